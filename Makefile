@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Flags for `kernelforge up`, as in: make run ARGS="--port 8600 --no-browser"
+ARGS ?=
+
+.PHONY: run test quick lint format bench browser
+
+run: .venv/.base
+	@exec $(BIN)/kernelforge up $(ARGS)
+
+test: .venv/.dev browser
+	$(BIN)/pytest
+
+quick: .venv/.dev
+	$(BIN)/pytest -q -m "not slow"
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.dev
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+bench: .venv/.dev browser
+	$(BIN)/python -m benchmarks
+
+# An installed Chromium or Chrome is used as it is. Without one, Playwright brings its own.
+browser: .venv/.dev
+	@$(BIN)/python -m benchmarks.browser || $(BIN)/playwright install chromium
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("KernelForge needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml requirements.txt | $(BIN)/pip
+	$(BIN)/pip install -r requirements.txt -e .
+	@touch $@
+
+.venv/.dev: .venv/.base
+	$(BIN)/pip install -r requirements.txt -e ".[dev]"
+	@touch $@

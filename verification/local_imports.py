@@ -1,0 +1,56 @@
+"""Read a Python file together with the modules beside it that it imports."""
+
+import ast
+import warnings
+from collections.abc import Collection, Iterator
+from pathlib import Path, PurePosixPath
+
+from verification.candidate import MAX_FILES, Candidate, clean_code, read_text
+
+
+def read_with_local_imports(path: Path, provided: Collection[str] = ()) -> Candidate:
+    """`provided` names the modules that the harness supplies; local copies of them are left out."""
+    files = {path.name: read_text(path)}
+    unscanned = [path.name]
+    while unscanned and len(files) <= MAX_FILES:
+        importer = unscanned.pop()
+        for module in _imported_modules(files[importer], PurePosixPath(importer).parent.parts):
+            if not module or module[0] in provided:
+                continue
+            for name in _files_of(module):
+                if name not in files and (path.parent / name).is_file():
+                    files[name] = read_text(path.parent / name)
+                    unscanned.append(name)
+    return Candidate(path.name, files)
+
+
+def _imported_modules(source: str, package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    if "import" not in source:
+        return
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(clean_code(source))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return  # The build reports this, with its line.
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import(names=names):
+                yield from (tuple(alias.name.split(".")) for alias in names)
+            case ast.ImportFrom(module=module, names=names, level=level):
+                base = package[: len(package) - level + 1] if level else ()
+                base += tuple(module.split(".")) if module else ()
+                # An imported name may be a submodule.
+                yield from ((*base, alias.name) for alias in names)
+            case ast.Call(
+                func=ast.Name(id="__import__" | "import_module")
+                | ast.Attribute(attr="import_module"),
+                args=[ast.Constant(value=str(name)), *_],
+            ) if all(part.isidentifier() for part in name.split(".")):
+                yield tuple(name.split("."))
+
+
+def _files_of(module: tuple[str, ...]) -> Iterator[str]:
+    for depth in range(1, len(module) + 1):
+        stem = "/".join(module[:depth])
+        yield f"{stem}.py"
+        yield f"{stem}/__init__.py"

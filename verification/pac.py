@@ -1,0 +1,47 @@
+"""What a run of independent, passed samples allows us to say."""
+
+import math
+from dataclasses import dataclass
+
+from verification.errors import InputError
+from verification.options import option
+
+MAX_SAMPLES = 1_000_000
+
+
+def samples_needed(epsilon: float, delta: float) -> int:
+    """The least n for which (1 - epsilon)^n <= delta."""
+    needed = math.log(delta) / math.log1p(-epsilon)
+    if needed > MAX_SAMPLES:
+        raise InputError(
+            f"epsilon {epsilon:g} with delta {delta:g} needs more than {MAX_SAMPLES:,} samples; "
+            "choose a larger epsilon"
+        )
+    return math.ceil(needed)
+
+
+@dataclass(frozen=True)
+class PacStatement:
+    samples: int
+    epsilon: float
+    delta: float
+
+    def __str__(self) -> str:
+        return (
+            f"None of {self.samples:,} fresh random inputs failed: with "
+            f"{100 * (1 - self.delta):.12g}% confidence, the kernel fails on less than "
+            f"{100 * self.epsilon:.12g}% of such inputs."
+        )
+
+
+@dataclass(frozen=True)
+class PacOptions:
+    epsilon: float = option(0.01, "The share of failing inputs to rule out.", above=0, below=1)
+    delta: float = option(0.01, "The chance that the PAC statement is wrong.", above=0, below=1)
+
+    def __post_init__(self) -> None:
+        samples_needed(self.epsilon, self.delta)
+
+    @property
+    def statement(self) -> PacStatement:
+        return PacStatement(samples_needed(self.epsilon, self.delta), self.epsilon, self.delta)

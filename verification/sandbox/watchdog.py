@@ -1,0 +1,60 @@
+"""Measures a sandboxed process tree from outside. Unlike rlimits, this works for root and macOS."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from verification.sandbox.limits import Breach, Limits
+
+
+class Watchdog:
+    def __init__(self, warden: int, scratch: Path, limits: Limits, *, confined: bool) -> None:
+        self._warden = psutil.Process(warden)
+        self._scratch = scratch
+        self._limits = limits
+        self._confined = confined
+        self._seen: set[psutil.Process] = set()
+
+    def check(self) -> Breach | None:
+        members = self._members()
+        if len(members) > self._limits.processes:
+            return Breach.PROCESSES
+        memory = threads = 0
+        for process in members:
+            with suppress(psutil.Error):
+                memory += process.memory_info().rss
+                threads += process.num_threads()
+        if threads > self._limits.threads:
+            return Breach.PROCESSES
+        if memory > self._limits.memory_bytes:
+            return Breach.MEMORY
+        return Breach.DISK if self._scratch_is_overfull() else None
+
+    def kill_stragglers(self) -> None:
+        """End what left the command's process group, which only unconfined code can do."""
+        for process in self._members():
+            with suppress(psutil.Error):
+                process.kill()
+
+    def _members(self) -> set[psutil.Process]:
+        for pid in psutil.pids():
+            with suppress(OSError, psutil.Error):
+                if pid != self._warden.pid and os.getsid(pid) == self._warden.pid:
+                    self._seen.add(psutil.Process(pid))
+        if not self._confined:
+            with suppress(psutil.Error):
+                self._seen.update(self._warden.children(recursive=True))
+        self._seen = {process for process in self._seen if process.is_running()}
+        return self._seen
+
+    def _scratch_is_overfull(self) -> bool:
+        size = entries = 0
+        for path in self._scratch.rglob("*"):
+            with suppress(OSError):
+                size += path.lstat().st_size
+            entries += 1
+            if size > self._limits.disk_bytes or entries > self._limits.files:
+                return True
+        return False

@@ -1,0 +1,71 @@
+"""The outcome of judging one candidate, as plain immutable data."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any, Literal, Self
+
+from verification.pac import PacStatement
+
+# Raised whenever the same candidate and seed could get another verdict.
+VERIFIER_VERSION = 1
+
+StageName = Literal["build", "run", "verify", "measure"]
+STAGE_NAMES: tuple[StageName, ...] = ("build", "run", "verify", "measure")
+
+
+class Status(StrEnum):
+    CORRECT = "correct"
+    INCORRECT = "incorrect"
+    BUILD_ERROR = "build_error"
+    RUNTIME_ERROR = "runtime_error"
+    TIMEOUT = "timeout"
+    NOT_EVALUATED = "not_evaluated"
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: StageName
+    outcome: Literal["passed", "failed", "skipped"]
+    detail: str = ""
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    message: str
+    reward: float | None
+    device: str
+    metrics: Mapping[str, Any] = field(default_factory=dict)
+    pac: PacStatement | None = None
+    counterexample: Mapping[str, Any] | None = None
+    stages: tuple[Stage, ...] = ()
+    task: str = ""
+    variant: str = ""
+    """What results must share to be compared, such as the workload's shape."""
+    seed: int | None = None
+    sandbox: Literal["confined", "unconfined"] | None = None
+    """How the candidate's code ran; None if the candidate is only data."""
+    output: str = ""
+    """The end of what the candidate printed."""
+    toolchain: Mapping[str, str] = field(default_factory=dict)
+    verifier_version: int = VERIFIER_VERSION
+
+    @property
+    def correct(self) -> bool:
+        return self.status is Status.CORRECT
+
+    def to_dict(self) -> dict[str, Any]:
+        """The verdict as JSON data."""
+        stages = [asdict(stage) for stage in self.stages]
+        return asdict(self) | {"status": self.status.value, "stages": stages}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        typed = {
+            "status": Status(data["status"]),
+            "pac": data["pac"] and PacStatement(**data["pac"]),
+            "stages": tuple(Stage(**stage) for stage in data["stages"]),
+        }
+        return cls(**{**data, **typed})

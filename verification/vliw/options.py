@@ -1,0 +1,15 @@
+"""The `vliw` task's options. They stand apart so that the command line loads them quickly."""
+
+from dataclasses import dataclass
+
+from verification.options import option
+from verification.pac import PacOptions
+from verification.vliw.shape import SCORED_SHAPE, Shape
+
+
+@dataclass(frozen=True)
+class VliwOptions(PacOptions):
+    shape: Shape = option(  # noqa: RUF009 (it returns a field)
+        SCORED_SHAPE, "Tree height, batch size and rounds.", parse=Shape.parse, metavar="H,B,R"
+    )
+    build_seconds: float = option(30.0, "How long a builder may run.", above=0, below=86_400)

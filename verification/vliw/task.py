@@ -1,0 +1,149 @@
+"""Judges a candidate for the `vliw` task."""
+
+import gc
+import platform
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from importlib import metadata, resources
+from typing import TYPE_CHECKING, Any
+
+from verification import sandbox
+from verification.candidate import Candidate
+from verification.task import KeepArtifact, Objective, RejectedError, StageLog, fresh_seed
+from verification.verdict import Status, Verdict
+from verification.vliw.build import Build
+from verification.vliw.isa import SLOT_LIMITS
+from verification.vliw.options import VliwOptions
+from verification.vliw.scoring import TARGET_CYCLES, Progress, Scoring
+from verification.vliw.shape import SCORED_SHAPE
+
+if TYPE_CHECKING:
+    from verification.vliw.check import Check
+
+PROGRAM_ARTIFACT = "program.json"
+
+_STARTERS = {"Scalar baseline": "perf_takehome.py", "Scalar loop (snippet)": "scalar_loop.py"}
+_TOOLCHAIN = {"python": platform.python_version(), "numba": metadata.version("numba")}
+
+
+@dataclass(frozen=True)
+class VliwTask:
+    options: VliwOptions = field(default_factory=VliwOptions)
+    name: str = "vliw"
+
+    @property
+    def variant(self) -> str:
+        return str(self.options.shape)
+
+    @property
+    def objective(self) -> Objective:
+        target = TARGET_CYCLES if self.options.shape == SCORED_SHAPE else None
+        return Objective("cycles", "cycles", self.options.shape.baseline_cycles, target)
+
+    def starters(self) -> Mapping[str, Candidate]:
+        folder = resources.files(__package__) / "starters"
+        return {
+            title: Candidate.of(name, (folder / name).read_text("utf-8"))
+            for title, name in _STARTERS.items()
+        }
+
+    def evaluate(
+        self, candidate: Candidate, seed: int | None = None, keep: KeepArtifact | None = None
+    ) -> Verdict:
+        # Imported here, so that pages can describe the task without loading Numba.
+        from verification.vliw.check import check_program
+
+        log, build, pac = StageLog(), Build(), self.options.statement
+        limits = sandbox.Limits(seconds=self.options.build_seconds)
+        metrics: dict[str, Any] = {}
+        try:
+            with _no_garbage_collection():
+                program = build.program_of(candidate, self.options.shape, limits)
+                log.passed(f"{len(program):,} bundles")
+                # Drawn only now, when the program can no longer depend on it.
+                seed = fresh_seed() if seed is None else seed
+                check = check_program(program, self.options.shape, seed, pac.samples)
+                del program
+            metrics = {"cycles": check.slowest.cycles}
+            metrics = self._judge(check, log)
+            cycles, speedup = metrics["cycles"], metrics["speedup"]
+            message = f"{cycles:,} cycles, a speedup of {speedup:,.2f}×. {pac}"
+            reward = Scoring(self.options.shape).reward(cycles)
+            verdict = replace(self._verdict(Status.CORRECT, message, reward, log), pac=pac)
+        except RejectedError as rejection:
+            verdict = self.rejected(rejection, build.progress, log)
+        except sandbox.SandboxError as error:
+            return self.not_evaluated(str(error))
+        if keep and build.progress is Progress.EXECUTES:
+            keep(PROGRAM_ARTIFACT, build.program_json.encode(errors="replace"))
+        return replace(
+            verdict, metrics=metrics, seed=seed, sandbox=build.sandbox, output=build.output
+        )
+
+    def rejected(self, rejection: RejectedError, progress: Progress, log: StageLog) -> Verdict:
+        log.failed(str(rejection))
+        verdict = self._verdict(rejection.status, str(rejection), progress.value, log)
+        return replace(verdict, counterexample=rejection.counterexample)
+
+    def not_evaluated(self, reason: str) -> Verdict:
+        return self._verdict(Status.NOT_EVALUATED, reason, None, StageLog())
+
+    def _judge(self, check: "Check", log: StageLog) -> dict[str, Any]:
+        """The stages after the build. Returns a correct program's metrics."""
+        scoring, usage = Scoring(self.options.shape), check.slowest
+        if usage.cycles > scoring.slowest_cycles:
+            message = f"{usage.cycles:,} cycles is more than the {scoring.slowest_cycles:,} allowed"
+            raise RejectedError(Status.TIMEOUT, message)
+        log.passed(f"{check.inputs:,} inputs ran to their end", check.comparing_seconds)
+
+        if check.wrong_value:
+            raise check.wrong_value
+        samples = self.options.statement.samples
+        log.passed(
+            f"every value right on {samples:,} fresh inputs and {check.inputs - samples} corner "
+            f"cases; indices {'right too' if check.indices_correct else 'differ, which is allowed'}"
+        )
+
+        if usage.cycles <= scoring.implausible_cycles:
+            message = f"{usage.cycles} cycles is too few to be real work at this shape"
+            raise RejectedError(Status.INCORRECT, message)
+        log.passed(f"{usage.cycles:,} cycles, {usage.scratch_words:,} words of scratch")
+        return {
+            "cycles": usage.cycles,
+            "fastest_cycles": check.fastest_cycles,
+            "speedup": self.objective.baseline / usage.cycles,
+            "indices_correct": check.indices_correct,
+            "scratch_words": usage.scratch_words,
+            "slots": usage.slots,
+            "slot_use": {
+                engine: count / (SLOT_LIMITS[engine] * usage.cycles)
+                for engine, count in usage.slots.items()
+            },
+        }
+
+    def _verdict(
+        self, status: Status, message: str, reward: float | None, log: StageLog
+    ) -> Verdict:
+        return Verdict(
+            status,
+            message,
+            reward,
+            device="simulator",
+            stages=log.stages(),
+            task=self.name,
+            variant=self.variant,
+            toolchain=dict(_TOOLCHAIN),
+        )
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """A large program is a million small lists; scanning them again and again triples the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

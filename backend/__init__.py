@@ -1,0 +1,1 @@
+"""What workers do: run jobs, propose candidates and compile plans."""

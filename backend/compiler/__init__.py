@@ -1,0 +1,1 @@
+"""A compiler from a small dataflow IR to the VLIW machine. It knows no particular workload."""

@@ -1,0 +1,30 @@
+"""How each node's word differs from one item to the next."""
+
+from enum import Enum, auto
+
+from backend.compiler.ir import Kernel, Node
+
+
+class Lanes(Enum):
+    UNIFORM = auto()
+    """The same for all items, so it is computed once."""
+    CONSECUTIVE = auto()
+    """One more for each item, so as an address it needs no gather."""
+    VARYING = auto()
+
+
+def classify(kernel: Kernel) -> dict[Node, Lanes]:
+    lanes: dict[Node, Lanes] = {}
+    for node in kernel.body:
+        match node.op, *(lanes[arg] for arg in node.args):
+            case (
+                ("item",)
+                | ("+" | "-", Lanes.CONSECUTIVE, Lanes.UNIFORM)
+                | ("+", Lanes.UNIFORM, Lanes.CONSECUTIVE)
+            ):
+                lanes[node] = Lanes.CONSECUTIVE
+            case _, *args if all(arg is Lanes.UNIFORM for arg in args):
+                lanes[node] = Lanes.UNIFORM
+            case _:
+                lanes[node] = Lanes.VARYING
+    return lanes

@@ -1,0 +1,1 @@
+"""Rewrites from one kernel to an equivalent one."""

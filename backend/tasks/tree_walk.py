@@ -1,0 +1,33 @@
+"""The `vliw` task's workload, written once as the plain algorithm."""
+
+from backend.compiler.ir import Kernel, Range, Region
+from backend.compiler.writer import KernelWriter, Word
+from verification.vliw.shape import HASH_STAGES, HEADER_WORDS, LARGEST_INPUT, Shape
+
+_NODE_COUNT = 1
+
+
+def tree_walk(shape: Shape) -> Kernel:
+    inputs = Range(0, LARGEST_INPUT)
+    header = Region("header", 0, HEADER_WORDS, contents=shape.header)
+    tree = Region("tree", shape.tree.start, shape.nodes, inputs)
+    indices = Region("indices", shape.indices.start, shape.batch, Range(0, 0), writable=True)
+    values = Region(
+        "values", shape.values.start, shape.batch, inputs, writable=True, is_result=True
+    )
+
+    code = KernelWriter(items=shape.batch)
+    nodes = code.load(header, _NODE_COUNT)
+    for _ in range(shape.rounds):
+        index = code.load(indices, code.item)
+        value = _hash(code, code.load(values, code.item) ^ code.load(tree, index))
+        child = index * 2 + code.select((value % 2).equals(0), 1, 2)
+        code.store(indices, code.select(child < nodes, child, 0))
+        code.store(values, value)
+    return code.kernel()
+
+
+def _hash(code: KernelWriter, word: Word) -> Word:
+    for mix, constant, combine, shift, count in HASH_STAGES:
+        word = code.apply(combine, code.apply(mix, word, constant), code.apply(shift, word, count))
+    return word

@@ -1,0 +1,31 @@
+"""KernelForge's public Python API. Each name is loaded when it is first used."""
+
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+from kernelforge._shadowing import check_for_shadowing
+
+if TYPE_CHECKING:
+    from backend.evaluation import evaluate
+    from kernelforge import problem
+    from verification.verdict import Verdict
+
+__all__ = ["Verdict", "evaluate", "problem"]
+
+_EXPORTS = {
+    "Verdict": "verification.verdict:Verdict",
+    "evaluate": "backend.evaluation:evaluate",
+    "problem": "kernelforge.problem:",
+}
+
+check_for_shadowing()
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'kernelforge' has no attribute {name!r}")
+    return pkgutil.resolve_name(_EXPORTS[name])
+
+
+def __dir__() -> list[str]:
+    return __all__

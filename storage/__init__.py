@@ -1,0 +1,1 @@
+"""The store: schema, migrations, the job queue and every query."""

@@ -28,6 +28,13 @@ class Objective:
         """Only a correct candidate has a result."""
         return float(verdict.metrics[self.metric]) if verdict.correct else None
 
+    def format(self, value: float) -> str:
+        return f"{value:,.12g} {self.unit}"
+
+    def summarize(self, verdict: Verdict) -> str:
+        value = self.of(verdict)
+        return verdict.status.value if value is None else f"correct, {self.format(value)}"
+
 
 class Task(Protocol):
     @property

@@ -1,0 +1,1 @@
+"""What the backend adds to each task: reading files, lowering plans, searching, exporting."""

@@ -1,9 +1,7 @@
 """Judges a candidate for the `vliw` task."""
 
-import gc
 import platform
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from importlib import metadata, resources
 from typing import TYPE_CHECKING, Any
@@ -58,15 +56,13 @@ class VliwTask:
         limits = sandbox.Limits(seconds=self.options.build_seconds)
         metrics: dict[str, Any] = {}
         try:
-            with _no_garbage_collection():
-                program = build.program_of(candidate, self.options.shape, limits)
-                log.passed(f"{len(program):,} bundles")
-                # Drawn only now, when the program can no longer depend on it.
-                seed = fresh_seed() if seed is None else seed
-                check = check_program(program, self.options.shape, seed, pac.samples)
-                del program
-            metrics = {"cycles": check.slowest.cycles}
-            metrics = self._judge(check, log)
+            program = build.program_of(candidate, self.options.shape, limits)
+            log.passed(f"{len(program):,} bundles")
+            # Drawn only now, when the program can no longer depend on it.
+            seed = fresh_seed() if seed is None else seed
+            check = check_program(program, self.options.shape, seed, pac.samples)
+            metrics["cycles"] = check.slowest.cycles
+            metrics |= self._judge(check, log)
             cycles, speedup = metrics["cycles"], metrics["speedup"]
             message = f"{cycles:,} cycles, a speedup of {speedup:,.2f}×. {pac}"
             reward = Scoring(self.options.shape).reward(cycles)
@@ -90,7 +86,7 @@ class VliwTask:
         return self._verdict(Status.NOT_EVALUATED, reason, None, StageLog())
 
     def _judge(self, check: "Check", log: StageLog) -> dict[str, Any]:
-        """The stages after the build. Returns a correct program's metrics."""
+        """The stages after the build. Returns the metrics that only a correct program has."""
         scoring, usage = Scoring(self.options.shape), check.slowest
         if usage.cycles > scoring.slowest_cycles:
             message = f"{usage.cycles:,} cycles is more than the {scoring.slowest_cycles:,} allowed"
@@ -110,7 +106,6 @@ class VliwTask:
             raise RejectedError(Status.INCORRECT, message)
         log.passed(f"{usage.cycles:,} cycles, {usage.scratch_words:,} words of scratch")
         return {
-            "cycles": usage.cycles,
             "fastest_cycles": check.fastest_cycles,
             "speedup": self.objective.baseline / usage.cycles,
             "indices_correct": check.indices_correct,
@@ -135,15 +130,3 @@ class VliwTask:
             variant=self.variant,
             toolchain=dict(_TOOLCHAIN),
         )
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """A large program is a million small lists; scanning them again and again triples the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

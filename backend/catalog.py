@@ -1,0 +1,68 @@
+"""Every task, proposer and job kind. A new one is a module and a line here.
+
+Implementations are named rather than imported, so that reading the tables loads nothing heavy.
+"""
+
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from backend.jobs.options import EvaluateOptions, OptimizeOptions
+from verification.errors import InputError
+from verification.options import Setting, check_settings, read_options
+from verification.vliw.options import VliwOptions
+
+if TYPE_CHECKING:
+    from backend.tasks.kit import TaskKit
+
+
+@dataclass(frozen=True)
+class Entry:
+    implementation: str
+    options: tuple[type[Any], ...] = ()
+
+    def load(self) -> Any:
+        return pkgutil.resolve_name(self.implementation)
+
+
+@dataclass(frozen=True)
+class JobKind(Entry):
+    quick: bool = False
+    """Workers keep lanes for quick jobs, so that none waits behind a long one."""
+
+
+TASKS = {
+    "vliw": Entry("backend.tasks.vliw:VliwKit", (VliwOptions,)),
+}
+PROPOSERS = {
+    "search": Entry("backend.proposers.search:SearchProposer"),
+}
+JOB_KINDS = {
+    "evaluate": JobKind("backend.jobs.evaluate:run", (EvaluateOptions,), quick=True),
+    "optimize": JobKind("backend.jobs.optimize:run", (OptimizeOptions,)),
+}
+
+E = TypeVar("E", bound=Entry)
+
+
+def look_up(table: Mapping[str, E], what: str, name: str) -> E:
+    if name not in table:
+        raise InputError(f"there is no {what} {name!r}; choose from: {', '.join(table)}")
+    return table[name]
+
+
+def open_task(name: str, settings: Mapping[str, object]) -> "TaskKit":
+    entry = look_up(TASKS, "task", name)
+    kit: TaskKit = entry.load()(*(read_options(model, settings) for model in entry.options))
+    return kit
+
+
+def job_settings(kind: str, task: str, given: Mapping[str, object]) -> dict[str, Setting]:
+    """The complete, checked settings of a job."""
+    models = [*JOB_KINDS[kind].options, *look_up(TASKS, "task", task).options]
+    if OptimizeOptions in models:
+        models += look_up(
+            PROPOSERS, "proposer", read_options(OptimizeOptions, given).proposer
+        ).options
+    return check_settings(given, *models)

@@ -1,0 +1,86 @@
+"""What is installed, what is missing, and how to get it."""
+
+import importlib.util
+import platform
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import metadata
+from typing import Literal
+
+from storage.errors import StoreError
+from storage.store import Store
+from verification.sandbox import confinement
+
+# Distributions, and the modules that they bring.
+_LIBRARIES = {
+    name: name
+    for name in "alembic networkx numba numpy optuna pandas platformdirs plotly psutil pydantic "
+    "rich sqlalchemy streamlit typer".split()
+} | {"nvidia-ml-py": "pynvml"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    state: Literal["ok", "absent", "warning", "broken"]
+    """`absent` is for what nothing here depends on; `broken` keeps the product from working."""
+    detail: str
+    fix: str = ""
+
+
+def examine(store: Store | None = None) -> list[Finding]:
+    python = Finding("Python", "ok", f"{platform.python_version()} on {platform.system()}")
+    return [python, _libraries(), *_store_and_workers(store), _sandbox(), _gpu()]
+
+
+def _libraries() -> Finding:
+    missing = [name for name, module in _LIBRARIES.items() if not importlib.util.find_spec(module)]
+    if missing:
+        fix = "In the checkout: pip install -r requirements.txt"
+        return Finding("Libraries", "broken", f"missing: {', '.join(missing)}", fix)
+    return Finding("Libraries", "ok", ", ".join(map(_with_version, sorted(_LIBRARIES))))
+
+
+def _with_version(distribution: str) -> str:
+    try:
+        return f"{distribution} {metadata.version(distribution)}"
+    except metadata.PackageNotFoundError:
+        return distribution
+
+
+def _store_and_workers(store: Store | None) -> Iterator[Finding]:
+    try:
+        store = store or Store.from_environment()
+        workers = store.workers.live()
+    except StoreError as error:
+        yield Finding("Store", "broken", str(error), "Check KERNELFORGE_HOME and KERNELFORGE_DB.")
+        return
+    yield Finding("Store", "ok", str(store.database))
+    if workers:
+        yield Finding("Workers", "ok", ", ".join(f"{each.host}:{each.pid}" for each in workers))
+    else:
+        detail = "none is running; the pages need one, the commands do not"
+        yield Finding("Workers", "absent", detail, "Run `kernelforge up` or `kernelforge worker`.")
+
+
+def _sandbox() -> Finding:
+    found = confinement()
+    return Finding("Sandbox", "ok" if found.active else "warning", found.detail, found.fix)
+
+
+def _gpu() -> Finding:
+    absent = Finding("GPU", "absent", "no NVIDIA GPU or driver found; the vliw task needs none")
+    try:
+        import pynvml
+    except ImportError:
+        return absent
+    try:
+        pynvml.nvmlInit()
+        try:
+            handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
+            names = [pynvml.nvmlDeviceGetName(handle) for handle in handles]
+        finally:
+            pynvml.nvmlShutdown()
+    except pynvml.NVMLError:
+        return absent
+    return Finding("GPU", "ok", ", ".join(names)) if names else absent

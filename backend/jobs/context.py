@@ -1,0 +1,80 @@
+"""What a running job can do: evaluate, record, log and report progress."""
+
+import time
+from collections.abc import Collection
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import cached_property
+
+from backend.catalog import open_task
+from backend.evaluation import Evaluation, evaluate_with_artifacts
+from backend.executor import Executor
+from backend.tasks.kit import TaskKit
+from storage.records import Job, JobState, NewCandidate
+from storage.store import Store
+from verification.candidate import Candidate
+from verification.verdict import Verdict
+
+_POLL_SECONDS = 0.1
+
+
+class JobHaltedError(Exception):
+    """Unwinds a job that has been told to stop."""
+
+
+class JobContext:
+    def __init__(self, store: Store, job: Job, executor: Executor) -> None:
+        self.store = store
+        self.job = job
+        self.executor = executor
+        self.progress = job.progress
+        self.message = job.message
+        self.halted_as: JobState | None = None
+        self._started = time.monotonic()
+
+    @cached_property
+    def kit(self) -> TaskKit:
+        return open_task(self.job.task, self.job.settings)
+
+    @property
+    def elapsed_seconds(self) -> float:
+        """Over all attempts."""
+        return self.job.elapsed_seconds + time.monotonic() - self._started
+
+    def halt(self, state: JobState) -> None:
+        """From any thread: make the job's next wait raise `JobHaltedError`."""
+        self.halted_as = self.halted_as or state
+
+    def log(self, text: str) -> None:
+        self.store.journal.log(self.job.id, text)
+
+    def start_evaluating(self, candidate: NewCandidate) -> Future[Evaluation]:
+        files = Candidate(candidate.entry, candidate.files)
+        return self.executor.submit(
+            evaluate_with_artifacts, self.job.task, self.job.settings, files
+        )
+
+    def wait_briefly(self, futures: Collection[Future[Evaluation]]) -> set[Future[Evaluation]]:
+        """The futures that are done, perhaps none."""
+        if self.halted_as:
+            raise JobHaltedError
+        return wait(futures, _POLL_SECONDS, FIRST_COMPLETED).done
+
+    def record(self, candidate: NewCandidate, done: Future[Evaluation]) -> tuple[int, Verdict]:
+        """Store a finished evaluation. Returns the candidate's id and its verdict."""
+        task = self.kit.task
+        if error := done.exception():
+            if self.halted_as:
+                raise JobHaltedError  # The signal that halts us may have hit its process too.
+            evaluation = Evaluation(task.not_evaluated(f"the evaluating process failed: {error}"))
+        else:
+            evaluation = done.result()
+        verdict = evaluation.verdict
+        candidate_id = self.store.results.record(
+            self.job,
+            candidate,
+            verdict.to_dict(),
+            objective=task.objective.of(verdict),
+            job_seconds=self.elapsed_seconds,
+            files=evaluation.artifacts,
+        )
+        return candidate_id, verdict

@@ -1,0 +1,97 @@
+"""The optimization loop: propose, evaluate, record and feed back, until time is up."""
+
+from concurrent.futures import Future
+
+from backend.catalog import PROPOSERS
+from backend.evaluation import Evaluation
+from backend.jobs.context import JobContext
+from backend.jobs.options import OptimizeOptions
+from backend.proposers.proposer import Proposer, Trial
+from backend.submission import as_record
+from storage.records import NewCandidate
+from verification.candidate import Candidate
+from verification.options import read_options
+from verification.verdict import Status
+
+# So many verdicts in a row that we could not give mean that our side is broken.
+_MOST_HARNESS_FAULTS = 5
+
+
+class HarnessError(Exception):
+    pass
+
+
+def run(context: JobContext) -> None:
+    _Loop(context).run()
+
+
+class _Loop:
+    def __init__(self, context: JobContext) -> None:
+        self._context = context
+        self._options = read_options(OptimizeOptions, context.job.settings)
+        self._objective = context.kit.task.objective
+        entry = PROPOSERS[self._options.proposer]
+        options = (read_options(model, context.job.settings) for model in entry.options)
+        self._proposer: Proposer = entry.load()(context.kit, *options)
+        self._in_flight: dict[Future[Evaluation], NewCandidate] = {}
+        self._trials = self._harness_faults = 0
+        self._best: float | None = None
+
+    def run(self) -> None:
+        context = self._context
+        self._recall_earlier_attempts()
+        for given in context.store.results.unjudged(context.job.id):
+            self._in_flight[context.start_evaluating(given)] = given
+        # Even the shortest search waits for one verdict.
+        while context.elapsed_seconds < self._options.seconds or not self._trials:
+            self._keep_executor_busy()
+            if not self._in_flight:
+                context.log("The proposer has nothing more to try.")
+                break
+            for future in context.wait_briefly(self._in_flight):
+                self._record(self._in_flight.pop(future), future)
+            context.progress = min(1, context.elapsed_seconds / self._options.seconds)
+
+    def _recall_earlier_attempts(self) -> None:
+        results, job_id = self._context.store.results, self._context.job.id
+        stored = {each.id: each for each in results.candidates_of(job_id)}
+        for result in results.of_job(job_id):
+            self._observe(result.candidate_id, stored[result.candidate_id], result.objective)
+
+    def _keep_executor_busy(self) -> None:
+        while len(self._in_flight) < self._context.executor.width:
+            proposal = self._proposer.propose()
+            if proposal is None:
+                return
+            candidate = as_record(proposal.candidate, self._options.proposer, proposal.parent_id)
+            self._in_flight[self._context.start_evaluating(candidate)] = candidate
+
+    def _record(self, candidate: NewCandidate, future: Future[Evaluation]) -> None:
+        context = self._context
+        candidate_id, verdict = context.record(candidate, future)
+        objective = self._objective.of(verdict)
+        measured = {} if verdict.reward is None else {"reward": verdict.reward}
+        if self._observe(candidate_id, candidate, objective) and objective:
+            measured[f"best_{self._objective.metric}"] = objective
+            best = self._objective.format(objective)
+            context.log(f"New best: {best} (candidate {candidate_id}, seed {verdict.seed})")
+        elif not verdict.correct:
+            context.log(f"Candidate {candidate_id} is {verdict.status}: {verdict.message}")
+        context.store.journal.measure(context.job.id, self._trials, measured)
+
+        unjudged = verdict.status is Status.NOT_EVALUATED
+        self._harness_faults = self._harness_faults + 1 if unjudged else 0
+        if self._harness_faults >= _MOST_HARNESS_FAULTS:
+            raise HarnessError(f"candidates cannot be evaluated: {verdict.message}")
+
+    def _observe(self, candidate_id: int, candidate: NewCandidate, objective: float | None) -> bool:
+        """Returns whether this is a new best."""
+        files = Candidate(candidate.entry, candidate.files)
+        self._proposer.observe(Trial(candidate_id, files, objective))
+        self._trials += 1
+        improved = objective is not None and (self._best is None or objective < self._best)
+        if improved:
+            self._best = objective
+        best = f"best {self._objective.format(self._best)}" if self._best else "none correct"
+        self._context.message = f"{self._trials:,} evaluated, {best}"
+        return improved

@@ -1,0 +1,1 @@
+"""Proposers make candidates from the history so far."""

@@ -1,0 +1,148 @@
+"""The built-in search. It knows a task's knobs, but nothing of what they mean.
+
+It starts with everything off and turns the switches on one by one, which shows what each is worth.
+Then Optuna tunes the numbers of the best plan so far, and now and then one switch is flipped.
+"""
+
+import math
+import random
+from typing import NamedTuple
+
+import optuna
+
+from backend.proposers.proposer import Proposal, Trial
+from backend.tasks.kit import Knobs, TaskKit
+
+Point = tuple[int, ...]
+"""For each knob, the position of the chosen value. All zeros is everything off."""
+
+_FLIP_SHARE = 0.1
+# Optuna's cost grows with its history, so a long search goes on from its better results.
+_LONGEST_HISTORY = 400
+_MODEL_TRIES, _RANDOM_TRIES = 3, 1000
+
+
+class _Seen(NamedTuple):
+    candidate_id: int
+    cost: float
+
+
+class SearchProposer:
+    def __init__(self, kit: TaskKit) -> None:
+        self._kit = kit
+        self._names = list(kit.knobs)
+        self._switches = [i for i, values in enumerate(kit.knobs.values()) if len(values) == 2]
+        self._dials = {
+            name: optuna.distributions.IntDistribution(0, len(values) - 1)
+            for name, values in kit.knobs.items()
+            if len(values) > 2
+        }
+        self._ladder = [
+            tuple(int(i in self._switches[:count]) for i in range(len(self._names)))
+            for count in range(len(self._switches) + 1)
+        ]
+        self._random = random.Random()
+        self._proposed: set[Point] = set()
+        self._seen: dict[Point, _Seen] = {}
+        self._best = self._ladder[-1]
+        self._asked: dict[Point, optuna.Trial] = {}
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._study: optuna.Study | None = None
+        self._studied: Point | None = None
+        self._study_size = 0
+
+    def observe(self, trial: Trial) -> None:
+        knobs = self._kit.knobs_of(trial.candidate)
+        if knobs is None:
+            return
+        point = self._nearest_point(knobs)
+        seen = _Seen(trial.candidate_id, math.log(trial.objective) if trial.objective else math.inf)
+        self._proposed.add(point)
+        self._seen[point] = seen
+        # A tie goes to the newer: a switch may only pay once the numbers are tuned.
+        if self._best not in self._seen or seen.cost <= self._seen[self._best].cost:
+            self._best = point
+        if asked := self._asked.pop(point, None):
+            asked.study.tell(asked, seen.cost)
+
+    def propose(self) -> Proposal | None:
+        parent: int | None = None
+        for rung in self._ladder:
+            if rung not in self._seen:
+                return None if rung in self._proposed else self._proposal(rung, parent)
+            parent = self._seen[rung].candidate_id
+        point = self._flipped() or self._from_model() or self._at_random()
+        return self._proposal(point, self._seen[self._best].candidate_id) if point else None
+
+    def _flipped(self) -> Point | None:
+        if not self._switches or self._random.random() >= _FLIP_SHARE:
+            return None
+        switch = self._random.choice(self._switches)
+        point = tuple(1 - choice if i == switch else choice for i, choice in enumerate(self._best))
+        return None if point in self._proposed else point
+
+    def _from_model(self) -> Point | None:
+        outgrown = (
+            self._studied != self._switches_of(self._best) or self._study_size > _LONGEST_HISTORY
+        )
+        if self._study is None or outgrown:
+            self._study = self._new_study()
+        for _ in range(_MODEL_TRIES):
+            asked = self._study.ask(self._dials)
+            self._study_size += 1
+            point = self._best_with(asked.params)
+            if point not in self._proposed:
+                self._asked[point] = asked
+                return point
+            self._study.tell(asked, state=optuna.trial.TrialState.FAIL)
+        return None
+
+    def _at_random(self) -> Point | None:
+        """When the model only repeats itself, look farther and farther from the best."""
+        for tries in range(_RANDOM_TRIES):
+            names = self._random.sample(list(self._dials), min(len(self._dials), 1 + tries // 8))
+            point = self._best_with(
+                {name: self._random.randint(0, self._dials[name].high) for name in names}
+            )
+            if point not in self._proposed:
+                return point
+        return None
+
+    def _new_study(self) -> optuna.Study:
+        """A study covers one setting of the switches, and starts from what is known about it."""
+        self._studied = self._switches_of(self._best)
+        study = optuna.create_study(sampler=optuna.samplers.TPESampler())
+        self._asked.clear()
+        known = [each for each in self._seen if self._switches_of(each) == self._studied]
+        known = sorted(known, key=lambda each: self._seen[each].cost)[: _LONGEST_HISTORY // 2]
+        self._study_size = len(known)
+        for point in known:
+            params = {name: point[self._names.index(name)] for name in self._dials}
+            cost = self._seen[point].cost
+            study.add_trial(
+                optuna.trial.create_trial(
+                    params=params, distributions=dict(self._dials), value=cost
+                )
+            )
+        return study
+
+    def _switches_of(self, point: Point) -> Point:
+        return tuple(point[i] for i in self._switches)
+
+    def _best_with(self, changes: dict[str, int]) -> Point:
+        return tuple(
+            changes.get(name, now) for name, now in zip(self._names, self._best, strict=True)
+        )
+
+    def _nearest_point(self, knobs: Knobs) -> Point:
+        """A plan that a person wrote may lie between the values that the search tries."""
+        return tuple(
+            values.index(min(values, key=lambda value: abs(value - knobs[name])))
+            for name, values in self._kit.knobs.items()
+        )
+
+    def _proposal(self, point: Point, parent_id: int | None) -> Proposal:
+        self._proposed.add(point)
+        chosen = zip(self._kit.knobs.items(), point, strict=True)
+        knobs = {name: values[choice] for (name, values), choice in chosen}
+        return Proposal(self._kit.candidate_with(knobs), parent_id)

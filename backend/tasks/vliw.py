@@ -1,0 +1,143 @@
+"""The `vliw` task's plans, and how its programs are written out."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from backend.compiler.ir import CompileError
+from backend.compiler.pipeline import compile_kernel
+from backend.compiler.plan import Plan
+from backend.tasks.kit import Exporter, Knobs, ReadArtifact
+from backend.tasks.tree_walk import tree_walk
+from verification.candidate import Candidate
+from verification.local_imports import read_with_local_imports
+from verification.task import RejectedError, StageLog
+from verification.verdict import Status, Verdict
+from verification.vliw.build import parse_json
+from verification.vliw.options import VliwOptions
+from verification.vliw.scoring import Progress
+from verification.vliw.shape import Shape
+from verification.vliw.task import PROGRAM_ARTIFACT, VliwTask
+
+_PLAN_FILE = "plan.json"
+_KNOBS: Mapping[str, Sequence[int]] = {
+    **{
+        name: (False, True) for name, field in Plan.model_fields.items() if field.annotation is bool
+    },
+    "select_span": (0, 2, 4, 8, 16, 32),
+    "groups_in_flight": (*range(1, 33), 48, 64, 128),
+    "stagger": (*range(25), 32, 48, 64),
+    "gather_weight": (1, 2, 3, 4, 6, 8, 12, 16, 24, 32),
+}
+
+_STANDALONE_BUILDER = '''\
+"""Compiled by KernelForge for height {0.height}, batch {0.batch} and {0.rounds} rounds.
+
+The challenge's authors ask that solutions not be published.
+"""
+
+from problem import DebugInfo
+
+
+class KernelBuilder:
+    def __init__(self):
+        self.instrs = []
+
+    def debug_info(self):
+        return DebugInfo(scratch_map={{}})
+
+    def build_kernel(self, forest_height, n_nodes, batch_size, rounds):
+        if (forest_height, batch_size, rounds) != ({0.height}, {0.batch}, {0.rounds}):
+            raise ValueError("this program was compiled for the shape {0}")
+        self.instrs = PROGRAM
+
+
+PROGRAM = [
+{1}]
+'''
+
+
+class VliwKit:
+    knobs = _KNOBS
+
+    def __init__(self, options: VliwOptions) -> None:
+        self.task = VliwTask(options)
+        self._shape = options.shape
+
+    @property
+    def exporters(self) -> Mapping[str, Exporter]:
+        return {"program.json": self._as_json, "perf_takehome.py": self._as_builder}
+
+    def starters(self) -> Mapping[str, Candidate]:
+        return {**self.task.starters(), "Compiler plan (all off)": self.candidate_with({})}
+
+    def read(self, path: Path) -> Candidate:
+        return read_with_local_imports(path, provided={"problem"})
+
+    def lower(self, candidate: Candidate) -> Candidate | Verdict:
+        if not _is_plan(candidate):
+            return candidate
+        log, progress = StageLog(), Progress.NOTHING
+        try:
+            fields = parse_json(candidate.code, candidate.entry)
+            progress = Progress.PARSES
+            plan = Plan.model_validate(fields)
+            progress = Progress.DEFINES_BUILDER
+            program = compile_kernel(tree_walk(self._shape), plan)
+            return Candidate.of(PROGRAM_ARTIFACT, json.dumps(program, separators=(",", ":")))
+        except RejectedError as error:
+            rejection = error
+        except ValidationError as error:
+            rejection = RejectedError(Status.BUILD_ERROR, _explain(error, candidate.entry))
+        except CompileError as error:
+            rejection = RejectedError(Status.BUILD_ERROR, f"this plan does not compile: {error}")
+        return self.task.rejected(rejection, progress, log)
+
+    def candidate_with(self, knobs: Knobs) -> Candidate:
+        return Candidate.of(_PLAN_FILE, Plan.model_validate(knobs).model_dump_json(indent=2) + "\n")
+
+    def knobs_of(self, candidate: Candidate) -> Knobs | None:
+        try:
+            return (
+                Plan.model_validate_json(candidate.code).model_dump()
+                if _is_plan(candidate)
+                else None
+            )
+        except ValidationError:
+            return None
+
+    def warm_up(self) -> None:
+        VliwTask(VliwOptions(shape=Shape(0, 1, 1))).evaluate(Candidate.of(PROGRAM_ARTIFACT, "[]"))
+
+    def _as_json(self, read: ReadArtifact) -> bytes:
+        bundles = json.loads(read(PROGRAM_ARTIFACT))
+        return ("[\n" + ",\n".join(map(json.dumps, bundles)) + "\n]\n").encode()
+
+    def _as_builder(self, read: ReadArtifact) -> bytes:
+        lines = "".join(
+            f"    {_with_tuples(bundle)!a},\n" for bundle in json.loads(read(PROGRAM_ARTIFACT))
+        )
+        return _STANDALONE_BUILDER.format(self._shape, lines).encode()
+
+
+def _is_plan(candidate: Candidate) -> bool:
+    return candidate.code.lstrip().startswith("{")
+
+
+def _explain(error: ValidationError, file: str) -> str:
+    first = error.errors()[0]
+    name = first["loc"][0] if first["loc"] else ""
+    if first["type"] == "extra_forbidden":
+        return f"{file}: a plan has no {name!a}; it has {', '.join(Plan.model_fields)}"
+    return f"{file}: {name}: {first['msg']}"
+
+
+def _with_tuples(bundle: dict[str, object]) -> dict[str, object]:
+    return {
+        engine: [tuple(slot) if isinstance(slot, list) else slot for slot in slots]
+        if isinstance(slots, list)
+        else slots
+        for engine, slots in bundle.items()
+    }

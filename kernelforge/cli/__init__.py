@@ -1,0 +1,40 @@
+"""The command line. Each command imports what it needs, so that `--help` answers at once."""
+
+import os
+import sys
+
+import typer
+
+from kernelforge.cli import doctor, jobs, serve, work
+from kernelforge.cli.output import ExitCode
+from storage.errors import StoreError
+from verification.errors import InputError
+
+app = typer.Typer(
+    help="Edit a compute kernel, make it faster, and trust the verdict. With no command: up.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("up")(serve.up)
+app.command("worker")(serve.worker)
+app.command("eval")(work.evaluate)
+app.command("optimize")(work.optimize)
+app.command("doctor")(doctor.doctor)
+app.add_typer(jobs.app, name="jobs")
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
+        arguments.insert(0, "up")
+    os.environ["PYTHONSAFEPATH"] = "1"  # Child processes must not import from the user's folder.
+    try:
+        sys.exit(app(arguments, prog_name="kernelforge", standalone_mode=False))
+    except (InputError, StoreError, typer.TyperException) as error:
+        message = error.format_message() if isinstance(error, typer.TyperException) else str(error)
+        print(f"kernelforge: {' '.join(message.split())}", file=sys.stderr)
+        sys.exit(ExitCode.BAD_INPUT)
+    except typer.Abort:
+        sys.exit(ExitCode.CTRL_C)

@@ -1,0 +1,22 @@
+"""`doctor`."""
+
+from dataclasses import asdict
+
+import typer
+
+from kernelforge.cli.flags import JsonFlag
+from kernelforge.cli.output import ExitCode, print_json, print_table
+
+
+def doctor(as_json: JsonFlag = False) -> None:
+    """Say what is installed, what is missing, and how to get it."""
+    from backend.doctor import examine
+
+    findings = examine()
+    if as_json:
+        print_json([asdict(finding) for finding in findings])
+    else:
+        rows = ((each.name, each.state, f"{each.detail}\n{each.fix}".strip()) for each in findings)
+        print_table(("part", "state", "detail"), rows)
+    broken = any(finding.state == "broken" for finding in findings)
+    raise typer.Exit(ExitCode.NOT_EVALUATED if broken else ExitCode.SUCCESS)

@@ -1,0 +1,43 @@
+"""Makes a command's flags from options models."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from backend.catalog import Entry
+from verification.options import Option, options_of
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
+
+
+def with_options_of(entries: Iterable[Entry]) -> Callable[[Command], Command]:
+    """Replace a command's `**settings` with a flag for each option. One left out arrives as None."""
+    options = {
+        each.name: each
+        for entry in entries
+        for model in entry.options
+        for each in options_of(model)
+    }
+
+    def decorate(command: Command) -> Command:
+        signature = inspect.signature(command)
+        *own, _ = signature.parameters.values()
+        flags = [_flag(option) for option in options.values()]
+        command.__signature__ = signature.replace(parameters=[*own, *flags])  # type: ignore[attr-defined]
+        command.__annotations__ |= {flag.name: flag.annotation for flag in flags}
+        return command
+
+    return decorate
+
+
+def _flag(option: Option) -> inspect.Parameter:
+    default = f"{option.default:g}" if isinstance(option.default, float) else option.default
+    text = option.help if default is None else f"{option.help}  [default: {default}]"
+    annotation: Any = Annotated[str | None, typer.Option(help=text, metavar=option.metavar)]
+    return inspect.Parameter(
+        option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )

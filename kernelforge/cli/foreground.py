@@ -1,0 +1,57 @@
+"""Runs a job in the command's own process, and shows its progress on standard error."""
+
+import signal
+import threading
+from contextlib import closing, suppress
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from backend.catalog import JOB_KINDS
+from backend.executor import LocalExecutor
+from backend.runner import JobRunner
+from kernelforge.cli.output import plain
+from storage.errors import StoreError
+from storage.records import Job, JobState
+from storage.store import Store
+
+_REFRESH_SECONDS = 0.2
+
+
+def run_in_foreground(store: Store, job: Job) -> Job:
+    """Ctrl-C stops the job, which keeps what it recorded. Returns the job as it ended."""
+    quick = JOB_KINDS[job.kind].quick
+    with closing(LocalExecutor(quick=quick)) as executor:
+        runner = JobRunner(store, job, executor)
+        signal.signal(signal.SIGINT, lambda *_: runner.halt(JobState.STOPPED))
+        signal.signal(signal.SIGTERM, lambda *_: runner.halt(JobState.INTERRUPTED))
+        thread = threading.Thread(target=runner.run)
+        earlier = store.journal.lines(job.id, last=1)
+        thread.start()
+        try:
+            _show_progress(store, job, thread, None if quick else (earlier[0].id if earlier else 0))
+        finally:
+            runner.halt(JobState.INTERRUPTED)
+            thread.join()
+    return store.jobs.get(job.id)
+
+
+def _show_progress(store: Store, job: Job, thread: threading.Thread, shown: int | None) -> None:
+    """`shown` is the id of the last log line not to print; None prints no log."""
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
+    console.print(f"Job {job.id}: {job.kind} {job.task}")
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        row = bar.add_task("", total=1)
+        running = True
+        while running:
+            thread.join(_REFRESH_SECONDS)
+            running = thread.is_alive()
+            with suppress(StoreError):  # The runner reports a store that is down.
+                job = store.jobs.get(job.id)
+                bar.update(row, completed=job.progress, description=plain(job.message))
+                for line in store.journal.lines(job.id, after=shown) if shown is not None else ():
+                    console.print(plain(line.text))
+                    shown = line.id

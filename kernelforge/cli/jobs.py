@@ -1,0 +1,102 @@
+"""`jobs`: list, show, stop and resume."""
+
+import time
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kernelforge.cli.flags import JsonFlag
+from kernelforge.cli.output import ExitCode, plain, print_json, print_table
+from storage.records import Job, JobState
+
+if TYPE_CHECKING:
+    from storage.store import Store
+
+app = typer.Typer(help="List, show, stop and resume jobs.", invoke_without_command=True)
+
+JobId = Annotated[int, typer.Argument(metavar="JOB", help="The job's number.")]
+
+_LISTED = 100
+_STOP_WAIT_SECONDS = 5
+
+
+@app.callback()
+def default(context: typer.Context, as_json: JsonFlag = False) -> None:
+    if context.invoked_subcommand is None:
+        list_jobs(as_json)
+    elif as_json:
+        context.default_map = {context.invoked_subcommand: {"as_json": True}}
+
+
+@app.command("list")
+def list_jobs(as_json: JsonFlag = False) -> None:
+    """List the newest jobs."""
+    jobs = _open_store().jobs.newest(_LISTED)
+    if as_json:
+        print_json([asdict(job) for job in jobs])
+    elif jobs:
+        rows = ((j.id, j.kind, j.task, j.state, f"{j.progress:.0%}", j.message) for j in jobs)
+        print_table(("job", "kind", "task", "state", "progress", "message"), rows)
+    else:
+        print("No jobs yet. Try: kernelforge optimize vliw")
+
+
+@app.command()
+def show(job_id: JobId, as_json: JsonFlag = False) -> None:
+    """Show a job with its settings, its best result and the end of its log."""
+    store = _open_store()
+    job, lines = store.jobs.get(job_id), store.journal.lines(job_id)
+    if as_json:
+        best = store.results.best_of_job(job_id)
+        details = {
+            "best": best and store.results.verdict(best.candidate_id),
+            "metrics": store.journal.latest_metrics(job_id),
+            "log": [line.text for line in lines],
+        }
+        print_json(asdict(job) | details)
+        return
+    _print_job(job, as_json=False)
+    print(", ".join(f"{name} {value}" for name, value in job.settings.items() if value is not None))
+    for line in lines:
+        print(time.strftime("%H:%M:%S", time.localtime(line.created_at)), plain(line.text))
+
+
+@app.command()
+def stop(job_id: JobId, as_json: JsonFlag = False) -> None:
+    """Stop a job. It keeps what it recorded."""
+    store = _open_store()
+    job, deadline = store.jobs.stop(job_id), time.monotonic() + _STOP_WAIT_SECONDS
+    while job.state is JobState.RUNNING and time.monotonic() < deadline:
+        time.sleep(0.1)
+        job = store.jobs.get(job_id)
+    _print_job(job, as_json=as_json)
+
+
+@app.command()
+def resume(job_id: JobId, as_json: JsonFlag = False) -> None:
+    """Go on with a job: on a worker if one is alive, and otherwise right here."""
+    from backend.submission import this_process
+    from kernelforge.cli.foreground import run_in_foreground
+
+    store = _open_store()
+    if store.workers.live():
+        job = store.jobs.resume(job_id)
+    else:
+        job = run_in_foreground(store, store.jobs.resume(job_id, runner=this_process()))
+    _print_job(job, as_json=as_json)
+    raise typer.Exit(ExitCode.NOT_EVALUATED if job.state is JobState.FAILED else ExitCode.SUCCESS)
+
+
+def _open_store() -> "Store":
+    from storage.store import Store
+
+    return Store.from_environment()
+
+
+def _print_job(job: Job, *, as_json: bool) -> None:
+    if as_json:
+        print_json(asdict(job))
+    else:
+        summary = f"Job {job.id} ({job.kind} {job.task}) is {job.state}: {plain(job.message)}"
+        print(summary.removesuffix(": "))

@@ -1,0 +1,63 @@
+"""What the commands print, and the codes that they exit with."""
+
+import json
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+
+from verification.verdict import Status, Verdict
+
+
+class ExitCode(IntEnum):
+    SUCCESS = 0
+    CANDIDATE_FAILED = 1
+    BAD_INPUT = 2
+    NOT_EVALUATED = 3
+    CTRL_C = 130
+
+    @classmethod
+    def of(cls, verdict: Verdict) -> "ExitCode":
+        if verdict.status is Status.NOT_EVALUATED:
+            return cls.NOT_EVALUATED
+        return cls.SUCCESS if verdict.correct else cls.CANDIDATE_FAILED
+
+
+def print_json(data: object) -> None:
+    print(json.dumps(data, allow_nan=False))
+
+
+def print_verdict(verdict: Verdict) -> None:
+    print(f"{verdict.status}: {plain(verdict.message)}")
+    for stage in verdict.stages:
+        detail = f"{stage.detail} ({stage.seconds:.2f} s)" if stage.outcome == "passed" else ""
+        print(f"  {stage.name:8} {stage.outcome:8} {detail}".rstrip())
+    if slot_use := verdict.metrics.get("slot_use"):
+        print("  slot use " + ", ".join(f"{name} {share:.0%}" for name, share in slot_use.items()))
+    reward = None if verdict.reward is None else round(verdict.reward, 4)
+    facts = {
+        "reward": reward,
+        "device": verdict.device,
+        "seed": verdict.seed,
+        "sandbox": verdict.sandbox,
+    }
+    print("  " + ", ".join(f"{name} {fact}" for name, fact in facts.items() if fact is not None))
+    if verdict.output.strip() and not verdict.correct:
+        print("It printed, at the end:", *map(plain, verdict.output.splitlines()[-10:]), sep="\n  ")
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    table = Table(
+        *(Column(header, overflow="fold") for header in headers), box=None, pad_edge=False
+    )
+    for row in rows:
+        table.add_row(*(plain(str(cell)) for cell in row))
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = console.width if console.is_terminal else 10_000  # A pipe gets whole lines.
+    console.print(table)
+
+
+def plain(text: str) -> str:
+    """A candidate's text must not steer the terminal."""
+    return "".join(each if each.isprintable() or each == "\n" else " " for each in text)

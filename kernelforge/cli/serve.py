@@ -1,0 +1,102 @@
+"""`up` and `worker`: the commands that keep running."""
+
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from kernelforge.cli.output import ExitCode
+from verification.errors import InputError
+
+_POLL_SECONDS = 0.1
+_GRACE_SECONDS = 10
+_EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def up(
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Only loopback visitors can start jobs.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 8501,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", help="Do not open a browser.")
+    ] = False,
+) -> None:
+    """Start the dashboard and one worker. Ctrl-C ends both."""
+    from backend.processes import start_module
+    from storage.store import Store
+
+    _check_can_listen(host, port)
+    Store.from_environment().database.close()  # Fail here, in one line, and not in both children.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    children: list[subprocess.Popen[bytes]] = []
+    try:
+        children.append(start_module("backend.worker"))
+        children.append(dashboard := start_module("dashboard.server", host, str(port)))
+        local_host = _EVERY_ADDRESS.get(host, host)
+        while dashboard.poll() is None and not _is_listening(local_host, port):
+            time.sleep(_POLL_SECONDS)
+        if dashboard.poll() is None:
+            _announce(local_host, port, open_browser=not no_browser)
+        # If only the worker dies, the dashboard stays up and offers to start another.
+        while dashboard.poll() is None:
+            children[0].poll()
+            time.sleep(_POLL_SECONDS)
+        raise typer.Exit(ExitCode.NOT_EVALUATED if dashboard.returncode else ExitCode.SUCCESS)
+    except KeyboardInterrupt:
+        return
+    finally:
+        _end(children)
+
+
+def worker() -> None:
+    """Run queued jobs until Ctrl-C."""
+    from backend.worker import main
+
+    main()
+
+
+def _check_can_listen(host: str, port: int) -> None:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except (OSError, TypeError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise InputError(
+            f"cannot listen on {host}:{port}: {cause}; change --port or --host"
+        ) from None
+
+
+def _is_listening(host: str, port: int) -> bool:
+    with suppress(OSError), socket.create_connection((host, port), timeout=1):
+        return True
+    return False
+
+
+def _announce(host: str, port: int, *, open_browser: bool) -> None:
+    import threading
+    import webbrowser
+
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    print(f"KernelForge is at {url} (Ctrl-C ends it)", file=sys.stderr)
+    if open_browser:
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+
+def _end(children: list[subprocess.Popen[bytes]]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    for child in children:
+        if child.stdin:
+            child.stdin.close()
+    for child in children:
+        try:
+            child.wait(_GRACE_SECONDS)
+        except subprocess.TimeoutExpired:
+            child.kill()

@@ -1,0 +1,128 @@
+"""`eval` and `optimize`: the commands that do work. They need no dashboard or worker."""
+
+import os
+import sys
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from backend.catalog import JOB_KINDS, PROPOSERS, TASKS, job_settings, open_task
+from kernelforge.cli.flags import JsonFlag, with_options_of
+from kernelforge.cli.output import ExitCode, print_json, print_verdict
+from storage.records import Job, JobState
+from verification.candidate import Candidate
+from verification.errors import InputError
+from verification.verdict import Verdict
+
+if TYPE_CHECKING:
+    from backend.tasks.kit import Exporter, TaskKit
+    from storage.store import Store
+
+TaskName = Annotated[str, typer.Argument(metavar="TASK", help=f"One of: {', '.join(TASKS)}.")]
+
+
+@with_options_of([JOB_KINDS["evaluate"], *TASKS.values()])
+def evaluate(
+    task: TaskName,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A builder, a program or a plan.")],
+    as_json: JsonFlag = False,
+    **settings: str | None,
+) -> None:
+    """Judge one candidate."""
+    kit = open_task(task, job_settings("evaluate", task, settings))
+    store, job = _run("evaluate", task, settings, kit.read(file))
+    results = store.results.of_job(job.id)
+    if results:
+        verdict = _verdict(store, results[0].candidate_id)
+    else:
+        verdict = kit.task.not_evaluated(f"job {job.id} ended as {job.state}: {job.message}")
+    if verdict.sandbox == "unconfined":
+        from verification.sandbox import confinement
+
+        print(confinement().detail, file=sys.stderr)
+    if as_json:
+        print_json(verdict.to_dict() | {"job": job.id})
+    else:
+        print_verdict(verdict)
+    raise typer.Exit(ExitCode.of(verdict))
+
+
+@with_options_of([JOB_KINDS["optimize"], *PROPOSERS.values(), *TASKS.values()])
+def optimize(
+    task: TaskName,
+    start: Annotated[
+        Path | None,
+        typer.Option(
+            "--from", metavar="FILE", help="A candidate to beat, or a plan to go on from."
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the best program: .json, or .py for a builder."),
+    ] = None,
+    as_json: JsonFlag = False,
+    **settings: str | None,
+) -> None:
+    """Search for a faster kernel."""
+    kit = open_task(task, job_settings("optimize", task, settings))
+    export = _exporter_for(kit, out) if out else None  # Refused now rather than after the search.
+    store, job = _run("optimize", task, settings, kit.read(start) if start else None)
+    best = store.results.best_of_job(job.id)
+    verdict = best and _verdict(store, best.candidate_id)
+
+    if as_json:
+        summary = {"job": job.id, "state": job.state, "candidate": best and best.candidate_id}
+        print_json(summary | {"best": verdict and verdict.to_dict()})
+    else:
+        print(f"Job {job.id} {job.state} after {job.elapsed_seconds:.0f} s: {job.message}")
+        if verdict:
+            print_verdict(verdict)
+    if best and out and export:
+        _write_whole(out, export(partial(store.artifacts.read, best.candidate_id)))
+    if job.state is JobState.FAILED or not (best or job.state is JobState.FINISHED):
+        raise typer.Exit(ExitCode.NOT_EVALUATED)
+    raise typer.Exit(ExitCode.SUCCESS if best else ExitCode.CANDIDATE_FAILED)
+
+
+def _run(
+    kind: str, task: str, settings: Mapping[str, object], candidate: Candidate | None
+) -> tuple["Store", Job]:
+    from backend.submission import submit
+    from kernelforge.cli.foreground import run_in_foreground
+    from storage.store import Store
+
+    store = Store.from_environment()
+    job = submit(store, kind, task, settings, candidate, run_here=True)
+    return store, run_in_foreground(store, job)
+
+
+def _verdict(store: "Store", candidate_id: int) -> Verdict:
+    data = store.results.verdict(candidate_id)
+    assert data, "a result always has its verdict"
+    return Verdict.from_dict(data)
+
+
+def _exporter_for(kit: "TaskKit", out: Path) -> "Exporter":
+    exporters = {Path(name).suffix: exporter for name, exporter in kit.exporters.items()}
+    if out.suffix.lower() not in exporters:
+        raise InputError(f"--out must end in {' or '.join(exporters)}, and {out} does not")
+    if out.is_dir() or not out.parent.is_dir() or not os.access(out.parent, os.W_OK):
+        raise InputError(f"--out must be a file in a folder that you can write to; {out} is not")
+    return exporters[out.suffix.lower()]
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    """A failed write leaves the file that was there."""
+    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        unfinished.write_bytes(content)
+        unfinished.replace(path)
+    except OSError as error:
+        unfinished.unlink(missing_ok=True)
+        raise InputError(
+            f"cannot write {path}: {error.strerror}; the result is in the store"
+        ) from None
+    print(f"Wrote {path}", file=sys.stderr)

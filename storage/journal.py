@@ -1,0 +1,56 @@
+"""A job's log and metrics."""
+
+from collections.abc import Mapping
+
+from sqlalchemy import func, insert, select
+
+from storage.clock import Now
+from storage.database import Database
+from storage.records import LogLine
+from storage.schema import logs, metrics
+
+_LONGEST_TEXT = 10_000
+
+
+class Journal:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def log(self, job_id: int, text: str) -> None:
+        with self._database.write() as connection:
+            connection.execute(
+                insert(logs).values(job_id=job_id, text=storable(text), created_at=Now())
+            )
+
+    def lines(self, job_id: int, *, after: int = 0, last: int = 200) -> list[LogLine]:
+        """The end of the log, oldest first, leaving out the lines up to the id `after`."""
+        query = (
+            select(logs.c.id, logs.c.text, logs.c.created_at)
+            .where(logs.c.job_id == job_id, logs.c.id > after)
+            .order_by(logs.c.id.desc())
+            .limit(last)
+        )
+        with self._database.read() as connection:
+            return [LogLine(*row) for row in connection.execute(query)][::-1]
+
+    def measure(self, job_id: int, step: int, values: Mapping[str, float]) -> None:
+        if not values:
+            return
+        new = insert(metrics).values(job_id=job_id, step=step, created_at=Now())
+        with self._database.write() as connection:
+            connection.execute(
+                new, [{"name": name, "value": each} for name, each in values.items()]
+            )
+
+    def latest_metrics(self, job_id: int) -> dict[str, float]:
+        newest = select(func.max(metrics.c.id)).where(metrics.c.job_id == job_id)
+        query = select(metrics.c.name, metrics.c.value).where(
+            metrics.c.id.in_(newest.group_by(metrics.c.name))
+        )
+        with self._database.read() as connection:
+            return {name: value for name, value in connection.execute(query)}
+
+
+def storable(text: str) -> str:
+    """Databases refuse NUL and lone surrogates, and a candidate's messages may hold both."""
+    return text[:_LONGEST_TEXT].encode(errors="replace").decode().replace("\0", "?")

@@ -1,0 +1,42 @@
+"""Brings a database to today's schema."""
+
+from pathlib import Path
+
+from sqlalchemy import Connection, column, func, inspect, select, table
+
+from storage.database import Database
+from storage.errors import StoreError
+from storage.schema import REVISION
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+_MIGRATION_LOCK = 0x4B46
+
+
+def migrate(database: Database) -> None:
+    with database.read() as connection:
+        found = _revision(connection)
+    if found == REVISION:
+        return
+    if found and not any(MIGRATIONS.glob(f"versions/{found}_*.py")):
+        raise StoreError(f"the store at {database} is from a newer KernelForge; upgrade to open it")
+
+    # Imported here: Alembic takes longer to load than most commands take to run.
+    from alembic import command
+    from alembic.config import Config
+
+    # Processes that start together queue for the write lock, and all but the first find it done.
+    with database.write() as connection:
+        if connection.dialect.name == "postgresql":
+            connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        command.upgrade(config, REVISION)
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    versions = table("alembic_version", column("version_num"))
+    found: str | None = connection.scalar(select(versions.c.version_num))
+    return found

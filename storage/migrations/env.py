@@ -1,0 +1,12 @@
+"""Alembic runs this. `storage.migrate` hands it a connection that holds the write lock."""
+
+from alembic import context
+
+from storage.schema import metadata
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    target_metadata=metadata,
+    render_as_batch=True,
+)
+context.run_migrations()

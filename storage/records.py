@@ -1,0 +1,90 @@
+"""What queries return: plain immutable rows. Times are Unix seconds on the database's clock."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+
+class JobState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    FINISHED = "finished"
+    FAILED = "failed"
+    STOPPED = "stopped"
+    INTERRUPTED = "interrupted"
+
+    @property
+    def active(self) -> bool:
+        return self in (JobState.QUEUED, JobState.RUNNING)
+
+    @property
+    def resumable(self) -> bool:
+        return self in (JobState.FAILED, JobState.STOPPED, JobState.INTERRUPTED)
+
+
+@dataclass(frozen=True)
+class Job:
+    id: int
+    kind: str
+    task: str
+    settings: Mapping[str, Any]
+    state: JobState
+    stop_requested: bool
+    attempt: int
+    """Goes up with each claim. A runner may write only while the job is still at its attempt."""
+    runner: str | None
+    progress: float
+    message: str
+    elapsed_seconds: float
+    """Time spent running, over all attempts."""
+    created_at: float
+    heartbeat_at: float | None
+    ended_at: float | None
+
+
+@dataclass(frozen=True)
+class Worker:
+    id: str
+    host: str
+    pid: int
+    started_at: float
+    heartbeat_at: float
+
+
+@dataclass(frozen=True)
+class NewCandidate:
+    entry: str
+    files: Mapping[str, str]
+    digest: str
+    proposer: str
+    parent_id: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredCandidate(NewCandidate):
+    id: int
+    job_id: int
+    created_at: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """A candidate's verdict in brief."""
+
+    candidate_id: int
+    job_id: int
+    parent_id: int | None
+    proposer: str
+    status: str
+    objective: float | None
+    reward: float | None
+    job_seconds: float
+    created_at: float
+
+
+@dataclass(frozen=True)
+class LogLine:
+    id: int
+    text: str
+    created_at: float

@@ -1,0 +1,121 @@
+"""Candidates and their verdicts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, exists, func, insert, select
+
+from storage.artifacts import ArtifactFolder
+from storage.clock import Now
+from storage.database import Database
+from storage.jobs import add_candidate, update_claimed
+from storage.records import Job, NewCandidate, Result, StoredCandidate
+from storage.schema import artifacts, candidates, verdicts
+
+_RESULTS = select(
+    verdicts.c.candidate_id,
+    verdicts.c.job_id,
+    candidates.c.parent_id,
+    candidates.c.proposer,
+    verdicts.c.status,
+    verdicts.c.objective,
+    verdicts.c.reward,
+    verdicts.c.job_seconds,
+    verdicts.c.created_at,
+).join_from(verdicts, candidates, verdicts.c.candidate_id == candidates.c.id)
+
+
+class Results:
+    def __init__(self, database: Database, folder: ArtifactFolder) -> None:
+        self._database = database
+        self._folder = folder
+
+    def record(
+        self,
+        job: Job,
+        candidate: NewCandidate,
+        verdict: Mapping[str, Any],
+        *,
+        objective: float | None,
+        job_seconds: float,
+        files: Mapping[str, bytes],
+    ) -> int:
+        """Store a verdict, its artifacts and, if new, its candidate: all or none. Returns its id."""
+        hashes = {name: self._folder.put(content) for name, content in files.items()}
+        with self._database.write() as connection:
+            update_claimed(connection, job, elapsed_seconds=job_seconds)
+            if isinstance(candidate, StoredCandidate):
+                candidate_id = candidate.id
+            else:
+                candidate_id = add_candidate(connection, job.id, candidate)
+            owner = {"job_id": job.id, "candidate_id": candidate_id, "created_at": Now()}
+            searchable = {key: verdict[key] for key in ("task", "variant", "status", "reward")}
+            connection.execute(
+                insert(verdicts).values(
+                    objective=objective,
+                    job_seconds=job_seconds,
+                    data=verdict,
+                    **searchable,
+                    **owner,
+                )
+            )
+            for name, sha256 in hashes.items():
+                file = {"name": name, "sha256": sha256, "size": len(files[name])}
+                connection.execute(insert(artifacts).values(**file, **owner))
+        return candidate_id
+
+    def candidate(self, candidate_id: int) -> StoredCandidate | None:
+        if not 0 < candidate_id < 2**63:
+            return None
+        return next(iter(self._candidates(candidates.c.id == candidate_id)), None)
+
+    def candidates_of(self, job_id: int) -> list[StoredCandidate]:
+        return self._candidates(candidates.c.job_id == job_id)
+
+    def unjudged(self, job_id: int) -> list[StoredCandidate]:
+        """The candidates that a job was given and has yet to evaluate."""
+        judged = exists().where(verdicts.c.candidate_id == candidates.c.id)
+        return self._candidates(candidates.c.job_id == job_id, ~judged)
+
+    def verdict(self, candidate_id: int) -> dict[str, Any] | None:
+        query = select(verdicts.c.data).where(verdicts.c.candidate_id == candidate_id)
+        with self._database.read() as connection:
+            data: dict[str, Any] | None = connection.scalar(
+                query.order_by(verdicts.c.id.desc()).limit(1)
+            )
+        return data
+
+    def of_job(self, job_id: int) -> list[Result]:
+        """Oldest first."""
+        return self._results(_RESULTS.where(verdicts.c.job_id == job_id).order_by(verdicts.c.id))
+
+    def newest(self, task: str, variant: str, limit: int) -> list[Result]:
+        query = _RESULTS.where(verdicts.c.task == task, verdicts.c.variant == variant)
+        return self._results(query.order_by(verdicts.c.id.desc()).limit(limit))
+
+    def best(self, task: str, variant: str, *, proposer: str | None = None) -> Result | None:
+        by_proposer = [candidates.c.proposer == proposer] if proposer else []
+        return self._best(verdicts.c.task == task, verdicts.c.variant == variant, *by_proposer)
+
+    def best_of_job(self, job_id: int) -> Result | None:
+        return self._best(verdicts.c.job_id == job_id)
+
+    def revision(self) -> int:
+        """Changes whenever a verdict is added, so that viewers can cache what they read."""
+        with self._database.read() as connection:
+            return connection.scalar(select(func.max(verdicts.c.id))) or 0
+
+    def _best(self, *conditions: ColumnElement[bool]) -> Result | None:
+        query = _RESULTS.where(*conditions, verdicts.c.objective.is_not(None))
+        return next(
+            iter(self._results(query.order_by(verdicts.c.objective, verdicts.c.id).limit(1))), None
+        )
+
+    def _results(self, query: Select[*tuple[Any, ...]]) -> list[Result]:
+        with self._database.read() as connection:
+            return [Result(*row) for row in connection.execute(query)]
+
+    def _candidates(self, *conditions: ColumnElement[bool]) -> list[StoredCandidate]:
+        query = select(candidates).where(*conditions).order_by(candidates.c.id)
+        with self._database.read() as connection:
+            return [StoredCandidate(**row._asdict()) for row in connection.execute(query)]

@@ -13,10 +13,22 @@ from verification.sandbox import confinement
 
 # Distributions, and the modules that they bring.
 _LIBRARIES = {
-    name: name
-    for name in "alembic networkx numba numpy optuna pandas platformdirs plotly psutil pydantic "
-    "rich sqlalchemy streamlit typer".split()
-} | {"nvidia-ml-py": "pynvml"}
+    "alembic": "alembic",
+    "networkx": "networkx",
+    "numba": "numba",
+    "numpy": "numpy",
+    "nvidia-ml-py": "pynvml",
+    "optuna": "optuna",
+    "pandas": "pandas",
+    "platformdirs": "platformdirs",
+    "plotly": "plotly",
+    "psutil": "psutil",
+    "pydantic": "pydantic",
+    "rich": "rich",
+    "sqlalchemy": "sqlalchemy",
+    "streamlit": "streamlit",
+    "typer": "typer",
+}
 
 
 @dataclass(frozen=True)
@@ -38,7 +50,7 @@ def _libraries() -> Finding:
     if missing:
         fix = "In the checkout: pip install -r requirements.txt"
         return Finding("Libraries", "broken", f"missing: {', '.join(missing)}", fix)
-    return Finding("Libraries", "ok", ", ".join(map(_with_version, sorted(_LIBRARIES))))
+    return Finding("Libraries", "ok", ", ".join(map(_with_version, _LIBRARIES)))
 
 
 def _with_version(distribution: str) -> str:

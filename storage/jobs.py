@@ -1,7 +1,7 @@
 """The job queue."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, and_, case, insert, select, update
@@ -37,7 +37,7 @@ class JobQueue:
         *,
         runner: str | None = None,
     ) -> Job:
-        """Add a job with the candidate that it starts from. A `runner` claims it in the same step."""
+        """Add a job, with any candidate to start from. A `runner` claims it in the same step."""
         new = insert(jobs).values(
             kind=kind,
             task=task,
@@ -106,7 +106,7 @@ class JobQueue:
             job = _get(connection, job_id, lock=True)
             if not job.state.resumable:
                 raise StoreError(
-                    f"job {job_id} is {job.state}; only a stopped, interrupted or failed job resumes"
+                    f"job {job_id} is {job.state}; only one that was cut short can resume"
                 )
             again = {"state": JobState.QUEUED.value, "stop_requested": False, "ended_at": None}
             _update(connection, job_id, **again)
@@ -169,4 +169,4 @@ def _get(connection: Connection, job_id: int, *, lock: bool = False) -> Job:
 
 
 def _job(row: Row[*tuple[Any, ...]]) -> Job:
-    return Job(**row._asdict() | {"state": JobState(row.state)})
+    return replace(Job(**row._asdict()), state=JobState(row.state))

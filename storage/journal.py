@@ -48,7 +48,7 @@ class Journal:
             metrics.c.id.in_(newest.group_by(metrics.c.name))
         )
         with self._database.read() as connection:
-            return {name: value for name, value in connection.execute(query)}
+            return {row.name: row.value for row in connection.execute(query)}
 
 
 def storable(text: str) -> str:

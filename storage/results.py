@@ -23,6 +23,9 @@ _RESULTS = select(
     verdicts.c.job_seconds,
     verdicts.c.created_at,
 ).join_from(verdicts, candidates, verdicts.c.candidate_id == candidates.c.id)
+_RANKED = _RESULTS.where(verdicts.c.objective.is_not(None)).order_by(
+    verdicts.c.objective, verdicts.c.id
+)
 
 
 class Results:
@@ -40,7 +43,7 @@ class Results:
         job_seconds: float,
         files: Mapping[str, bytes],
     ) -> int:
-        """Store a verdict, its artifacts and, if new, its candidate: all or none. Returns its id."""
+        """Store a verdict with its artifacts and candidate, or none. Returns the candidate's id."""
         hashes = {name: self._folder.put(content) for name, content in files.items()}
         with self._database.write() as connection:
             update_claimed(connection, job, elapsed_seconds=job_seconds)
@@ -89,27 +92,24 @@ class Results:
         """Oldest first."""
         return self._results(_RESULTS.where(verdicts.c.job_id == job_id).order_by(verdicts.c.id))
 
-    def newest(self, task: str, variant: str, limit: int) -> list[Result]:
-        query = _RESULTS.where(verdicts.c.task == task, verdicts.c.variant == variant)
+    def newest(
+        self, task: str, variant: str, limit: int, *, proposer: str | None = None
+    ) -> list[Result]:
+        query = _RESULTS.where(*_comparable(task, variant, proposer))
         return self._results(query.order_by(verdicts.c.id.desc()).limit(limit))
 
-    def best(self, task: str, variant: str, *, proposer: str | None = None) -> Result | None:
-        by_proposer = [candidates.c.proposer == proposer] if proposer else []
-        return self._best(verdicts.c.task == task, verdicts.c.variant == variant, *by_proposer)
+    def fastest(
+        self, task: str, variant: str, limit: int, *, proposer: str | None = None
+    ) -> list[Result]:
+        return self._results(_RANKED.where(*_comparable(task, variant, proposer)).limit(limit))
 
     def best_of_job(self, job_id: int) -> Result | None:
-        return self._best(verdicts.c.job_id == job_id)
+        return next(iter(self._results(_RANKED.where(verdicts.c.job_id == job_id).limit(1))), None)
 
     def revision(self) -> int:
         """Changes whenever a verdict is added, so that viewers can cache what they read."""
         with self._database.read() as connection:
             return connection.scalar(select(func.max(verdicts.c.id))) or 0
-
-    def _best(self, *conditions: ColumnElement[bool]) -> Result | None:
-        query = _RESULTS.where(*conditions, verdicts.c.objective.is_not(None))
-        return next(
-            iter(self._results(query.order_by(verdicts.c.objective, verdicts.c.id).limit(1))), None
-        )
 
     def _results(self, query: Select[*tuple[Any, ...]]) -> list[Result]:
         with self._database.read() as connection:
@@ -119,3 +119,8 @@ class Results:
         query = select(candidates).where(*conditions).order_by(candidates.c.id)
         with self._database.read() as connection:
             return [StoredCandidate(**row._asdict()) for row in connection.execute(query)]
+
+
+def _comparable(task: str, variant: str, proposer: str | None) -> list[ColumnElement[bool]]:
+    by_proposer = [candidates.c.proposer == proposer] if proposer else []
+    return [verdicts.c.task == task, verdicts.c.variant == variant, *by_proposer]

@@ -2,10 +2,11 @@
 
 import ast
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from verification.candidate import MAX_FILES, Candidate, clean_code, read_text
+from verification.errors import InputError
 
 
 def read_with_local_imports(path: Path, provided: Collection[str] = ()) -> Candidate:
@@ -22,6 +23,22 @@ def read_with_local_imports(path: Path, provided: Collection[str] = ()) -> Candi
                     files[name] = read_text(path.parent / name)
                     unscanned.append(name)
     return Candidate(path.name, files)
+
+
+def main_file(files: Mapping[str, str]) -> str:
+    """Of files that came together, the one that no other imports."""
+    imported = {
+        name
+        for importer, source in files.items()
+        for module in _imported_modules(source, ())
+        for name in _files_of(module)
+        if name != importer
+    }
+    roots = [name for name in files if name not in imported] or list(files)
+    builders = [name for name in roots if "KernelBuilder" in files[name]]
+    if len(roots) > 1 and len(builders) != 1:
+        raise InputError(f"cannot tell which is the main file: {', '.join(builders or roots)}")
+    return (builders or roots)[0]
 
 
 def _imported_modules(source: str, package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:

@@ -52,7 +52,7 @@ class Task(Protocol):
     def evaluate(
         self, candidate: Candidate, seed: int | None = None, keep: KeepArtifact | None = None
     ) -> Verdict:
-        """Judge a candidate on fresh inputs, or on those of `seed`, passing `keep` what it built."""
+        """Judge a candidate on fresh inputs, or on those of `seed`, and `keep` what it built."""
 
     def not_evaluated(self, reason: str) -> Verdict:
         """The verdict for a fault on our side."""

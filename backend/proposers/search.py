@@ -88,7 +88,7 @@ class SearchProposer:
         if self._study is None or outgrown:
             self._study = self._new_study()
         for _ in range(_MODEL_TRIES):
-            asked = self._study.ask(self._dials)
+            asked = self._study.ask(dict(self._dials))
             self._study_size += 1
             point = self._best_with(asked.params)
             if point not in self._proposed:

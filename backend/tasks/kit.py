@@ -31,7 +31,7 @@ class TaskKit(Protocol):
         """A file, with those beside it that it needs."""
 
     def lower(self, candidate: Candidate) -> Candidate | Verdict:
-        """A plan becomes a program, or the verdict on why it cannot. Anything else stays as it is."""
+        """A plan becomes a program, or the verdict on why it cannot. Others stay as they are."""
 
     def candidate_with(self, knobs: Knobs) -> Candidate: ...
 

@@ -15,7 +15,7 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing 
 
 
 def with_options_of(entries: Iterable[Entry]) -> Callable[[Command], Command]:
-    """Replace a command's `**settings` with a flag for each option. One left out arrives as None."""
+    """Replace a command's `**settings` with a flag for each option. One left out is None."""
     options = {
         each.name: each
         for entry in entries

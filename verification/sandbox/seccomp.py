@@ -67,8 +67,10 @@ def restrict(*, signals: bool, truncation: bool) -> None:
         comparisons = (_Comparison * len(when))(*when)
         _check(library.seccomp_rule_add_array(context, _REFUSE, call, len(when), comparisons))
 
-    for call in (*" ".join(_REFUSED.values()).split(), *_REFUSED_NUMBERS):
-        refuse(call)
+    for name in " ".join(_REFUSED.values()).split():
+        refuse(name)
+    for number in _REFUSED_NUMBERS:
+        refuse(number)
     for name, argument in _SELF_ONLY.items():
         refuse(name, _Comparison(argument, _NOT_EQUAL, 0))
     refuse("setpriority", _Comparison(0, _NOT_EQUAL, _PRIO_PROCESS))

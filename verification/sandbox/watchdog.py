@@ -50,11 +50,10 @@ class Watchdog:
         return self._seen
 
     def _scratch_is_overfull(self) -> bool:
-        size = entries = 0
-        for path in self._scratch.rglob("*"):
+        size = 0
+        for entries, path in enumerate(self._scratch.rglob("*"), 1):
             with suppress(OSError):
                 size += path.lstat().st_size
-            entries += 1
             if size > self._limits.disk_bytes or entries > self._limits.files:
                 return True
         return False

@@ -1,4 +1,4 @@
-"""Gets the program out of a candidate: parsed if it is JSON, built in the sandbox if it is Python."""
+"""Gets the program out of a candidate: JSON is parsed, and Python is run in the sandbox."""
 
 import json
 import signal
@@ -7,7 +7,6 @@ import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
-
 
 from verification.candidate import Candidate, clean_code
 from verification.sandbox import Breach, Limits, SandboxError, python_paths, run_sandboxed

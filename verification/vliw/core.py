@@ -5,7 +5,9 @@ a slot is dispatched once and its arithmetic becomes a SIMD loop over the column
 is in this one file because Numba's cache only notices changes to the file that it came from.
 """
 
+from collections.abc import Callable
 from enum import IntEnum, auto
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -14,10 +16,16 @@ from numpy.typing import NDArray
 from verification.vliw.isa import OPERATIONS, SLOT_LIMITS, VLEN, WORD_MASK, Effect
 
 Words = NDArray[np.uint32]
+Function = TypeVar("Function")
 
 _EFFECTS = np.array([*(each.effect for each in OPERATIONS), Effect.INVALID], np.int64)
 _LANES = np.array([*(each.lanes for each in OPERATIONS), 1], np.int64)
 _MOST_WRITES = VLEN * sum(limit for engine, limit in SLOT_LIMITS.items() if engine != "debug")
+
+
+def _compiled(**options: Any) -> Callable[[Function], Function]:
+    # NumPy's error model leaves out the test for a zero divisor, which would stop vectorization.
+    return cast("Callable[[Function], Function]", njit(error_model="numpy", **options))
 
 
 class Ending(IntEnum):
@@ -48,7 +56,7 @@ class Register(IntEnum):
     CULPRIT = auto()
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@_compiled(cache=True, nogil=True)
 def run(
     rows: NDArray[np.int32],
     starts: NDArray[np.int64],
@@ -100,8 +108,7 @@ def run(
             code = rows[row, 0]
             executed[code] += 1
             effect = _EFFECTS[code]
-            first, a = np.int64(rows[row, 2]), np.int64(rows[row, 3])
-            b, c = np.int64(rows[row, 4]), np.int64(rows[row, 5])
+            first, a, b, c = rows[row, 2], rows[row, 3], rows[row, 4], rows[row, 5]
             if effect == Effect.LOAD:  # Only load_offset has a third operand; else it is zero.
                 first, a = first + b, a + b
 
@@ -182,12 +189,12 @@ def run(
     return ending
 
 
-@njit(inline="always", error_model="numpy")
+@_compiled(inline="always")
 def _compute(
     effect: int,
-    a: np.int64,
-    b: np.int64,
-    c: np.int64,
+    a: int,
+    b: int,
+    c: int,
     lane: int,
     core_id: int,
     scratch: Words,
@@ -214,7 +221,7 @@ def _compute(
             held[place, i] = scratch[x, i] + b  # A broadcast's b is zero.
     elif effect == Effect.LOAD:
         for i in range(width):
-            address = np.int64(scratch[x, i]) + lane
+            address = scratch[x, i] + lane
             if address >= len(memory):
                 return Ending.BAD_MEMORY_ADDRESS.value, i, address
             held[place, i] = memory[np.uint64(address), i]
@@ -248,7 +255,7 @@ def _compute(
     return 0, 0, 0
 
 
-@njit(inline="always", error_model="numpy")
+@_compiled(inline="always")
 def _binary(
     effect: int, scratch: Words, x: np.uint64, y: np.uint64, held: Words, place: np.uint64
 ) -> None:
@@ -274,10 +281,10 @@ def _binary(
             held[place, i] = scratch[x, i] | scratch[y, i]
     elif effect == Effect.SHIFT_LEFT:
         for i in range(width):
-            held[place, i] = np.int64(scratch[x, i]) << min(np.int64(scratch[y, i]), 32)
+            held[place, i] = scratch[x, i] << scratch[y, i] if scratch[y, i] < 32 else 0
     elif effect == Effect.SHIFT_RIGHT:
         for i in range(width):
-            held[place, i] = np.int64(scratch[x, i]) >> min(np.int64(scratch[y, i]), 32)
+            held[place, i] = scratch[x, i] >> scratch[y, i] if scratch[y, i] < 32 else 0
     elif effect == Effect.LESS:
         for i in range(width):
             held[place, i] = scratch[x, i] < scratch[y, i]
@@ -295,7 +302,7 @@ def _binary(
             held[place, i] = scratch[x, i] % scratch[y, i]
 
 
-@njit
+@_compiled()
 def _jump_target(effect: int, pc: int, literal: int, word: int) -> int:
     if effect == Effect.JUMP_INDIRECT:
         return int(word)
@@ -304,15 +311,15 @@ def _jump_target(effect: int, pc: int, literal: int, word: int) -> int:
     return pc + literal if effect == Effect.JUMP_IF_RELATIVE else literal
 
 
-@njit
+@_compiled()
 def _word(address: int, size: int) -> np.uint64:
     """Negative scratch addresses count from the end. Unsigned, so Numba does not check again."""
     return np.uint64(address + size if address < 0 else address)
 
 
-@njit
+@_compiled()
 def _fault(registers: NDArray[np.int64], ending: int, row: int, column: int, culprit: int) -> int:
     registers[Register.ROW.value] = row
     registers[Register.INPUT.value] = column
     registers[Register.CULPRIT.value] = culprit
-    return ending + 0
+    return ending + 0  # A plain integer, also when given a member of Ending.

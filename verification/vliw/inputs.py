@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from verification.vliw.shape import HASH_STAGES, HEADER_WORDS, LARGEST_INPUT, Shape
 
@@ -28,7 +28,7 @@ def random_images(shape: Shape, seed: int, count: int) -> Iterator[Words]:
 
 def corner_images(shape: Shape) -> tuple[list[str], Words]:
     """Valid inputs that random draws would never hit, with their names."""
-    cases = {
+    cases: dict[str, tuple[ArrayLike, ArrayLike]] = {
         "every word zero": (0, 0),
         "every word at its largest": (LARGEST_INPUT, LARGEST_INPUT),
         "a tree of zeros": (0, np.arange(shape.batch)),

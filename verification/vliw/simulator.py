@@ -37,7 +37,7 @@ class Lockstep:
     def __init__(self, code: Decoded, memory: Words, scratch_size: int = SCRATCH_SIZE) -> None:
         self.code = code
         self.memory = memory
-        self.scratch = np.zeros((scratch_size, memory.shape[1]), np.uint32)
+        self.scratch: Words = np.zeros((scratch_size, memory.shape[1]), np.uint32)
         self.registers = np.zeros(len(Register), np.int64)
         self.trace: list[int] = []
         self._executed = np.zeros(len(OPERATIONS) + 1, np.int64)
@@ -56,8 +56,10 @@ class Lockstep:
         trace = np.empty(0 if max_steps == UNLIMITED else max_steps, np.uint32)
         self.registers[Register.TRACED] = 0
         program = code.rows, code.starts, code.costly, code.idle_run
-        state = self.scratch, self.memory, self.registers, self._executed, self._written, trace
-        ending = Ending(core.run(*program, *state, max_cycles, max_steps, pausing, core_id))
+        state = self.scratch, self.memory, self.registers
+        records = self._executed, self._written, trace
+        orders = max_cycles, max_steps, pausing, core_id
+        ending = Ending(core.run(*(*program, *state, *records, *orders)))
         self.trace += trace[: self.registers[Register.TRACED]].tolist()
         if ending == Ending.OUT_OF_CYCLES or ending >= Ending.INVALID_SLOT:
             raise self._explain(ending)

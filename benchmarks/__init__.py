@@ -1,0 +1,1 @@
+"""Speed targets, measured through the real product: `make bench`."""

@@ -1,0 +1,37 @@
+"""A real Chromium, for benchmarks and tests. Run as a module, it exits with 0 if there is one."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import Browser, sync_playwright
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_ON_MACOS = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
+# The browser's own background traffic must not leave this machine.
+_FLAGS = (
+    "--disable-quic",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.*, EXCLUDE localhost",
+)
+
+
+def installed_browser() -> str | None:
+    chosen = os.environ.get("CHROMIUM")
+    return chosen or next(filter(None, map(shutil.which, (*_NAMES, _ON_MACOS))), None)
+
+
+@contextmanager
+def open_browser() -> Iterator[Browser]:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=installed_browser(), args=_FLAGS) as browser,
+    ):
+        yield browser
+
+
+if __name__ == "__main__":
+    with sync_playwright() as playwright:
+        sys.exit(not (installed_browser() or Path(playwright.chromium.executable_path).exists()))

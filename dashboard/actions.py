@@ -1,0 +1,82 @@
+"""Everything that a page can change. Access is checked here, not only by disabling buttons."""
+
+import functools
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import ParamSpec, TypeVar
+
+import streamlit as st
+
+from backend import submission
+from backend.processes import start_module
+from dashboard import access
+from dashboard.session import open_store
+from dashboard.widgets.text import literal
+from storage.errors import StoreError
+from storage.records import Job
+from verification.candidate import Candidate
+from verification.errors import InputError
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_WORKER_START_SECONDS = 15
+
+# Shared by all visitors. A worker lives as long as its entry here, and so as long as the dashboard.
+_started_workers: dict[subprocess.Popen[bytes], float] = {}
+_starting = threading.Lock()
+
+
+def _action(change: Callable[P, R]) -> Callable[P, R | None]:
+    """A refusal shows as a toast, and the result is None."""
+
+    @functools.wraps(change)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> R | None:
+        refusal = access.READ_ONLY
+        if access.may_act():
+            try:
+                return change(*args, **kwargs)
+            except (InputError, StoreError) as error:
+                refusal = str(error)
+        st.toast(literal(refusal), icon=":material/error:", duration="long")
+        return None
+
+    return guarded
+
+
+@_action
+def submit(
+    kind: str,
+    task: str,
+    settings: Mapping[str, object],
+    candidate: Candidate | None,
+    parent_id: int | None,
+) -> Job:
+    return submission.submit(open_store(), kind, task, settings, candidate, parent_id=parent_id)
+
+
+@_action
+def stop(*job_ids: int) -> None:
+    for job_id in job_ids:
+        open_store().jobs.stop(job_id)
+
+
+@_action
+def resume(job_id: int) -> None:
+    open_store().jobs.resume(job_id)
+
+
+@_action
+def start_worker() -> None:
+    with _starting:
+        if not worker_is_starting():
+            _started_workers[start_module("backend.worker")] = time.monotonic()
+
+
+def worker_is_starting() -> bool:
+    return any(
+        process.poll() is None and time.monotonic() - started < _WORKER_START_SECONDS
+        for process, started in _started_workers.copy().items()
+    )

@@ -1,0 +1,67 @@
+function loadPlotly(source) {
+  return (window.kernelforgePlotly ??= new Promise((resolve, reject) => {
+    const script = Object.assign(document.createElement("script"), { src: source });
+    script.onload = () => resolve(window.Plotly);
+    script.onerror = (error) => {
+      delete window.kernelforgePlotly; // The next refresh tries again.
+      reject(error);
+    };
+    document.head.append(script);
+  }));
+}
+
+// The one template of all figures. Its colours follow the page's theme, light or dark.
+function template(element) {
+  const theme = (name) => getComputedStyle(element).getPropertyValue(`--st-${name}`);
+  const text = theme("text-color");
+  const axis = { automargin: true, gridcolor: "rgba(138, 148, 160, 0.25)", zeroline: false };
+  return {
+    layout: {
+      font: { family: theme("font"), size: 17, color: text },
+      paper_bgcolor: "rgba(0, 0, 0, 0)",
+      plot_bgcolor: "rgba(0, 0, 0, 0)",
+      margin: { l: 10, r: 10, t: 36, b: 10 },
+      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+      modebar: { bgcolor: "rgba(0, 0, 0, 0)", color: "#8A94A0", activecolor: text },
+      xaxis: axis,
+      yaxis: { ...axis, title: { standoff: 12 }, ticksuffix: " " },
+    },
+  };
+}
+
+// No button that would send the chart to another host.
+const CONFIG = {
+  displaylogo: false,
+  modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
+  doubleClick: "autosize",
+};
+
+export default function ({ parentElement, data }) {
+  const chart = parentElement.querySelector(".live-chart");
+  chart.ariaLabel = data.description;
+  chart.draw = async () => {
+    const Plotly = await loadPlotly(data.library);
+    if (chart.dragging || !chart.isConnected) return;
+    const layout = { ...data.figure.layout, template: template(chart), uirevision: "keep the zoom" };
+    await Plotly.react(chart, data.figure.data, structuredClone(layout), CONFIG);
+    if (!chart.observer) {
+      chart.observer = new ResizeObserver(() => chart.offsetWidth && Plotly.Plots.resize(chart));
+      chart.observer.observe(chart);
+    }
+  };
+  // Drawing in the middle of a drag would cancel it.
+  chart.onpointerdown = () => {
+    chart.dragging = true;
+    const release = () => {
+      chart.dragging = false;
+      setTimeout(() => chart.draw(), 100);
+    };
+    window.addEventListener("pointerup", release, { once: true });
+  };
+  chart.draw();
+  return () => {
+    chart.observer?.disconnect();
+    delete chart.observer;
+    window.Plotly?.purge(chart);
+  };
+}

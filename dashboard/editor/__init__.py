@@ -1,0 +1,41 @@
+"""A code editor with highlighting and line numbers.
+
+Streamlit has none. The published ones load a font from another host, and report their text from an
+iframe, a moment too late for a quick click on Evaluate. This one is a textarea in the page itself.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import streamlit as st
+
+_HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Edit:
+    name: str
+    text: str
+
+
+def code_editor(name: str, text: str, *, revision: int, download: bool, key: str) -> Edit | None:
+    """Shows `text` whenever `revision` changes. Returns what has been typed since, if anything.
+
+    At revision 0 it first restores what was in this browser tab before a reload. With
+    `download`, the browser saves the text as a file.
+    """
+    # Registering is cheap, and must happen in whichever Streamlit runtime is current.
+    component = st.components.v2.component(
+        "kernelforge_editor",
+        html=(_HERE / "editor.html").read_text("utf-8"),
+        css=(_HERE / "editor.css").read_text("utf-8"),
+        js=(_HERE / "editor.js").read_text("utf-8"),
+    )
+    downloads = st.session_state[f"{key}_downloads"] = (
+        st.session_state.get(f"{key}_downloads", 0) + download
+    )
+    data = {"name": name, "text": text, "revision": revision, "downloads": downloads}
+    edit = component(key=key, data=data, on_edit_change=lambda: None).get("edit")
+    if edit and edit["revision"] == revision:
+        return Edit(str(edit["name"]), str(edit["text"]))
+    return None

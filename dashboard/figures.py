@@ -1,0 +1,125 @@
+"""Figures, as pure functions of a DataFrame. The page adds the template, light or dark."""
+
+import math
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from verification.task import Objective
+
+# From Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, SKY, ORANGE, GREY = "#2286C3", "#56B4E9", "#D55E00", "#8A94A0"
+
+_MOST_DOTS = 2000
+
+
+def progress_figure(
+    results: pd.DataFrame, objective: Objective, *, as_speedup: bool = False
+) -> go.Figure:
+    """Correct candidates and the best so far, from `time`, `objective` and `candidate_id`."""
+
+    def shown(value: "float | pd.Series[float]") -> "float | pd.Series[float]":
+        return objective.baseline / value if as_speedup else value
+
+    correct = results.dropna(subset="objective")
+    best = correct["objective"].cummin()
+    improves = best.ne(best.shift())
+    steps = correct[improves]
+    dots = correct[~improves].tail(_MOST_DOTS)
+    hover = "%{y:,.2f}×" if as_speedup else f"%{{y:,}} {objective.unit}"
+    hover += "<br>candidate %{customdata}<extra></extra>"
+
+    figure = _figure()
+    figure.add_scatter(
+        name="other correct candidates",
+        x=dots["time"].tolist(),
+        y=shown(dots["objective"]),
+        customdata=dots["candidate_id"],
+        mode="markers",
+        marker={"color": SKY, "size": 7, "opacity": 0.5},
+        hovertemplate=hover,
+    )
+    # The line runs on to the newest result, without a marker there.
+    line = pd.concat([steps, steps.tail(1).assign(time=results["time"].max())])
+    figure.add_scatter(
+        name="best so far",
+        x=line["time"].tolist(),
+        y=shown(line["objective"]),
+        customdata=line["candidate_id"],
+        mode="lines+markers",
+        line={"color": BLUE, "width": 4, "shape": "hv"},
+        marker={"size": [10] * len(steps) + [0], "opacity": 1, "line_width": 0},
+        hovertemplate=hover,
+    )
+
+    marks = {"baseline": (objective.baseline, GREY), "target": (objective.target, ORANGE)}
+    for name, (value, colour) in marks.items():
+        if value:
+            level = objective.baseline / value if as_speedup else value
+            text = f"{name}<br>{level:,.4g}×" if as_speedup else f"{name}<br>{value:,}"
+            _mark_level(figure, level, text, colour)
+    if pd.api.types.is_numeric_dtype(results["time"]):
+        figure.update_xaxes(title_text="time since the run began (s)", rangemode="tozero")
+    else:
+        figure.update_xaxes(title_text="time of day", type="date", visible=not results.empty)
+    quantity = "speedup over the baseline (×)" if as_speedup else objective.unit
+    figure.update_yaxes(
+        title_text=f"{quantity}, log scale",
+        type="log",
+        tickformat=",~r",
+        minorloglabels="complete",
+    )
+    return figure.update_layout(margin_r=90, showlegend=True)
+
+
+def comparison_figure(entries: pd.DataFrame, objective: Objective) -> go.Figure:
+    """`entries` has `label`, `objective` and `measured`; a mark to beat is not measured."""
+    entries = entries.sort_values("objective")
+    values = entries["objective"]
+    figure = _figure()
+    figure.add_bar(
+        x=values.tolist(),
+        y=entries["label"].tolist(),
+        orientation="h",
+        marker_color=[BLUE if measured else GREY for measured in entries["measured"]],
+        text=[f"{value:,.0f} ({objective.baseline / value:,.1f}×)" for value in values],
+        textposition="outside",
+        textfont={"size": 18},
+        cliponaxis=False,
+        hoverinfo="skip",
+    )
+    low, high = values.min() / 3, values.max() * 6
+    figure.update_xaxes(
+        title_text=f"{objective.unit}, log scale (shorter is faster)",
+        type="log",
+        range=[math.log10(low), math.log10(high)],
+        tickformat=",~r",
+        dtick=1,
+    )
+    return figure.update_layout(showlegend=False)
+
+
+def _figure() -> go.Figure:
+    return go.Figure(layout={"template": {}})
+
+
+def _mark_level(figure: go.Figure, level: float, text: str, colour: str) -> None:
+    figure.add_shape(
+        type="line",
+        xref="paper",
+        x0=0,
+        x1=1,
+        y0=level,
+        y1=level,
+        line={"color": colour, "dash": "dash", "width": 2},
+    )
+    # On a log axis, Plotly places annotations by their logarithm, but shapes by their value.
+    figure.add_annotation(
+        text=text,
+        xref="paper",
+        x=1,
+        xanchor="left",
+        y=math.log10(level),
+        showarrow=False,
+        font={"size": 18, "color": colour},
+    )

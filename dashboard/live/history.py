@@ -1,0 +1,141 @@
+"""The table of past candidates, and the one that is open."""
+
+import difflib
+from functools import partial
+
+import streamlit as st
+
+from backend.catalog import open_task
+from backend.submission import PERSON
+from dashboard.live import draft as drafts
+from dashboard.live.progress import as_frame
+from dashboard.session import number_in_url, open_store
+from dashboard.widgets.table import local_times, opening_table
+from dashboard.widgets.verdict import show_verdict
+from storage.records import StoredCandidate
+from verification.candidate import Candidate, clean_code
+from verification.task import Task
+from verification.verdict import Verdict
+
+_ROWS = 200
+_HEIGHT = 420
+# Highlighting and comparing grow slow past this.
+_LONGEST_SHOWN = 100_000
+
+
+@st.fragment(run_every=2)
+def show_history(task: Task) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader("History", anchor=False)
+        order = st.segmented_control(
+            "Rows",
+            ["Newest", "Fastest", "By a person"],
+            default="Newest",
+            required=True,
+            key="rows",
+            label_visibility="collapsed",
+        )
+    results = open_store().results
+    query = results.fastest if order == "Fastest" else results.newest
+    rows = as_frame(
+        query(task.name, task.variant, _ROWS, proposer=PERSON if order == "By a person" else None)
+    )
+    if rows.empty:
+        st.caption("Each candidate that you evaluate, or that a search tries, is listed here.")
+        return
+    rows["created_at"] = local_times(rows["created_at"])
+    number = st.column_config.NumberColumn
+    columns = {
+        "candidate_id": number("Candidate"),
+        "status": "Status",
+        "objective": number(task.objective.unit.capitalize(), format="localized"),
+        "reward": number("Reward", format="%.3f"),
+        "proposer": "By",
+        "parent_id": number("Parent"),
+        "job_id": number("Job"),
+        "created_at": st.column_config.DatetimeColumn("When", format="MMM D, HH:mm:ss"),
+    }
+    opening_table(
+        rows.set_index(rows["candidate_id"].rename("id")),
+        parameter="candidate",
+        columns=columns,
+        height=_HEIGHT,
+    )
+
+
+def show_open_candidate() -> None:
+    store, number = open_store(), number_in_url("candidate")
+    stored = store.results.candidate(number) if number else None
+    if stored is None:
+        missing = f"There is no candidate {number}. " if number else ""
+        st.caption(
+            f"{missing}Click a row to see its code or plan, and how it differs from its parent."
+        )
+        return
+    data = store.results.verdict(stored.id)
+    verdict = Verdict.from_dict(data) if data else None
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader(f"Candidate {stored.id}", anchor=False)
+        candidate = Candidate(stored.entry, stored.files)
+        st.button("Open in the editor", on_click=drafts.load, args=(candidate, stored.id))
+        if verdict and verdict.correct:
+            _export_menu(stored)
+
+    code, changes, judged = st.tabs(["Code", "Difference from parent", "Verdict"])
+    with code:
+        for name, text in stored.files.items():
+            if len(stored.files) > 1:
+                st.text(name)
+            _show_code(text, "json" if name.endswith(".json") else "python")
+    with changes:
+        _show_difference(stored)
+    with judged:
+        if verdict:
+            show_verdict(verdict)
+        else:
+            st.caption("It has not been evaluated.")
+
+
+def _export_menu(stored: StoredCandidate) -> None:
+    store = open_store()
+    job = store.jobs.get(stored.job_id)
+    read = partial(store.artifacts.read, stored.id)
+    with st.popover("Export"):
+        for name, export in open_task(job.task, job.settings).exporters.items():
+            st.download_button(name, partial(export, read), name, "text/plain", on_click="ignore")
+
+
+def _show_code(text: str, language: str) -> None:
+    shown = text[:_LONGEST_SHOWN]
+    height = _HEIGHT - 60 if shown.count("\n") > 16 else None
+    st.code(shown, language, line_numbers=language != "diff", height=height)
+    if len(text) > len(shown):
+        st.caption(f"The first {len(shown):,} of {len(text):,} characters.")
+
+
+def _show_difference(stored: StoredCandidate) -> None:
+    parent = open_store().results.candidate(stored.parent_id) if stored.parent_id else None
+    if parent is None:
+        st.caption("It has no parent.")
+    elif parent.digest == stored.digest:
+        st.caption(f"It is the same as its parent, candidate {parent.id}.")
+    else:
+        _show_code(difference(parent, stored), "diff")
+
+
+def difference(parent: StoredCandidate, child: StoredCandidate) -> str:
+    pairs = {(parent.entry, child.entry)}
+    pairs |= {(name, name) for each in (parent, child) for name in each.files if name != each.entry}
+    lines: list[str] = []
+    for old, new in sorted(pairs):
+        before, after = (
+            clean_code(each.files.get(name, "")) for each, name in ((parent, old), (child, new))
+        )
+        titles = f"{old} (candidate {parent.id})", f"{new} (candidate {child.id})"
+        if before != after and max(len(before), len(after)) > _LONGEST_SHOWN:
+            lines.append(f"{titles[1]} is too large to compare with {titles[0]}")
+        else:
+            lines += difflib.unified_diff(
+                before.splitlines(), after.splitlines(), *titles, lineterm=""
+            )
+    return "\n".join(lines)

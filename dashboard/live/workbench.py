@@ -1,0 +1,115 @@
+"""The editor, the buttons that start and stop work, and the last evaluation's verdict."""
+
+from collections.abc import Mapping
+
+import streamlit as st
+
+from backend.tasks.kit import TaskKit
+from dashboard import access, actions
+from dashboard.editor import code_editor
+from dashboard.live import draft as drafts
+from dashboard.live.draft import Draft
+from dashboard.session import job_in_url, open_store
+from dashboard.widgets.text import literal, state_badge
+from dashboard.widgets.verdict import show_verdict
+from verification.candidate import Candidate
+from verification.errors import InputError
+from verification.verdict import Verdict
+
+Settings = Mapping[str, object]
+
+_LONGEST_EDITABLE = 1_000_000
+
+
+def show_editor(kit: TaskKit) -> Draft:
+    starters = kit.starters()
+    draft = drafts.current(next(iter(starters.values())))
+    entry, text = draft.candidate.entry, draft.candidate.text
+    editable = len(text) <= _LONGEST_EDITABLE
+    with st.container(horizontal=True, vertical_alignment="center"):
+        file_names = st.container()
+        _ways_to_load(draft, starters)
+        # The editor saves its own text, which is never a keystroke behind.
+        wants_download = st.button("Download", disabled=not editable)
+    if not editable:
+        st.info("This file is too large to edit here. It can still be evaluated.")
+    elif edit := code_editor(
+        entry, text, revision=draft.revision, download=wants_download, key="editor"
+    ):
+        draft = drafts.type_into(draft, edit.name, edit.text)
+    companions = [name for name in draft.candidate.files if name != draft.candidate.entry]
+    file_names.text(" + ".join([draft.candidate.entry, *companions]), wrap=False)
+    return draft
+
+
+def _ways_to_load(draft: Draft, starters: Mapping[str, Candidate]) -> None:
+    if drafts.has_replaced_edits():
+        st.button("Restore my edits", type="tertiary", on_click=drafts.restore_replaced_edits)
+    st.menu_button(
+        "Examples",
+        list(starters),
+        key="example",
+        on_click=lambda: drafts.load(starters[st.session_state["example"]]),
+    )
+    with st.popover("Upload"):
+        key = f"upload_{draft.revision}"  # A new key empties it once its files are loaded.
+        st.file_uploader(
+            "A builder with the modules that it imports, a program or a plan",
+            accept_multiple_files=True,
+            key=key,
+            on_change=_load_uploads,
+            args=(key,),
+        )
+
+
+def _load_uploads(key: str) -> None:
+    if uploads := {file.name: file.getvalue() for file in st.session_state[key]}:
+        try:
+            drafts.load(drafts.from_uploads(uploads))
+        except InputError as error:
+            st.toast(literal(str(error)), icon=":material/error:", duration="long")
+
+
+def show_buttons(task: str, draft: Draft, evaluating: Settings, optimizing: Settings) -> None:
+    off = not access.may_act()
+    if st.button("Evaluate", icon=":material/fact_check:", disabled=off):
+        _submit("evaluate", "evaluation", task, evaluating, draft)
+    if st.button("Start optimization", icon=":material/play_arrow:", type="primary", disabled=off):
+        _submit("optimize", "job", task, optimizing, draft)
+    with st.container(width=96):
+        _stop_button(task)
+
+
+def _submit(kind: str, url_parameter: str, task: str, settings: Settings, draft: Draft) -> None:
+    # A search needs no candidate to start from, so an empty editor is no fault there.
+    given = None if kind == "optimize" and not draft.candidate.text.strip() else draft.candidate
+    if job := actions.submit(kind, task, settings, given, draft.parent_id):
+        st.query_params[url_parameter] = str(job.id)
+        if given:
+            drafts.stored_as(draft, open_store().results.candidates_of(job.id)[0].id)
+
+
+@st.fragment(run_every=1)
+def _stop_button(task: str) -> None:
+    """Stops the jobs that this page shows; if those have ended, the newest search."""
+    shown = [job_in_url("evaluation"), job_in_url("job")]
+    active = [job for job in shown if job and job.state.active]
+    active = active or open_store().jobs.newest(1, kind="optimize", task=task, active=True)
+    if st.button("Stop", icon=":material/stop:", disabled=not (active and access.may_act())):
+        actions.stop(*(job.id for job in active))
+
+
+@st.fragment(run_every=0.3)
+def show_last_evaluation() -> None:
+    job, results = job_in_url("evaluation"), open_store().results
+    if job is None:
+        st.caption("Evaluate builds the code in a sandbox and checks it on fresh random inputs.")
+        return
+    judged = results.of_job(job.id)
+    data = results.verdict(judged[0].candidate_id) if judged else None
+    with st.container(border=True, key="verdict"):
+        if data:
+            show_verdict(Verdict.from_dict(data))
+        else:
+            state_badge(job.state, f"Job {job.id}: {job.state}")
+            st.text(job.message)

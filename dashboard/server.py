@@ -1,0 +1,57 @@
+"""Serves the pages for `kernelforge up`, and ends with it."""
+
+import os
+import signal
+import sys
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from streamlit import net_util
+from streamlit.web import cli
+
+from backend.processes import when_parent_ends
+
+_HERE = Path(__file__).resolve().parent
+
+
+def stay_offline() -> None:
+    """Streamlit asks outside services for this machine's address when it meets a foreign origin."""
+    vars(net_util).update(get_external_ip=lambda: None, get_internal_ip=lambda: None)
+
+
+def serve(host: str, port: str) -> None:
+    stay_offline()
+    when_parent_ends(lambda: os.kill(os.getpid(), signal.SIGTERM))
+    settings = dict(_flattened(_shipped_settings()))
+    settings |= {"server.address": host, "server.port": port, "server.headless": True}
+    settings["logger.hideWelcomeMessage"] = True
+    if host not in settings["server.allowedHosts"]:
+        settings["server.allowedHosts"] = ["*"]  # Visitors may know this machine by any name.
+    flags = [
+        f"--{name}={each}"
+        for name, value in settings.items()
+        for each in (value if isinstance(value, list) else [value])
+    ]
+    with redirect_stdout(sys.stderr):
+        cli.main(["run", str(_HERE / "app.py"), *flags], prog_name="streamlit")
+
+
+def _shipped_settings() -> dict[str, Any]:
+    """They lie in the package when it is installed, and above it in a checkout."""
+    places = (folder / ".streamlit" / "config.toml" for folder in (_HERE, _HERE.parent))
+    return tomllib.loads(next(place for place in places if place.exists()).read_text("utf-8"))
+
+
+def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+if __name__ == "__main__":
+    serve(*sys.argv[1:])

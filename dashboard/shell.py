@@ -1,0 +1,49 @@
+"""What surrounds every page: navigation, and the banners about the system's state."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from dashboard import access, actions
+from dashboard.server import stay_offline
+from dashboard.session import open_store
+from dashboard.widgets.text import literal
+from storage.errors import StoreError
+from verification.sandbox import confinement
+
+_HERE = Path(__file__).parent
+
+
+def show_app() -> None:
+    stay_offline()
+    st.set_page_config(page_title="KernelForge", page_icon=_HERE / "icon.svg", layout="wide")
+    st.logo(str(_HERE / "icon.svg"), size="large")
+    st.html(_HERE / "style.css")
+    pages = [
+        st.Page("views/live.py", title="Live Optimization", icon=":material/speed:", default=True),
+        st.Page("views/jobs.py", title="Jobs", icon=":material/list_alt:"),
+    ]
+    page = st.navigation(pages, position="top")
+    try:
+        open_store()
+    except StoreError as error:
+        st.error(literal(str(error)))
+        return
+    _banners()
+    page.run()
+
+
+@st.fragment(run_every=2)
+def _banners() -> None:
+    if not access.may_act():
+        st.info(access.READ_ONLY, icon=":material/visibility:")
+    elif not confinement().active:
+        st.warning(confinement().detail, icon=":material/gpp_maybe:")
+    if open_store().workers.live():
+        return
+    if actions.worker_is_starting():
+        st.info("A worker is starting.", icon=":material/hourglass_top:")
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.warning("No worker is running, so jobs wait in the queue.", icon=":material/power_off:")
+        st.button("Start a worker", on_click=actions.start_worker, disabled=not access.may_act())

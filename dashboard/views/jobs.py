@@ -1,0 +1,104 @@
+"""Jobs: state, progress and log of each, Stop and Resume, and the system's status."""
+
+import pandas as pd
+import streamlit as st
+
+from backend.doctor import examine
+from dashboard import access, actions
+from dashboard.session import job_in_url, number_in_url, open_store
+from dashboard.widgets.table import local_times, opening_table
+from dashboard.widgets.text import state_badge
+from storage.records import Job, JobState
+
+LISTED = 200
+HEIGHT = 420
+
+
+@st.fragment(run_every=1)
+def show_jobs() -> None:
+    jobs = open_store().jobs.newest(LISTED)
+    if not jobs:
+        st.subheader("No jobs yet", anchor=False)
+        st.text("Each evaluation and each search is a job, and is listed here with its log.")
+        if st.button("Start optimization", type="primary", disabled=not access.may_act()):
+            actions.submit("optimize", "vliw", {}, None, None)
+        return
+    with st.container(horizontal=True, gap="large"):
+        for state in (JobState.RUNNING, JobState.QUEUED, JobState.INTERRUPTED):
+            st.metric(state.capitalize(), sum(job.state is state for job in jobs), width="content")
+        st.metric("Workers", len(open_store().workers.live()), width="content")
+    table, detail = st.columns([11, 10], gap="large")
+    with table:
+        show_table(jobs)
+    with detail:
+        opened = job_in_url()
+        if opened is None and (number := number_in_url("job")):
+            st.caption(f"There is no job {number}.")
+        show_job(opened or next((job for job in jobs if job.state.active), jobs[0]))
+
+
+def show_table(jobs: list[Job]) -> None:
+    rows = pd.DataFrame([vars(job) for job in jobs], index=[job.id for job in jobs])
+    rows["created_at"] = local_times(rows["created_at"])
+    columns = {
+        "id": st.column_config.NumberColumn("Job"),
+        "kind": "Kind",
+        "state": "State",
+        "progress": st.column_config.ProgressColumn(
+            "Progress", format="percent", min_value=0, max_value=1
+        ),
+        "message": "Result",
+        "created_at": st.column_config.DatetimeColumn("Created", format="MMM D, HH:mm:ss"),
+    }
+    opening_table(
+        rows[list(columns)].astype({"state": str}), parameter="job", columns=columns, height=HEIGHT
+    )
+
+
+def show_job(job: Job) -> None:
+    allowed = access.may_act()
+    with st.container(horizontal=True, vertical_alignment="center", key="job_header"):
+        st.subheader(f"Job {job.id}: {job.kind} {job.task}", anchor=False)
+        state_badge(job.state)
+        # Keyed by job, so that a click never lands on one that has just taken this place.
+        can_stop, can_resume = allowed and job.state.active, allowed and job.state.resumable
+        st.button(
+            "Stop",
+            key=f"stop_{job.id}",
+            icon=":material/stop:",
+            disabled=not can_stop,
+            on_click=actions.stop,
+            args=(job.id,),
+        )
+        st.button(
+            "Resume",
+            key=f"resume_{job.id}",
+            icon=":material/play_arrow:",
+            disabled=not can_resume,
+            on_click=actions.resume,
+            args=(job.id,),
+        )
+    st.progress(job.progress)
+    settings = (f"{name} {value}" for name, value in job.settings.items() if value is not None)
+    st.text(f"{job.message or job.state} · {job.elapsed_seconds:.0f} s\n{', '.join(settings)}")
+    lines = open_store().journal.lines(job.id)
+    times = local_times(pd.Series([line.created_at for line in lines]))
+    with st.container(height=HEIGHT - 150, autoscroll=True, border=False, key="log"):
+        log = "\n".join(
+            f"{time:%H:%M:%S}  {line.text}" for time, line in zip(times, lines, strict=True)
+        )
+        st.code(log or "Nothing is logged yet.", language=None, wrap_lines=True)
+
+
+@st.fragment(run_every=10)
+def show_system_status() -> None:
+    st.subheader("System status", anchor=False)
+    for finding in examine(open_store()):
+        name, detail = st.columns([1, 7])
+        with name:
+            state_badge(finding.state, f"{finding.name}: {finding.state}")
+        detail.text(f"{finding.detail}\n{finding.fix}".strip())
+
+
+show_jobs()
+show_system_status()

@@ -1,0 +1,35 @@
+"""Shows states and other people's text."""
+
+import re
+from typing import Literal
+
+import streamlit as st
+
+_Colour = Literal["blue", "green", "red", "orange", "gray"]
+# Each has an icon too, so that colour is never the only sign.
+_LOOKS: dict[str, tuple[_Colour, str]] = {
+    "correct": ("green", "check_circle"),
+    "passed": ("green", "check_circle"),
+    "finished": ("green", "check_circle"),
+    "running": ("blue", "play_circle"),
+    "ok": ("green", "check_circle"),
+    "queued": ("gray", "schedule"),
+    "absent": ("gray", "do_not_disturb_on"),
+    "warning": ("orange", "warning"),
+    "skipped": ("gray", "do_not_disturb_on"),
+    "not_evaluated": ("gray", "help"),
+    "stopped": ("orange", "stop_circle"),
+    "interrupted": ("orange", "power_off"),
+    "timeout": ("orange", "timer_off"),
+}
+
+
+def state_badge(state: str, label: str | None = None) -> None:
+    """For a verdict's status, a stage's outcome or a job's state."""
+    colour, icon = _LOOKS.get(state, ("red", "cancel"))
+    st.badge(label or state.replace("_", " "), color=colour, icon=f":material/{icon}:")
+
+
+def literal(text: str) -> str:
+    """For elements that only take Markdown: no link, image or formula comes alive in the result."""
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))

@@ -1,0 +1,42 @@
+import tomllib
+from pathlib import Path
+
+import pynvml
+from packaging.requirements import Requirement
+
+from backend import doctor
+
+ROOT = Path(__file__).parents[2]
+
+
+def findings():
+    return {finding.name: finding for finding in doctor.examine()}
+
+
+def test_doctor_and_requirements_cover_the_declared_dependencies():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    ranges = {each.name: each.specifier for each in map(Requirement, declared)}
+    lines = (ROOT / "requirements.txt").read_text().splitlines()
+    pins = dict(line.split("==") for line in lines if not line.startswith("#"))
+    assert set(pins) == set(ranges) == set(doctor._LIBRARIES)
+    assert all(pins[name] in ranges[name] for name in pins)
+
+
+def test_a_missing_library_comes_with_its_fix(monkeypatch):
+    monkeypatch.setitem(doctor._LIBRARIES, "optuna", "not_installed")
+    found = findings()["Libraries"]
+    assert (found.state, found.detail) == ("broken", "missing: optuna")
+    assert "pip install" in found.fix
+
+
+def test_a_store_that_cannot_open_is_reported(home):
+    home.write_text("a file, not a folder")
+    assert findings()["Store"].state == "broken"
+
+
+def test_no_gpu_is_claimed_without_a_driver(monkeypatch):
+    def no_driver():
+        raise pynvml.NVMLError(pynvml.NVML_ERROR_LIBRARY_NOT_FOUND)
+
+    monkeypatch.setattr(pynvml, "nvmlInit", no_driver)
+    assert findings()["GPU"].state == "absent"

@@ -1,0 +1,68 @@
+"""The search proposer, on a space whose best point is known."""
+
+import json
+from typing import ClassVar
+
+from backend.proposers.proposer import Trial
+from backend.proposers.search import SearchProposer
+from verification.candidate import Candidate
+
+
+class Bowl:
+    knobs: ClassVar = {"helps": (0, 1), "hurts": (0, 1), "x": range(6), "y": range(0, 50, 10)}
+
+    def candidate_with(self, knobs):
+        return Candidate.of("plan.json", json.dumps(knobs))
+
+    def knobs_of(self, candidate):
+        return json.loads(candidate.text) if candidate.entry == "plan.json" else None
+
+    def cost(self, knobs):
+        if knobs["x"] == 5:
+            return None
+        return (
+            100
+            - 50 * knobs["helps"]
+            + 20 * knobs["hurts"]
+            + abs(knobs["x"] - 3)
+            + abs(knobs["y"] - 20)
+        )
+
+
+def explore(proposer, trials, limit=1000):
+    proposals = []
+    while len(proposals) < limit and (proposal := proposer.propose()):
+        proposals.append(proposal)
+        cost = Bowl().cost(Bowl().knobs_of(proposal.candidate))
+        trials.append(Trial(len(trials) + 1, proposal.candidate, cost))
+        proposer.observe(trials[-1])
+    return proposals
+
+
+def test_it_starts_with_everything_off_and_finds_the_best_without_repeats():
+    trials = []
+    proposals = explore(SearchProposer(Bowl()), trials)
+    first = [list(json.loads(each.candidate.text).values()) for each in proposals[:3]]
+    assert first == [[0, 0, 0, 0], [1, 0, 0, 0], [1, 1, 0, 0]]
+    assert [each.parent_id for each in proposals[:4]] == [None, 1, 2, 2]
+    assert len({each.candidate.text for each in proposals}) == len(proposals) < 1000
+    assert min(trial.objective for trial in trials if trial.objective) == 50
+
+
+def test_shown_its_history_it_goes_on_where_it_was():
+    trials = []
+    explore(SearchProposer(Bowl()), trials, limit=10)
+    resumed = SearchProposer(Bowl())
+    for trial in trials:
+        resumed.observe(trial)
+    explore(resumed, trials, limit=10)
+    assert len({trial.candidate.text for trial in trials}) == 20
+
+
+def test_it_builds_on_a_plan_that_it_was_given():
+    proposer = SearchProposer(Bowl())
+    proposer.observe(Trial(98, Candidate.of("kernel.py", "not a plan"), 1))
+    proposer.observe(
+        Trial(99, Bowl().candidate_with({"helps": 1, "hurts": 0, "x": 3, "y": 21}), 51)
+    )
+    assert explore(proposer, [], limit=4)[-1].parent_id == 99

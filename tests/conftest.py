@@ -1,0 +1,42 @@
+import os
+import subprocess
+
+import pytest
+
+from benchmarks.product import KERNELFORGE
+from storage.store import Store
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test may touch the user's own store."""
+    monkeypatch.setenv("KERNELFORGE_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("KERNELFORGE_DB", raising=False)
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def store(home):
+    opened = Store(home)
+    yield opened
+    opened.database.close()
+
+
+@pytest.fixture
+def kernelforge(tmp_path):
+    """Runs the real command in a folder of the test's own."""
+
+    def run(*arguments):
+        command = [KERNELFORGE, *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+
+    return run
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI nothing may be skipped for want of a tool."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+    return report

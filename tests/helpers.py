@@ -1,0 +1,45 @@
+import textwrap
+import time
+
+import psutil
+
+from verification.candidate import Candidate
+from verification.vliw.options import VliwOptions
+from verification.vliw.shape import Shape
+from verification.vliw.task import VliwTask
+
+SMALL = Shape(3, 16, 6)
+BASELINE, LOOP = (starter.text for starter in VliwTask().starters().values())
+ENDLESS = "while True: pass"
+
+
+def judge(source, shape=SMALL, seed=None, name="kernel.py", **options):
+    candidate = source if isinstance(source, Candidate) else Candidate.of(name, source)
+    return VliwTask(VliwOptions(shape=shape, **options)).evaluate(candidate, seed)
+
+
+def builder(body):
+    """A snippet whose `build_kernel` has this body, from line 3 on."""
+    head = "class OptimizedKernelBuilder(KernelBuilder):\n    def build_kernel(self, *shape):\n"
+    return head + textwrap.indent(textwrap.dedent(body).strip("\n"), " " * 8) + "\n"
+
+
+def eventually(condition, seconds=60):
+    """The condition's first true value. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return value
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def processes_with(marker):
+    found = psutil.process_iter(["cmdline"])
+    return [each for each in found if marker in " ".join(each.info["cmdline"] or ())]

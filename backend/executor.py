@@ -1,17 +1,21 @@
-"""Runs evaluations in other processes, where they can be ended at any moment."""
+"""Runs evaluations in other processes, where they can be ended at any moment.
 
-import multiprocessing
+This is not a `ProcessPoolExecutor`: its processes share one pipe for results, and it hangs for good
+if one is killed halfway through writing. Here each process has a connection of its own.
+"""
+
 import os
-import signal
+import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
-from multiprocessing.connection import Connection
+from functools import partial
+from multiprocessing.connection import Connection, Pipe
 from typing import ParamSpec, Protocol, TypeVar
 
 from backend.catalog import TASKS, open_task
+from backend.processes import start_module, when_parent_ends
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -28,7 +32,7 @@ class Executor(Protocol):
     def submit(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Future[R]: ...
 
     def cancel(self) -> None:
-        """End the calls that are still running. The executor stays usable."""
+        """End the calls that have not finished. The executor stays usable."""
 
 
 class LocalExecutor:
@@ -39,58 +43,97 @@ class LocalExecutor:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self.width = 1 if quick else min(cores or 1, _MOST_PROCESSES)
         self._niceness = 0 if quick else _BACKGROUND_NICENESS
-        self._pool: ProcessPoolExecutor | None = None
-        self._lifeline: tuple[Connection, ...] = ()
-        self._running: set[object] = set()
+        self._threads = ThreadPoolExecutor(self.width)
+        self._lock = threading.RLock()
+        self._idle: list[_Process] = []
+        self._busy: set[_Process] = set()
+        self._cancellations = 0
 
     def warm_up(self) -> None:
-        if self._pool is None:
-            self._open_pool().submit(_warm_up)
+        """Start the processes that are missing."""
+        with self._lock:
+            self._idle = [process for process in self._idle if process.is_alive()]
+            while len(self._idle) + len(self._busy) < self.width:
+                self._idle.insert(0, _Process(self._niceness))
 
     def submit(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Future[R]:
-        try:
-            future = self._open_pool().submit(function, *args, **kwargs)
-        except BrokenProcessPool:
-            self.close()
-            future = self._open_pool().submit(function, *args, **kwargs)
-        self._running.add(future)
-        future.add_done_callback(self._running.discard)
-        return future
+        call = partial(function, *args, **kwargs)
+        return self._threads.submit(self._run, call, self._cancellations)
 
     def cancel(self) -> None:
-        if self._running:
-            self.close()
+        with self._lock:
+            self._cancellations += 1
+            for process in self._busy:
+                process.kill()
 
     def close(self) -> None:
-        for end in self._lifeline:
-            end.close()
-        if self._pool:
-            self._pool.shutdown(cancel_futures=True)
-        self._pool = None
-        self._running.clear()
+        self.cancel()
+        self._threads.shutdown()
+        for process in self._idle:
+            process.kill()
 
-    def _open_pool(self) -> ProcessPoolExecutor:
-        if self._pool is None:
-            # Forking a process that has threads and database connections is not safe.
-            context = multiprocessing.get_context("spawn")
-            self._lifeline = context.Pipe(duplex=False)
-            arguments = self._lifeline[0], self._niceness
-            self._pool = ProcessPoolExecutor(self.width, context, _prepare_process, arguments)
-        return self._pool
+    def _run(self, call: Callable[[], R], cancellations_when_submitted: int) -> R:
+        with self._lock:
+            if cancellations_when_submitted != self._cancellations:
+                raise CancelledError
+            self.warm_up()
+            self._busy.add(process := self._idle.pop())
+        try:
+            return process.run(call)
+        finally:
+            with self._lock:
+                self._busy.remove(process)
+                self._idle.append(process)
 
 
-def _prepare_process(lifeline: Connection, niceness: int) -> None:
-    def end_with_lifeline() -> None:
-        # Nothing is ever sent. The pipe closes when its owner cancels, exits or is killed.
-        with suppress(EOFError, OSError):
-            lifeline.recv_bytes()
-        os._exit(0)
+class _Process:
+    """Calls and results are pickled. Both ends are ours: candidate code never runs in here."""
 
-    threading.Thread(target=end_with_lifeline, daemon=True).start()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the owner to handle.
+    def __init__(self, niceness: int) -> None:
+        self._connection, theirs = Pipe()
+        with theirs:
+            arguments = str(theirs.fileno()), str(niceness)
+            self._popen = start_module(__name__, *arguments, pass_fds=[theirs.fileno()])
+
+    def is_alive(self) -> bool:
+        return self._popen.poll() is None
+
+    def run(self, call: Callable[[], R]) -> R:
+        result: R
+        try:
+            self._connection.send(call)
+            result, error = self._connection.recv()
+        except (EOFError, OSError):
+            self.kill()
+            raise ChildProcessError(f"it ended with code {self._popen.returncode}") from None
+        if error:
+            raise error
+        return result
+
+    def kill(self) -> None:
+        self._popen.kill()
+        self._popen.wait()
+
+
+def _serve(descriptor: int, niceness: int) -> None:
+    when_parent_ends(lambda: os._exit(0))
     os.nice(niceness)
-
-
-def _warm_up() -> None:
+    connection = Connection(descriptor)
     for name in TASKS:
-        open_task(name, {}).warm_up()
+        with suppress(Exception):  # An evaluation will meet the same fault, and report it.
+            open_task(name, {}).warm_up()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            call = connection.recv()
+            connection.send(_answer(call))
+
+
+def _answer(call: Callable[[], R]) -> tuple[R | None, Exception | None]:
+    try:
+        return call(), None
+    except Exception as error:
+        return None, error
+
+
+if __name__ == "__main__":
+    _serve(*map(int, sys.argv[1:]))

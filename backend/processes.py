@@ -5,13 +5,15 @@ import site
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 _ROOT = str(Path(__file__).resolve().parents[1])
 
 
-def start_module(module: str, *arguments: str, cwd: Path | None = None) -> subprocess.Popen[bytes]:
+def start_module(
+    module: str, *arguments: str, pass_fds: Sequence[int] = ()
+) -> subprocess.Popen[bytes]:
     """Closing the child's standard input, or ending this process, asks the child to end."""
     # A safe path keeps a `storage.py` in the user's folder from standing in for our package.
     environment = os.environ | {"PYTHONSAFEPATH": "1"}
@@ -20,10 +22,10 @@ def start_module(module: str, *arguments: str, cwd: Path | None = None) -> subpr
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     return subprocess.Popen(
         [sys.executable, "-m", module, *arguments],
-        cwd=cwd,
         env=environment,
         stdin=subprocess.PIPE,
-        start_new_session=True,  # The parent hears Ctrl-C, and ends its children in order.
+        pass_fds=pass_fds,
+        process_group=0,  # The parent hears Ctrl-C, and ends its children in order.
     )
 
 

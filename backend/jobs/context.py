@@ -64,7 +64,7 @@ class JobContext:
         task = self.kit.task
         if error := done.exception():
             if self.halted_as:
-                raise JobHaltedError  # The signal that halts us may have hit its process too.
+                raise JobHaltedError  # A shutdown that halts us may have hit its process too.
             evaluation = Evaluation(task.not_evaluated(f"the evaluating process failed: {error}"))
         else:
             evaluation = done.result()

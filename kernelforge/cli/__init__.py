@@ -1,6 +1,5 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
-import os
 import sys
 
 import typer
@@ -29,7 +28,6 @@ def main() -> None:
     arguments = sys.argv[1:]
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
         arguments.insert(0, "up")
-    os.environ["PYTHONSAFEPATH"] = "1"  # Child processes must not import from the user's folder.
     try:
         sys.exit(app(arguments, prog_name="kernelforge", standalone_mode=False))
     except (InputError, StoreError, typer.TyperException) as error:

@@ -140,17 +140,17 @@ def test_other_processes_are_out_of_reach():
         ),
         ("while True: print('x' * 1000)", {}, Breach.OUTPUT),
         (
-            "import os\nwhile True: os.write(int(os.environ['KERNELFORGE_RESULT_FD']), bytes(9999))",
+            "import os\nwhile True: os.write(int(os.environ['KERNELFORGE_RESULT_FD']), bytes(999))",
             {"result_bytes": MEGABYTE},
             Breach.RESULT,
         ),
         (
-            "import time\nfor n in range(9): open(str(n), 'wb').write(bytes(2**19))\ntime.sleep(60)",
+            "import time\nfor n in range(9): open(str(n), 'wb').write(bytes(2**19))\ntime.sleep(9)",
             {"disk_bytes": MEGABYTE},
             Breach.DISK,
         ),
         (
-            "import threading as t, time\nfor _ in range(9): t.Thread(target=time.sleep, args=[60]).start()",
+            "import threading\nfor _ in range(9): threading.Timer(60, print).start()",
             {"threads": 4},
             Breach.PROCESSES,
         ),

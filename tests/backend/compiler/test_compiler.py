@@ -211,6 +211,7 @@ def test_the_tree_walk_is_right_at_any_shape(height, batch, rounds, plan):
     assert verdict.correct, verdict.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["5,2001,7", "2,9,400", "14,24,17"])
 def test_scratch_is_never_overrun(shape):
     greedy = ALL_ON | {"select_span": 32, "groups_in_flight": 256}

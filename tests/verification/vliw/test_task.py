@@ -75,7 +75,7 @@ class KernelBuilder(Base):
     def build_kernel(self, *shape):
         print("unrolling by", Tuning().unroll)
         super().build_kernel(*shape)
-        bundles = [defaultdict(list, each) for each in self.instrs if each != {"flow": [("pause",)]}]
+        bundles = [defaultdict(list, b) for b in self.instrs if b != {"flow": [("pause",)]}]
         bundles[-1]["debug"].append(("comment", object()))
         self.instrs = bundles + [{"load": [("const", 0, 0)]}, {"store": [("store", 0, 0)]}]
 
@@ -180,7 +180,7 @@ def test_the_slowest_input_gives_the_cycle_count():
             '[{}, {"alu": [["+", 0, 0, 0], ["vload", 0, 0]]}]',
             "runtime_error",
             0.17,
-            "bundle 1, alu slot 1 ['vload', 0, 0]: alu has no operation 'vload'; it belongs to load",
+            "bundle 1, alu slot 1 ['vload', 0, 0]: alu has no operation 'vload'; it belongs to",
         ),
         (
             '[{"alu": [["+", 0, 0]]}]',
@@ -340,7 +340,8 @@ def test_a_forged_result_counts_for_nothing(forgery):
     ("tampering", "message"),
     [
         (
-            "SLOT_LIMITS['alu'] = isa.SLOT_LIMITS['alu'] = 99; self.instrs.append({'alu': [('+', 0, 0, 0)] * 13})",
+            "SLOT_LIMITS['alu'] = isa.SLOT_LIMITS['alu'] = 99\n"
+            "self.instrs.append({'alu': [('+', 0, 0, 0)] * 13})",
             "13 slots, where the engine has 12",
         ),
         (

@@ -1,0 +1,127 @@
+"""The measurements. Each goes through the real command, worker or page, on an empty store."""
+
+import json
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from playwright.sync_api import Page
+
+from backend.evaluation import evaluate
+from backend.submission import submit
+from benchmarks.browser import open_browser
+from benchmarks.product import KERNELFORGE, environment_for, running_product
+from storage.records import JobState
+from storage.store import Store
+from verification.vliw.scoring import TARGET_CYCLES
+from verification.vliw.task import VliwTask
+
+_REPEATS = 7
+_VERIFIED_CYCLES = 1300
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    limit: float
+    unit: str = "s"
+
+
+def measure_everything(folder: Path) -> Iterator[Figure]:
+    yield Figure("kernelforge --help", _median_seconds(partial(_run, folder, "--help")), 0.5)
+    best = folder / "best.json"
+    summary = _run(folder, "optimize", "vliw", "--seconds", "60", "--json", "--out", str(best))
+    cycles = json.loads(summary)["best"]["metrics"]["cycles"]
+    yield Figure("optimize vliw --seconds 60", cycles, TARGET_CYCLES, "cycles")
+    program = _lengthened(json.loads(best.read_text()))
+    yield Figure(
+        "Verify 1,300 cycles on 459 inputs", _median_seconds(partial(_verify, program)), 0.3
+    )
+    yield from _on_the_page(folder / "page", program)
+    yield from _on_a_worker(folder / "worker")
+
+
+def _lengthened(bundles: list[object]) -> str:
+    """The search's program is shorter than the target is set for, so full bundles are added."""
+    filler = {
+        "valu": [["+", 0, 0, 0]] * 6,
+        "alu": [["+", 8, 8, 8]] * 12,
+        "load": [["const", 9, 0]] * 2,
+    }
+    return json.dumps(bundles + [filler] * (_VERIFIED_CYCLES - len(bundles)))
+
+
+def _verify(program: str) -> None:
+    verdict = evaluate("vliw", program)
+    assert verdict.correct, verdict.message
+
+
+def _on_the_page(home: Path, program: str) -> Iterator[Figure]:
+    baseline = VliwTask().starters()["Scalar baseline"].text
+    with running_product(home) as product, open_browser() as browser:
+        page = browser.new_page(viewport={"width": 1920, "height": 1080})
+        page.goto(product.url)
+        for name, source in (("the baseline", baseline), ("1,300 cycles", program)):
+            page.get_by_label("Kernel code").fill(source)
+            seconds = _median_seconds(partial(_click_to_verdict, page), pause=1)
+            yield Figure(f"Evaluate to verdict on the page: {name}", seconds, 2)
+
+
+def _click_to_verdict(page: Page) -> None:
+    """Until the page shows a correct verdict with another seed than before."""
+    seed = (
+        "document.querySelector('.st-key-verdict')?.innerText.match(/correct.*?seed (\\d+)/s)?.[1]"
+    )
+    before = page.evaluate(seed)
+    page.get_by_role("button", name="Evaluate").click()
+    page.wait_for_function(f"before => ({seed} ?? before) !== before", arg=before, polling=25)
+
+
+def _on_a_worker(home: Path) -> Iterator[Figure]:
+    store = Store(home)
+    job = submit(store, "optimize", "vliw", {"seconds": 600})
+
+    def wait_for(state: JobState) -> None:
+        while store.jobs.get(job.id).state is not state:
+            time.sleep(0.02)
+
+    with subprocess.Popen([KERNELFORGE, "worker"], env=environment_for(home)) as worker:
+        try:
+            delays = []
+            for running_seconds in (0.2, 1, 2.5, 5):
+                wait_for(JobState.RUNNING)
+                time.sleep(running_seconds)
+                store.jobs.stop(job.id)
+                delays.append(_seconds(partial(wait_for, JobState.STOPPED)))
+                store.jobs.resume(job.id)
+            yield Figure("Stop to stopped, the slowest of 4", max(delays), 2)
+            wait_for(JobState.RUNNING)
+        finally:
+            worker.kill()
+    yield Figure(
+        "Killed worker to interrupted", _seconds(partial(wait_for, JobState.INTERRUPTED)), 30
+    )
+
+
+def _run(home: Path, *arguments: str) -> bytes:
+    command, environment = [KERNELFORGE, *arguments], environment_for(home)
+    return subprocess.run(command, env=environment, capture_output=True, check=True).stdout
+
+
+def _median_seconds(work: Callable[[], object], pause: float = 0) -> float:
+    """The first run only warms up."""
+    times = []
+    for _ in range(1 + _REPEATS):
+        time.sleep(pause)
+        times.append(_seconds(work))
+    return statistics.median(times[1:])
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started

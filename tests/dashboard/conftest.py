@@ -1,0 +1,29 @@
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.browser import open_browser
+
+# Generous: these tests check what happens, and the benchmarks check how soon.
+expect.set_options(timeout=90_000)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with open_browser() as opened:
+        yield opened
+
+
+@pytest.fixture
+def page(browser):
+    """A page that must raise no error and ask no other host for anything."""
+    context = browser.new_context(viewport={"width": 1600, "height": 1800})
+    context.set_default_timeout(90_000)
+    opened, faults = context.new_page(), []
+    opened.on("pageerror", faults.append)
+    local = ("http://127.0.0.", "blob:", "data:")
+    opened.on("request", lambda sent: sent.url.startswith(local) or faults.append(sent.url))
+    yield opened
+    if not opened.is_closed():
+        faults += opened.get_by_test_id("stException").all_inner_texts()
+    context.close()
+    assert faults == []

@@ -1,0 +1,284 @@
+"""The real product in a real browser."""
+
+import json
+import re
+import shutil
+import signal
+import subprocess
+import sysconfig
+import venv
+from pathlib import Path
+
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.product import running_product
+from storage.records import JobState
+from tests.helpers import BASELINE, LOOP, eventually, is_alive
+
+pytestmark = pytest.mark.slow
+
+ROOT = Path(__file__).parents[2]
+PRIMARY_COLOUR = "rgb(0, 114, 178)"
+
+
+def button(page, name):
+    return page.get_by_role("button", name=re.compile(rf"\b{name}\b")).locator("visible=true")
+
+
+def editor(page):
+    return page.get_by_label("Kernel code")
+
+
+def verdict(page):
+    return page.locator(".st-key-verdict")
+
+
+def headline(page):
+    return page.locator(".st-key-headline").get_by_test_id("stMetricValue")
+
+
+def wait_until_below_the_target(page):
+    below_1363 = re.compile(r"^(\d{3}|1,[0-2]\d\d|1,3[0-5]\d|1,36[0-2]) cycles$")
+    expect(headline(page)).to_have_text(below_1363, timeout=240_000)
+
+
+def change_setting(page, name, value):
+    button(page, "Settings").click()
+    page.get_by_role("textbox", name=name, exact=True).fill(value)
+    page.keyboard.press("Enter")
+    page.keyboard.press("Escape")
+
+
+def click_row(page, row):
+    """Tables are drawn on a canvas, and take a click only after they have seen the pointer."""
+    table = page.get_by_test_id("stDataFrame")
+    place = {"x": 150, "y": 35 * (row + 1) + 17}
+    expect(table.locator("td").first).to_be_attached()
+    table.hover(position=place)
+    page.wait_for_timeout(300)
+    table.click(position=place, delay=50)
+
+
+def chart_layout(page, path):
+    return page.locator(".js-plotly-plot").evaluate(f"chart => chart.layout.{path}")
+
+
+def test_edit_reject_optimize_and_watch_the_count_fall(page, home, store):
+    with running_product(home) as product:
+        page.goto(product.url)
+        page.evaluate("window.neverReloaded = true")
+        expect(page.get_by_text("No verified result yet")).to_be_visible()
+        expect(editor(page)).to_have_value(BASELINE)
+        expect(page.locator(".colours .keyword").first).to_have_text("from")
+        expect(page.locator(".gutter")).to_contain_text("1\n2\n3")
+
+        wrong = BASELINE.replace('("^", value, value, node)', '("|", value, value, node)')
+        editor(page).fill(wrong)
+        button(page, "Evaluate").click()  # At once: the click must carry the last keystroke.
+        expect(verdict(page)).to_contain_text(re.compile(r"incorrect.*item 0: expected \d+, got"))
+
+        change_setting(page, "Seconds", "600")
+        button(page, "Start optimization").click()
+        wait_until_below_the_target(page)
+        assert chart_layout(page, "yaxis.type") == "log"
+        assert chart_layout(page, "shapes.map(line => line.y0)") == [147_734, 1363]
+
+        # Neither a zoom nor typing is disturbed by the results that keep coming.
+        area = page.locator(".nsewdrag").bounding_box()
+        page.mouse.move(area["x"] + 100, area["y"] + 100)
+        page.mouse.down()
+        page.mouse.move(area["x"] + 300, area["y"] + 300, steps=4)
+        page.mouse.up()
+        page.wait_for_function(
+            "document.querySelector('.js-plotly-plot').layout.xaxis.autorange === false"
+        )
+        zoom = chart_layout(page, "xaxis.range")
+        editor(page).press("Control+End")
+        page.keyboard.type("if x:\npass", delay=150)
+        evaluated = page.get_by_test_id("stMetricValue").last
+        for _ in range(2):
+            expect(evaluated).not_to_have_text(evaluated.inner_text())
+        assert chart_layout(page, "xaxis.range") == zoom
+        expect(editor(page)).to_have_value(wrong + "if x:\n    pass")
+
+        button(page, "Stop").click()
+        expect(page.get_by_text("Job 2 stopped after")).to_be_visible()
+        best = store.results.best_of_job(2)
+        expect(headline(page)).to_have_text(f"{best.objective:,.0f} cycles")
+        page.get_by_text("Speedup", exact=True).last.click()
+        expect(page.locator(".js-plotly-plot")).to_contain_text("108.4×")
+        page.get_by_text("Comparison").click()
+        expect(page.locator(".js-plotly-plot")).to_contain_text("Best of job 2")
+
+        page.get_by_text("Fastest").click()
+        expect(page.get_by_test_id("glide-cell-1-0")).to_have_text(str(best.candidate_id))
+        click_row(page, 0)
+        expect(page).to_have_url(re.compile(rf"candidate={best.candidate_id}\b"))
+        expect(page.get_by_test_id("stCode").first).to_contain_text('"vectorize": true')
+        page.get_by_role("tab", name="Difference from parent").click()
+        expect(page.get_by_text(f"plan.json (candidate {best.parent_id})")).to_be_visible()
+        button(page, "Export").click()
+        with page.expect_download() as download:
+            button(page, "program.json").click()
+        assert len(json.loads(Path(download.value.path()).read_text())) == best.objective
+        assert page.evaluate("window.neverReloaded")
+
+
+def test_files_come_and_go_and_no_edit_is_lost(page, home, store):
+    with running_product(home) as product:
+        page.goto(product.url)
+        editor(page).fill("# mine")
+        page.reload()
+        expect(editor(page)).to_have_value("# mine")
+        button(page, "Examples").click()
+        page.get_by_text("Scalar loop (snippet)").click()
+        expect(editor(page)).to_have_value(LOOP)
+        button(page, "Restore my edits").click()
+        expect(editor(page)).to_have_value("# mine")
+
+        main = (
+            "from base import KernelBuilder\nraise ValueError('![x](http://127.0.0.1:9/x) <b>')\n"
+        )
+        files = {
+            "base.py": BASELINE.encode("utf-16"),
+            "main.py": main.replace("\n", "\r\n").encode("utf-8-sig"),
+        }
+        button(page, "Upload").click()
+        page.locator("input[type=file]").set_input_files(
+            [
+                {"name": name, "mimeType": "text/plain", "buffer": data}
+                for name, data in files.items()
+            ]
+        )
+        expect(editor(page)).to_have_value(main)
+        page.keyboard.press("Escape")
+        button(page, "Evaluate").click()
+        expect(verdict(page)).to_contain_text(
+            "main.py, line 2: ValueError: ![x](http://127.0.0.1:9/x) <b>"
+        )
+
+        editor(page).fill(mended := "from base import KernelBuilder\n")
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download", exact=True).click()
+        assert (download.value.suggested_filename, Path(download.value.path()).read_text()) == (
+            "main.py",
+            mended,
+        )
+        button(page, "Evaluate").click()
+        expect(verdict(page)).to_contain_text("147,734 cycles")
+        assert store.results.candidate(2).parent_id == 1
+
+        change_setting(page, "Shape", "3,16")
+        expect(page.get_by_text("shape must be height,batch,rounds").first).to_be_visible()
+
+
+def test_jobs_outlive_the_browser_and_ctrl_c_ends_everything(page, home, store):
+    with running_product(home) as product:
+        visitor = page.context.new_page()
+        visitor.goto(f"{product.url}/jobs")
+        button(visitor, "Start optimization").click()
+        eventually(lambda: store.jobs.newest(1))
+        visitor.close()
+        eventually(lambda: len(store.results.of_job(1)) > 3)
+
+        page.goto(f"{product.url}/jobs?job=1")
+        expect(page.locator(".st-key-log")).to_contain_text("New best")
+        expect(page.get_by_text("Workers: ok")).to_be_visible()
+        button(page, "Stop").click()
+        expect(page.locator(".st-key-job_header")).to_contain_text("stopped")
+        button(page, "Resume").click()
+        expect(page.locator(".st-key-log")).to_contain_text("Resumed on")
+        page.close()
+
+        family = psutil.Process(product.process.pid).children(recursive=True)
+        listening = {
+            each.laddr.ip
+            for child in family
+            for each in child.net_connections()
+            if each.status == "LISTEN"
+        }
+        assert listening == {"127.0.0.1"}
+        product.process.send_signal(signal.SIGINT)
+        assert product.process.wait(30) == 0
+        eventually(lambda: not any(map(is_alive, family)), 10)
+        assert store.jobs.get(1).state is JobState.INTERRUPTED
+
+
+def bare_environment(folder):
+    """A virtual environment that sees the installed libraries, but not the checkout."""
+    venv.create(folder, symlinks=True)
+    libraries = next(folder.glob("lib/python*/site-packages"))
+    (libraries / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    return folder / "bin" / "python"
+
+
+def copy_of_the_checkout(folder):
+    unwanted = shutil.ignore_patterns(".git", ".venv", "__pycache__", ".*_cache", "dist")
+    return shutil.copytree(ROOT, folder, ignore=unwanted)
+
+
+def test_plain_streamlit_run_offers_to_start_a_worker(page, home, tmp_path):
+    python = bare_environment(tmp_path / "environment")
+    command = [
+        python,
+        "-m",
+        "streamlit",
+        "run",
+        "dashboard/app.py",
+        "--server.headless=true",
+        "--server.port",
+    ]
+    with running_product(home, command, cwd=ROOT) as product:
+        page.goto(product.url)
+        expect(page.get_by_text("No worker is running")).to_be_visible()
+        editor(page).fill(LOOP)
+        button(page, "Evaluate").click()
+        expect(verdict(page)).to_contain_text("queued")
+        button(page, "Start a worker").click()
+        expect(verdict(page)).to_contain_text("120,594 cycles")
+        expect(page.get_by_text("No worker is running")).to_be_hidden()
+        family = psutil.Process(product.process.pid).children(recursive=True)
+    eventually(lambda: not any(map(is_alive, family)), 20)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_runs_the_main_job_in_its_theme(source, page, home, tmp_path):
+    checkout = copy_of_the_checkout(tmp_path / "checkout")
+    python = bare_environment(tmp_path / "environment")
+    offline = ["--quiet", "--no-index", "--no-deps", "--no-build-isolation"]
+    if source == "wheel":
+        subprocess.run(
+            [python, "-m", "pip", "wheel", *offline, "-w", tmp_path, checkout], check=True
+        )
+        target = next(tmp_path.glob("*.whl"))
+    else:
+        git = ["git", "-C", checkout, "-c", "user.name=test", "-c", "user.email=test@localhost"]
+        for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]):
+            subprocess.run([*git, *step], check=True)
+        target = f"git+{checkout.as_uri()}"
+    subprocess.run(
+        [python, "-m", "pip", "install", *offline, "--ignore-installed", target], check=True
+    )
+    shutil.rmtree(checkout)
+    (tmp_path / "storage.py").write_text("raise SystemExit('the user\\'s file ran')")
+
+    command = [python.with_name("kernelforge"), "--no-browser", "--port"]
+    with running_product(home, command, cwd=tmp_path) as product:
+        page.goto(product.url)
+        expect(button(page, "Start optimization")).to_have_css("background-color", PRIMARY_COLOUR)
+        button(page, "Evaluate").click()
+        expect(verdict(page)).to_contain_text("147,734 cycles")
+        change_setting(page, "Seconds", "600")
+        button(page, "Start optimization").click()
+        wait_until_below_the_target(page)
+
+
+def test_a_visitor_through_a_proxy_can_only_look(page, home, store):
+    page.set_extra_http_headers({"X-Forwarded-Host": "demo.example"})
+    with running_product(home) as product:
+        page.goto(product.url)
+        expect(page.get_by_text("Read-only")).to_be_visible()
+        expect(button(page, "Evaluate")).to_be_disabled()
+        expect(button(page, "Start optimization")).to_be_disabled()

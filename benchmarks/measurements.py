@@ -52,7 +52,8 @@ def _lengthened(bundles: list[object]) -> str:
         "alu": [["+", 8, 8, 8]] * 12,
         "load": [["const", 9, 0]] * 2,
     }
-    return json.dumps(bundles + [filler] * (_VERIFIED_CYCLES - len(bundles)))
+    lengthened = bundles + [filler] * (_VERIFIED_CYCLES - len(bundles))
+    return "[" + ",\n".join(map(json.dumps, lengthened)) + "]"
 
 
 def _verify(program: str) -> None:
@@ -78,7 +79,7 @@ def _click_to_verdict(page: Page) -> None:
     )
     before = page.evaluate(seed)
     page.get_by_role("button", name="Evaluate").click()
-    page.wait_for_function(f"before => ({seed} ?? before) !== before", arg=before, polling=25)
+    page.wait_for_function(f"before => ({seed} ?? before) !== before", arg=before, polling=50)
 
 
 def _on_a_worker(home: Path) -> Iterator[Figure]:

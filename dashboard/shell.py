@@ -4,9 +4,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from dashboard import access, actions
+from dashboard import access, actions, pulse
 from dashboard.server import stay_offline
-from dashboard.session import open_store
 from dashboard.widgets.text import literal
 from storage.errors import StoreError
 from verification.sandbox import confinement
@@ -25,22 +24,27 @@ def show_app() -> None:
     ]
     page = st.navigation(pages, position="top")
     try:
-        open_store()
+        activity = pulse.take()
     except StoreError as error:
         st.error(literal(str(error)))
         return
-    _banners()
+    with st.container():
+        _banners(has_worker=activity.has_worker)
     page.run()
+    pulse.rerun_on_change()
 
 
-@st.fragment(run_every=2)
-def _banners() -> None:
+def _banners(*, has_worker: bool) -> None:
     if not access.may_act():
         st.info(access.READ_ONLY, icon=":material/visibility:")
     elif not confinement().active:
         st.warning(confinement().detail, icon=":material/gpp_maybe:")
-    if open_store().workers.live():
-        return
+    if not has_worker:
+        _no_worker_banner()
+
+
+@st.fragment(run_every=2)
+def _no_worker_banner() -> None:
     if actions.worker_is_starting():
         st.info("A worker is starting.", icon=":material/hourglass_top:")
         return

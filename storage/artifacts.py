@@ -33,11 +33,6 @@ class ArtifactFolder:
                 raise StoreError(f"cannot write to {self._folder}: {error.strerror}") from error
         return sha256
 
-    def names(self, candidate_id: int) -> list[str]:
-        query = select(artifacts.c.name).where(artifacts.c.candidate_id == candidate_id).distinct()
-        with self._database.read() as connection:
-            return sorted(connection.scalars(query))
-
     def read(self, candidate_id: int, name: str) -> bytes:
         query = select(artifacts.c.sha256).where(
             artifacts.c.candidate_id == candidate_id, artifacts.c.name == name

@@ -8,7 +8,7 @@ from backend.jobs.context import JobContext
 from backend.jobs.options import OptimizeOptions
 from backend.proposers.proposer import Proposer, Trial
 from backend.submission import as_record
-from storage.records import NewCandidate
+from storage.records import NewCandidate, StoredCandidate
 from verification.candidate import Candidate
 from verification.options import read_options
 from verification.verdict import Status
@@ -42,15 +42,22 @@ class _Loop:
         self._recall_earlier_attempts()
         for given in context.store.results.unjudged(context.job.id):
             self._in_flight[context.start_evaluating(given)] = given
-        # Even the shortest search waits for one verdict.
-        while context.elapsed_seconds < self._options.seconds or not self._trials:
-            self._keep_executor_busy()
+        while (in_time := self._is_in_time()) or self._is_judging_a_given_candidate():
+            if in_time:
+                self._keep_executor_busy()
             if not self._in_flight:
                 context.log("The proposer has nothing more to try.")
                 break
             for future in context.wait_briefly(self._in_flight):
                 self._record(self._in_flight.pop(future), future)
             context.progress = min(1, context.elapsed_seconds / self._options.seconds)
+
+    def _is_in_time(self) -> bool:
+        """Even the shortest search waits for one verdict."""
+        return self._context.elapsed_seconds < self._options.seconds or not self._trials
+
+    def _is_judging_a_given_candidate(self) -> bool:
+        return any(isinstance(each, StoredCandidate) for each in self._in_flight.values())
 
     def _recall_earlier_attempts(self) -> None:
         results, job_id = self._context.store.results, self._context.job.id

@@ -82,6 +82,10 @@ export default function ({ parentElement, data, setStateValue }) {
     colours.replaceChildren(fits ? coloured(area.value) : "");
     numbers.textContent = area.value.split("\n").map((_, index) => index + 1).join("\n");
     followScroll();
+    keepDraft();
+  }
+
+  function keepDraft() {
     try {
       sessionStorage.setItem(DRAFT_KEY, JSON.stringify(currentEdit()));
     } catch {
@@ -93,13 +97,16 @@ export default function ({ parentElement, data, setStateValue }) {
     clearTimeout(state.timer);
     if (area.value === state.reported) return;
     state.reported = area.value;
+    keepDraft();
     setStateValue("edit", currentEdit());
   }
 
+  window.onpagehide = keepDraft;
   area.onscroll = followScroll;
   area.onblur = report; // Comes before the click that caused it, so Evaluate sees this text.
   area.oninput = () => {
-    draw();
+    cancelAnimationFrame(state.frame);
+    state.frame = requestAnimationFrame(draw);
     clearTimeout(state.timer);
     state.timer = setTimeout(report, REPORT_AFTER_MS);
   };

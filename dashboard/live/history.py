@@ -23,7 +23,6 @@ _HEIGHT = 420
 _LONGEST_SHOWN = 100_000
 
 
-@st.fragment(run_every=2)
 def show_history(task: Task) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader("History", anchor=False)

@@ -26,7 +26,6 @@ def as_frame(results: list[Result]) -> pd.DataFrame:
     return frame.astype({"objective": float, "reward": float, "parent_id": "Int64"})
 
 
-@st.fragment(run_every=1)
 def show_progress(task: Task) -> None:
     headline = st.container()
     with st.container(horizontal=True, vertical_alignment="center"):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import streamlit as st
 
 from backend.tasks.kit import TaskKit
-from dashboard import access, actions
+from dashboard import access, actions, pulse
 from dashboard.editor import code_editor
 from dashboard.live import draft as drafts
 from dashboard.live.draft import Draft
@@ -76,8 +76,7 @@ def show_buttons(task: str, draft: Draft, evaluating: Settings, optimizing: Sett
         _submit("evaluate", "evaluation", task, evaluating, draft)
     if st.button("Start optimization", icon=":material/play_arrow:", type="primary", disabled=off):
         _submit("optimize", "job", task, optimizing, draft)
-    with st.container(width=96):
-        _stop_button(task)
+    _stop_button(task)
 
 
 def _submit(kind: str, url_parameter: str, task: str, settings: Settings, draft: Draft) -> None:
@@ -85,28 +84,32 @@ def _submit(kind: str, url_parameter: str, task: str, settings: Settings, draft:
     given = None if kind == "optimize" and not draft.candidate.text.strip() else draft.candidate
     if job := actions.submit(kind, task, settings, given, draft.parent_id):
         st.query_params[url_parameter] = str(job.id)
+        pulse.take()  # The live parts are drawn after this, and must start to refresh.
         if given:
             drafts.stored_as(draft, open_store().results.candidates_of(job.id)[0].id)
 
 
-@st.fragment(run_every=1)
 def _stop_button(task: str) -> None:
     """Stops the jobs that this page shows; if those have ended, the newest search."""
     shown = [job_in_url("evaluation"), job_in_url("job")]
     active = [job for job in shown if job and job.state.active]
     active = active or open_store().jobs.newest(1, kind="optimize", task=task, active=True)
-    if st.button("Stop", icon=":material/stop:", disabled=not (active and access.may_act())):
-        actions.stop(*(job.id for job in active))
+    off = not (active and access.may_act())
+    ids = tuple(job.id for job in active)
+    st.button("Stop", icon=":material/stop:", disabled=off, on_click=actions.stop, args=ids)
 
 
-@st.fragment(run_every=0.3)
 def show_last_evaluation() -> None:
-    job, results = job_in_url("evaluation"), open_store().results
-    if job is None:
+    if job := job_in_url("evaluation"):
+        pulse.when_done(lambda: _show_evaluation(job.id), job.id)
+    else:
         st.caption("Evaluate builds the code in a sandbox and checks it on fresh random inputs.")
-        return
-    judged = results.of_job(job.id)
-    data = results.verdict(judged[0].candidate_id) if judged else None
+
+
+def _show_evaluation(job_id: int) -> None:
+    store = open_store()
+    job, judged = store.jobs.get(job_id), store.results.of_job(job_id)
+    data = store.results.verdict(judged[0].candidate_id) if judged else None
     with st.container(border=True, key="verdict"):
         if data:
             show_verdict(Verdict.from_dict(data))

@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from backend.doctor import examine
-from dashboard import access, actions
+from dashboard import access, actions, pulse
 from dashboard.session import job_in_url, number_in_url, open_store
 from dashboard.widgets.table import local_times, opening_table
 from dashboard.widgets.text import state_badge
@@ -14,7 +14,6 @@ LISTED = 200
 HEIGHT = 420
 
 
-@st.fragment(run_every=1)
 def show_jobs() -> None:
     jobs = open_store().jobs.newest(LISTED)
     if not jobs:
@@ -90,7 +89,6 @@ def show_job(job: Job) -> None:
         st.code(log or "Nothing is logged yet.", language=None, wrap_lines=True)
 
 
-@st.fragment(run_every=10)
 def show_system_status() -> None:
     st.subheader("System status", anchor=False)
     for finding in examine(open_store()):
@@ -100,5 +98,5 @@ def show_system_status() -> None:
         detail.text(f"{finding.detail}\n{finding.fix}".strip())
 
 
-show_jobs()
+st.fragment(show_jobs, run_every=1 if pulse.take().active_jobs else None)()
 show_system_status()

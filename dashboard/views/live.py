@@ -4,6 +4,7 @@ import streamlit as st
 
 from backend.catalog import TASKS, open_task
 from backend.jobs.options import EvaluateOptions, OptimizeOptions
+from dashboard import pulse
 from dashboard.live.history import show_history, show_open_candidate
 from dashboard.live.progress import show_progress
 from dashboard.live.workbench import show_buttons, show_editor, show_last_evaluation
@@ -38,10 +39,10 @@ with editor_column:
         show_buttons(TASK, draft, task_settings | evaluating, task_settings | optimizing)
     show_last_evaluation()
 with results_column:
-    show_progress(kit.task)
+    pulse.live(lambda: show_progress(kit.task), every=1)
 
 history_column, candidate_column = st.columns([11, 10], gap="large")
 with history_column:
-    show_history(kit.task)
+    pulse.live(lambda: show_history(kit.task), every=2)
 with candidate_column:
     show_open_candidate()

@@ -31,7 +31,7 @@ def default(context: typer.Context, as_json: JsonFlag = False) -> None:
 
 @app.command("list")
 def list_jobs(as_json: JsonFlag = False) -> None:
-    """List the newest jobs."""
+    """List the newest 100 jobs."""
     jobs = _open_store().jobs.newest(_LISTED)
     if as_json:
         print_json([asdict(job) for job in jobs])

@@ -39,10 +39,6 @@ def evaluate(
         verdict = _verdict(store, results[0].candidate_id)
     else:
         verdict = kit.task.not_evaluated(f"job {job.id} ended as {job.state}: {job.message}")
-    if verdict.sandbox == "unconfined":
-        from verification.sandbox import confinement
-
-        print(confinement().detail, file=sys.stderr)
     if as_json:
         print_json(verdict.to_dict() | {"job": job.id})
     else:
@@ -93,7 +89,10 @@ def _run(
     from backend.submission import submit
     from kernelforge.cli.foreground import run_in_foreground
     from storage.store import Store
+    from verification.sandbox import confinement
 
+    if candidate and not confinement().active:
+        print(confinement().detail, file=sys.stderr)
     store = Store.from_environment()
     job = submit(store, kind, task, settings, candidate, run_here=True)
     return store, run_in_foreground(store, job)

@@ -116,7 +116,8 @@ def test_the_search_beats_the_target_and_ctrl_c_keeps_its_best(store, tmp_path):
 def test_optimize_records_the_candidate_that_it_starts_from(kernelforge, tmp_path, store):
     (tmp_path / "mine.py").write_text(LOOP)
     assert (
-        kernelforge("optimize", "vliw", *SMALL, "--seconds", 6, "--from", "mine.py").returncode == 0
+        kernelforge("optimize", "vliw", *SMALL, "--seconds", 0.1, "--from", "mine.py").returncode
+        == 0
     )
     (mine,) = [result for result in store.results.of_job(1) if result.proposer == "person"]
     assert store.results.best_of_job(1).objective <= mine.objective

@@ -160,6 +160,19 @@ def test_limits_hold(code, limits, breach, either_way):
     assert run(code, **limits).breach is breach
 
 
+def test_a_folder_too_deep_to_measure_is_a_breach_and_is_removed():
+    outcome = run("""
+        import os, time
+        print(os.getcwd(), flush=True)
+        for _ in range(3000):
+            os.mkdir("deep")
+            os.chdir("deep")
+        time.sleep(60)
+        """)
+    assert outcome.breach is Breach.DISK
+    assert not Path(outcome.output.strip()).exists()
+
+
 def test_too_many_processes_are_all_ended(either_way):
     marker = uuid.uuid4().hex
     outcome = run(sleepers(marker, 12) + "time.sleep(60)", processes=6)

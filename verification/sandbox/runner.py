@@ -5,7 +5,6 @@ import os
 import selectors
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from verification.sandbox import policy
 from verification.sandbox.limits import Breach, Limits
+from verification.sandbox.scratch import scratch_folder
 from verification.sandbox.watchdog import Watchdog
 
 RESULT_FD_VARIABLE = "KERNELFORGE_RESULT_FD"
@@ -45,12 +45,7 @@ def run_sandboxed(
     """Run `command` in a new scratch folder that holds `files`, and end all that it started."""
     confined = policy.confinement().active
     with ExitStack() as cleanup:
-        folder = tempfile.TemporaryDirectory(prefix="kernelforge-", ignore_cleanup_errors=True)
-        scratch = Path(cleanup.enter_context(folder)).resolve()
-        for name, text in files.items():
-            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-            (scratch / name).write_bytes(text.encode(errors="replace"))
-
+        scratch = cleanup.enter_context(scratch_folder(files))
         output, result, report = (_Channel(cleanup) for _ in range(3))
         orders = {
             "command": list(command),

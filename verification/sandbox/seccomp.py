@@ -14,6 +14,7 @@ _REFUSED = {
     "changing a file without opening it": """chmod fchmod fchmodat chown fchown lchown fchownat
         utime utimes futimesat utimensat setxattr lsetxattr fsetxattr removexattr lremovexattr
         fremovexattr""",
+    "filling the disk in an instant": "fallocate",
     "secrets in the kernel's key rings": "keyctl add_key request_key",
     "memory that is shared, uncounted, or outlives its process": """memfd_create shmget shmat
         shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl mq_open mq_unlink""",

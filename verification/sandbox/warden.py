@@ -16,7 +16,6 @@ from contextlib import suppress
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _OPEN_FILES = 256
-_NICENESS = 5
 
 
 def main(orders_text: str) -> None:
@@ -75,7 +74,6 @@ def _wait_and_end_group(child: int, child_exited: int) -> int:
 
 
 def _limit(memory_bytes: int, disk_bytes: int) -> None:
-    os.nice(_NICENESS)  # The watchdog must win the processor from a fork bomb.
     for name, limit in (
         # Address space runs ahead of real use, which the watchdog measures. This is the backstop.
         (resource.RLIMIT_AS, 2 * memory_bytes),

@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 
 from verification.sandbox.limits import Breach, Limits
+from verification.sandbox.scratch import is_overfull
 
 
 class Watchdog:
@@ -30,7 +31,7 @@ class Watchdog:
             return Breach.PROCESSES
         if memory > self._limits.memory_bytes:
             return Breach.MEMORY
-        return Breach.DISK if self._scratch_is_overfull() else None
+        return Breach.DISK if is_overfull(self._scratch, self._limits) else None
 
     def kill_stragglers(self) -> None:
         """End what left the command's process group, which only unconfined code can do."""
@@ -48,12 +49,3 @@ class Watchdog:
                 self._seen.update(self._warden.children(recursive=True))
         self._seen = {process for process in self._seen if process.is_running()}
         return self._seen
-
-    def _scratch_is_overfull(self) -> bool:
-        size = 0
-        for entries, path in enumerate(self._scratch.rglob("*"), 1):
-            with suppress(OSError):
-                size += path.lstat().st_size
-            if size > self._limits.disk_bytes or entries > self._limits.files:
-                return True
-        return False

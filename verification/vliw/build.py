@@ -35,7 +35,8 @@ class Build:
             raise RejectedError(Status.BUILD_ERROR, f"{candidate.entry} is empty")
         is_data = code.lstrip().startswith(("[", "{"))
         self.program_json = code if is_data else self._run_builder(candidate, shape, limits)
-        program = parse_json(self.program_json, candidate.entry if is_data else "the built program")
+        name = candidate.entry if is_data else "the built program"
+        program = _parse_compact_program(self.program_json) or parse_json(self.program_json, name)
         if is_data:
             self.progress = Progress.PARSES
         if not isinstance(program, list):
@@ -80,6 +81,21 @@ class Build:
             message = f"the builder {_how_it_ended(outcome.exit_code)} before it gave a program"
             raise RejectedError(Status.BUILD_ERROR, message)
         return reported["program"]
+
+
+def _parse_compact_program(text: str) -> list[Any] | None:
+    """Parse each distinct bundle only once, which is several times quicker for unrolled code.
+
+    If every piece between two `},{` is an object by itself, the whole is the list of them.
+    """
+    if not (text.startswith("[{") and text.endswith("}]")):
+        return None
+    pieces = text[2:-2].split("},{")
+    try:
+        bundles = {piece: json.loads(f"{{{piece}}}") for piece in set(pieces)}
+    except (ValueError, RecursionError):
+        return None
+    return [bundles[piece] for piece in pieces]
 
 
 def parse_json(text: str, name: str) -> Any:

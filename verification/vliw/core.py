@@ -59,7 +59,7 @@ class Register(IntEnum):
 @_compiled(cache=True, nogil=True)
 def run(
     rows: NDArray[np.int32],
-    starts: NDArray[np.int64],
+    spans: NDArray[np.int64],
     costly: NDArray[np.bool_],
     idle_run: NDArray[np.int64],
     scratch: Words,
@@ -104,7 +104,7 @@ def run(
 
         holding = storing = 0
         bad_write_row = bad_write_address = -1
-        for row in range(starts[bundle], starts[bundle + 1]):
+        for row in range(spans[bundle, 0], spans[bundle, 1]):
             code = rows[row, 0]
             executed[code] += 1
             effect = _EFFECTS[code]

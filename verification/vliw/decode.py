@@ -52,8 +52,8 @@ class Defect(NamedTuple):
 class Decoded:
     program: Program
     rows: NDArray[np.int32]
-    starts: NDArray[np.int64]
-    """Bundle i has the rows from starts[i] up to starts[i + 1]."""
+    spans: NDArray[np.int64]
+    """For each bundle, its first row and the one after its last."""
     costly: NDArray[np.bool_]
     idle_run: NDArray[np.int64]
     """How many bundles from this one on do nothing and cost nothing."""
@@ -63,27 +63,29 @@ class Decoded:
 
 def decode(program: Program, value_trace: ValueTrace | None = None) -> Decoded:
     """Debug slots are checked against `value_trace`; without one they are not looked at."""
+    # An unrolled program often holds the same few bundles over and over. Each is encoded once.
+    identities = np.fromiter(map(id, program), np.uint64, len(program))
+    _, first_places, kinds = np.unique(identities, return_index=True, return_inverse=True)
     encoder = _Encoder()
     rows = encoder.rows
-    ends, costly = [0], []
-    for bundle in program:
-        costs = False
-        for engine, slots in bundle.items():
+    bounds, costs = [0], []
+    for place in first_places.tolist():
+        costs.append(False)
+        for engine, slots in program[place].items():
             if engine != "debug":
-                costs = True
+                costs[-1] = True
                 encoder.add_engine(engine, slots)
             elif value_trace is not None:
                 encoder.add_comparisons(slots, value_trace)
-        ends.append(len(rows))
-        costly.append(costs)
+        bounds.append(len(rows) // _ROW.size)
 
-    starts = np.array(ends, np.int64) // _ROW.size
-    costs_a_cycle = np.array(costly, np.bool_)
+    spans = np.array([bounds[:-1], bounds[1:]], np.int64).T[kinds]
+    costly = np.array(costs, np.bool_)[kinds]
     indices = np.arange(len(program))
-    busy = np.append(indices[costs_a_cycle | (np.diff(starts) > 0)], len(program))
+    busy = np.append(indices[costly | (spans[:, 0] < spans[:, 1])], len(program))
     idle_run = busy[np.searchsorted(busy, indices)] - indices
     table = np.frombuffer(rows, np.int32).reshape(-1, ROW_WIDTH)
-    return Decoded(program, table, starts, costs_a_cycle, idle_run, encoder.defects)
+    return Decoded(program, table, np.ascontiguousarray(spans), costly, idle_run, encoder.defects)
 
 
 class _Encoder:

@@ -55,7 +55,7 @@ class Lockstep:
         code = self.code
         trace = np.empty(0 if max_steps == UNLIMITED else max_steps, np.uint32)
         self.registers[Register.TRACED] = 0
-        program = code.rows, code.starts, code.costly, code.idle_run
+        program = code.rows, code.spans, code.costly, code.idle_run
         state = self.scratch, self.memory, self.registers
         records = self._executed, self._written, trace
         orders = max_cycles, max_steps, pausing, core_id

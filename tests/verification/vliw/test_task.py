@@ -129,6 +129,14 @@ def test_how_a_file_is_saved_changes_nothing(form, save, baseline_builder):
     assert Candidate.of("a", save(text)).digest == Candidate.of("a", text).digest
 
 
+def test_repeated_bundles_and_look_alike_text_parse_like_any_json(baseline_builder):
+    program = [*baseline_builder(SMALL).instrs, {}, {}]
+    for extra in ([], [{"debug": [["comment", "},{"]]}], [{"debug": [["comment", {}, {}]]}]):
+        verdict = judge(json.dumps(program + extra, separators=(",", ":")))
+        assert (verdict.status, verdict.metrics["cycles"]) == ("correct", SMALL.baseline_cycles)
+        assert verdict.stages[0].detail == f"{len(program + extra):,} bundles"
+
+
 def test_the_slowest_input_gives_the_cycle_count():
     verdict = judge(
         builder(f"""

@@ -1,10 +1,10 @@
 function loadPlotly(source) {
-  return (window.kernelforgePlotly ??= new Promise((resolve, reject) => {
+  return (window.kernelforgePlotly ??= new Promise((resolve) => {
     const script = Object.assign(document.createElement("script"), { src: source });
     script.onload = () => resolve(window.Plotly);
-    script.onerror = (error) => {
+    script.onerror = () => {
       delete window.kernelforgePlotly; // The next refresh tries again.
-      reject(error);
+      resolve(null);
     };
     document.head.append(script);
   }));
@@ -41,7 +41,7 @@ export default function ({ parentElement, data }) {
   chart.ariaLabel = data.description;
   chart.draw = async () => {
     const Plotly = await loadPlotly(data.library);
-    if (chart.dragging || !chart.isConnected) return;
+    if (!Plotly || chart.dragging || !chart.isConnected) return;
     const layout = { ...data.figure.layout, template: template(chart), uirevision: "keep the zoom" };
     await Plotly.react(chart, data.figure.data, structuredClone(layout), CONFIG);
     if (!chart.observer) {

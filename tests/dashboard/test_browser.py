@@ -13,7 +13,6 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.product import running_product
 from storage.records import JobState
 from tests.helpers import BASELINE, LOOP, eventually, is_alive
 
@@ -65,8 +64,8 @@ def chart_layout(page, path):
     return page.locator(".js-plotly-plot").evaluate(f"chart => chart.layout.{path}")
 
 
-def test_edit_reject_optimize_and_watch_the_count_fall(page, home, store):
-    with running_product(home) as product:
+def test_edit_reject_optimize_and_watch_the_count_fall(page, serve, store):
+    with serve() as product:
         page.goto(product.url)
         page.evaluate("window.neverReloaded = true")
         expect(page.get_by_text("No verified result yet")).to_be_visible()
@@ -126,8 +125,8 @@ def test_edit_reject_optimize_and_watch_the_count_fall(page, home, store):
         assert page.evaluate("window.neverReloaded")
 
 
-def test_files_come_and_go_and_no_edit_is_lost(page, home, store):
-    with running_product(home) as product:
+def test_files_come_and_go_and_no_edit_is_lost(page, serve, store):
+    with serve() as product:
         page.goto(product.url)
         editor(page).fill("# mine")
         page.reload()
@@ -174,8 +173,8 @@ def test_files_come_and_go_and_no_edit_is_lost(page, home, store):
         expect(page.get_by_text("shape must be height,batch,rounds").first).to_be_visible()
 
 
-def test_jobs_outlive_the_browser_and_ctrl_c_ends_everything(page, home, store):
-    with running_product(home) as product:
+def test_jobs_outlive_the_browser_and_ctrl_c_ends_everything(page, serve, store):
+    with serve() as product:
         visitor = page.context.new_page()
         visitor.goto(f"{product.url}/jobs")
         button(visitor, "Start optimization").click()
@@ -190,7 +189,7 @@ def test_jobs_outlive_the_browser_and_ctrl_c_ends_everything(page, home, store):
         expect(page.locator(".st-key-job_header")).to_contain_text("stopped")
         button(page, "Resume").click()
         expect(page.locator(".st-key-log")).to_contain_text("Resumed on")
-        page.close()
+        page.goto("about:blank")
 
         family = psutil.Process(product.process.pid).children(recursive=True)
         listening = {
@@ -219,7 +218,7 @@ def copy_of_the_checkout(folder):
     return shutil.copytree(ROOT, folder, ignore=unwanted)
 
 
-def test_plain_streamlit_run_offers_to_start_a_worker(page, home, tmp_path):
+def test_plain_streamlit_run_offers_to_start_a_worker(page, serve, tmp_path):
     python = bare_environment(tmp_path / "environment")
     command = [
         python,
@@ -230,7 +229,7 @@ def test_plain_streamlit_run_offers_to_start_a_worker(page, home, tmp_path):
         "--server.headless=true",
         "--server.port",
     ]
-    with running_product(home, command, cwd=ROOT) as product:
+    with serve(command, cwd=ROOT) as product:
         page.goto(product.url)
         expect(page.get_by_text("No worker is running")).to_be_visible()
         editor(page).fill(LOOP)
@@ -244,7 +243,7 @@ def test_plain_streamlit_run_offers_to_start_a_worker(page, home, tmp_path):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_the_main_job_in_its_theme(source, page, home, tmp_path):
+def test_an_installed_copy_runs_the_main_job_in_its_theme(source, page, serve, tmp_path):
     checkout = copy_of_the_checkout(tmp_path / "checkout")
     python = bare_environment(tmp_path / "environment")
     offline = ["--quiet", "--no-index", "--no-deps", "--no-build-isolation"]
@@ -265,7 +264,7 @@ def test_an_installed_copy_runs_the_main_job_in_its_theme(source, page, home, tm
     (tmp_path / "storage.py").write_text("raise SystemExit('the user\\'s file ran')")
 
     command = [python.with_name("kernelforge"), "--no-browser", "--port"]
-    with running_product(home, command, cwd=tmp_path) as product:
+    with serve(command, cwd=tmp_path) as product:
         page.goto(product.url)
         expect(button(page, "Start optimization")).to_have_css("background-color", PRIMARY_COLOUR)
         button(page, "Evaluate").click()
@@ -275,9 +274,9 @@ def test_an_installed_copy_runs_the_main_job_in_its_theme(source, page, home, tm
         wait_until_below_the_target(page)
 
 
-def test_a_visitor_through_a_proxy_can_only_look(page, home, store):
+def test_a_visitor_through_a_proxy_can_only_look(page, serve):
     page.set_extra_http_headers({"X-Forwarded-Host": "demo.example"})
-    with running_product(home) as product:
+    with serve() as product:
         page.goto(product.url)
         expect(page.get_by_text("Read-only")).to_be_visible()
         expect(button(page, "Evaluate")).to_be_disabled()

@@ -69,3 +69,15 @@ class Verdict:
             "stages": tuple(Stage(**stage) for stage in data["stages"]),
         }
         return cls(**{**data, **typed})
+
+
+def small_print(verdict: Verdict) -> str:
+    """The reward, and where the verdict came from."""
+    reward = None if verdict.reward is None else round(verdict.reward, 4)
+    facts = {
+        "reward": reward,
+        "device": verdict.device,
+        "seed": verdict.seed,
+        "sandbox": verdict.sandbox,
+    }
+    return ", ".join(f"{name} {fact}" for name, fact in facts.items() if fact is not None)

@@ -25,11 +25,11 @@ class Plan(BaseModel):
     offload: bool = False
     """When scheduling, move vector work to idle scalar slots."""
 
-    select_span: int = Field(default=0, ge=0, le=64)
+    select_span: int = Field(default=0, ge=0, le=64, strict=False)
     """With range analysis, a gather over at most this many addresses becomes selects."""
-    groups_in_flight: int = Field(default=1, ge=1, le=256)
+    groups_in_flight: int = Field(default=1, ge=1, le=256, strict=False)
     """Scratch allocation: how many groups of items may hold scratch at once."""
-    stagger: int = Field(default=0, ge=0, le=256)
+    stagger: int = Field(default=0, ge=0, le=256, strict=False)
     """By how many cycles each group's priorities trail those of the group before."""
-    gather_weight: int = Field(default=1, ge=1, le=64)
+    gather_weight: int = Field(default=1, ge=1, le=64, strict=False)
     """How many cycles a gather counts for in those priorities."""

@@ -15,7 +15,7 @@ from verification.candidate import Candidate
 from verification.local_imports import read_with_local_imports
 from verification.task import RejectedError, StageLog
 from verification.verdict import Status, Verdict
-from verification.vliw.build import parse_json
+from verification.vliw.build import opening_bracket, parse_json
 from verification.vliw.options import VliwOptions
 from verification.vliw.scoring import Progress
 from verification.vliw.shape import Shape
@@ -123,7 +123,7 @@ class VliwKit:
 
 
 def _is_plan(candidate: Candidate) -> bool:
-    return candidate.code.lstrip().startswith("{")
+    return opening_bracket(candidate.code) == "{"
 
 
 def _explain(error: ValidationError, file: str) -> str:

@@ -3,20 +3,13 @@
 import streamlit as st
 
 from dashboard.widgets.text import state_badge
-from verification.verdict import Verdict
+from verification.verdict import Verdict, small_print
 
 
 def show_verdict(verdict: Verdict) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         state_badge(verdict.status)
-        reward = None if verdict.reward is None else round(verdict.reward, 3)
-        facts = {
-            "reward": reward,
-            "device": verdict.device,
-            "seed": verdict.seed,
-            "sandbox": verdict.sandbox,
-        }
-        st.caption(" · ".join(f"{name} {fact}" for name, fact in facts.items() if fact is not None))
+        st.caption(small_print(verdict))
     st.text(verdict.message)
     for column, stage in zip(st.columns(len(verdict.stages)), verdict.stages, strict=True):
         with column, st.container(gap="xxsmall"):

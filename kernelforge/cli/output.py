@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 
-from verification.verdict import Status, Verdict
+from verification.verdict import Status, Verdict, small_print
 
 
 class ExitCode(IntEnum):
@@ -32,14 +32,7 @@ def print_verdict(verdict: Verdict) -> None:
         print(f"  {stage.name:8} {stage.outcome:8} {detail}".rstrip())
     if slot_use := verdict.metrics.get("slot_use"):
         print("  slot use " + ", ".join(f"{name} {share:.0%}" for name, share in slot_use.items()))
-    reward = None if verdict.reward is None else round(verdict.reward, 4)
-    facts = {
-        "reward": reward,
-        "device": verdict.device,
-        "seed": verdict.seed,
-        "sandbox": verdict.sandbox,
-    }
-    print("  " + ", ".join(f"{name} {fact}" for name, fact in facts.items() if fact is not None))
+    print(f"  {small_print(verdict)}")
     if verdict.output.strip() and not verdict.correct:
         print("It printed, at the end:", *map(plain, verdict.output.splitlines()[-10:]), sep="\n  ")
 

@@ -8,7 +8,7 @@ from verification.verdict import Status
 
 
 def test_the_plan_with_every_pass_off_is_the_baseline_without_its_set_up():
-    verdict = evaluate("vliw", {}, shape="3,16,6")
+    verdict = evaluate("vliw", {"stagger": 0.0}, shape="3,16,6")
     assert verdict.correct
     assert verdict.metrics["indices_correct"]
     assert verdict.metrics["speedup"] == pytest.approx(1, abs=0.01)
@@ -21,7 +21,8 @@ def test_the_plan_with_every_pass_off_is_the_baseline_without_its_set_up():
         ('{"vectorise": true}', 0.02, "a plan has no 'vectorise'; it has version, vectorize"),
         ('{"vectorize": "yes"}', 0.02, "vectorize: Input should be a valid boolean"),
         ('{"stagger": -1}', 0.02, "stagger: Input should be greater than or equal to 0"),
-        ('{"stagger": NaN}', 0.02, "stagger: Input should be a valid integer"),
+        ('{"stagger": 2.5}', 0.02, "stagger: Input should be a valid integer"),
+        ('// tuned\n{"stagger": 2}', 0, "JSON has no comments"),
         ('{"version": 2}', 0.02, "version: Input should be 1"),
     ],
 )

@@ -1,6 +1,7 @@
 """Gets the program out of a candidate: JSON is parsed, and Python is run in the sandbox."""
 
 import json
+import re
 import signal
 import sys
 import sysconfig
@@ -18,6 +19,7 @@ from verification.vliw.shape import Shape
 
 _GUEST = Path(__file__).resolve().with_name("guest.py")
 _LONGEST_MESSAGE = 1000
+_OPENING_BRACKET = re.compile(r"(?:\s|(?:#|//)[^\n]*|/\*.*?\*/)*+([\[{])", re.DOTALL)
 
 
 @dataclass
@@ -33,7 +35,7 @@ class Build:
         code = candidate.code
         if not code.strip():
             raise RejectedError(Status.BUILD_ERROR, f"{candidate.entry} is empty")
-        is_data = code.lstrip().startswith(("[", "{"))
+        is_data = bool(opening_bracket(code))
         self.program_json = code if is_data else self._run_builder(candidate, shape, limits)
         name = candidate.entry if is_data else "the built program"
         program = _parse_compact_program(self.program_json) or parse_json(self.program_json, name)
@@ -83,6 +85,12 @@ class Build:
         return reported["program"]
 
 
+def opening_bracket(code: str) -> str:
+    """`[` for a program, `{` for a plan, and nothing for Python. Comments do not hide it."""
+    found = _OPENING_BRACKET.match(code)
+    return found[1] if found else ""
+
+
 def _parse_compact_program(text: str) -> list[Any] | None:
     """Parse each distinct bundle only once, which is several times quicker for unrolled code.
 
@@ -103,6 +111,8 @@ def parse_json(text: str, name: str) -> Any:
         return json.loads(text)
     except json.JSONDecodeError as error:
         message = f"{name}, line {error.lineno}, column {error.colno}: invalid JSON: {error.msg}"
+        if text.startswith(("#", "/", "]", "}", "(", "'"), error.pos):
+            message += " (JSON has no comments, trailing commas, tuples or single quotes)"
         place = {"file": name, "line": error.lineno}
         raise RejectedError(Status.BUILD_ERROR, message, place) from None
     except (RecursionError, ValueError):

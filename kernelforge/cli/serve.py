@@ -1,5 +1,6 @@
 """`up` and `worker`: the commands that keep running."""
 
+import os
 import signal
 import socket
 import subprocess
@@ -85,7 +86,11 @@ def _announce(host: str, port: int, *, open_browser: bool) -> None:
 
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     print(f"KernelForge is at {url} (Ctrl-C ends it)", file=sys.stderr)
-    if open_browser:
+    # With no screen, Linux would start a text browser in this very terminal.
+    has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(
+        os.environ
+    )
+    if open_browser and has_screen:
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
 

@@ -33,7 +33,11 @@ def main(orders_text: str) -> None:
 
     sys.path += orders["libraries"]
     _load("verification", f"{_HERE}/../__init__.py")
-    sys.modules["problem"] = importlib.import_module("verification.vliw.problem")
+    problem = importlib.import_module("verification.vliw.problem")
+    # Under both of its names, so that a file which runs outside the sandbox runs in it too.
+    front_door = sys.modules["kernelforge"] = ModuleType("kernelforge")
+    vars(front_door)["problem"] = sys.modules["kernelforge.problem"] = problem
+    sys.modules["problem"] = problem
     starter = _load("perf_takehome", f"{_HERE}/starters/perf_takehome.py")
     if "perf_takehome.py" in orders["files"]:
         del sys.modules["perf_takehome"]

@@ -58,6 +58,18 @@ def test_a_snippet_need_not_write_indices():
     assert not verdict.metrics["indices_correct"]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "from kernelforge import problem",
+        "from kernelforge.problem import VLEN",
+        "from perf_takehome import KernelBuilder",
+    ],
+)
+def test_a_snippet_may_import_what_it_would_outside(line):
+    assert judge(f"{line}\n{LOOP}").correct
+
+
 def test_a_file_as_people_write_them():
     source = """
 import os, random, unittest

@@ -68,6 +68,7 @@ def progress_figure(
         type="log",
         tickformat=",~r",
         minorloglabels="complete",
+        nticks=4,  # With more, a tall chart labels every digit and the labels collide.
     )
     return figure.update_layout(margin_r=90, showlegend=True)
 

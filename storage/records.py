@@ -79,6 +79,7 @@ class Result:
     status: str
     objective: float | None
     reward: float | None
+    replayed: bool
     job_seconds: float
     created_at: float
 

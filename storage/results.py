@@ -20,6 +20,7 @@ _RESULTS = select(
     verdicts.c.status,
     verdicts.c.objective,
     verdicts.c.reward,
+    verdicts.c.replayed,
     verdicts.c.job_seconds,
     verdicts.c.created_at,
 ).join_from(verdicts, candidates, verdicts.c.candidate_id == candidates.c.id)
@@ -52,7 +53,9 @@ class Results:
             else:
                 candidate_id = add_candidate(connection, job.id, candidate)
             owner = {"job_id": job.id, "candidate_id": candidate_id, "created_at": Now()}
-            searchable = {key: verdict[key] for key in ("task", "variant", "status", "reward")}
+            searchable = {
+                key: verdict[key] for key in ("task", "variant", "status", "reward", "replayed")
+            }
             connection.execute(
                 insert(verdicts).values(
                     objective=objective,
@@ -101,7 +104,9 @@ class Results:
     def fastest(
         self, task: str, variant: str, limit: int, *, proposer: str | None = None
     ) -> list[Result]:
-        return self._results(_RANKED.where(*_comparable(task, variant, proposer)).limit(limit))
+        """Of those that were checked on fresh inputs."""
+        query = _RANKED.where(*_comparable(task, variant, proposer), ~verdicts.c.replayed)
+        return self._results(query.limit(limit))
 
     def best_of_job(self, job_id: int) -> Result | None:
         return next(iter(self._results(_RANKED.where(verdicts.c.job_id == job_id).limit(1))), None)

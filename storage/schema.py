@@ -82,6 +82,7 @@ verdicts = Table(
     Column("status", Text, nullable=False),
     Column("objective", Double),
     Column("reward", Double),
+    Column("replayed", Boolean, nullable=False),
     Column("job_seconds", Double, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("data", JSON, nullable=False),

@@ -15,7 +15,13 @@ from verification.errors import InputError
 MAX_BYTES = 32 * 2**20
 MAX_FILES = 64
 
-_OPENING_FENCE = re.compile(r"\s*(`{3,}|~{3,})[^\n`]*\n")
+# Strings and comments are matched too, so that a fence in a docstring is passed over.
+_FENCE = re.compile(
+    r"""(?P<fence>^[ \t]*(?:```|~~~).*|```+[ \t]*$)
+    | \"\"\"[\s\S]*?\"\"\" | \'\'\'[\s\S]*?\'\'\'
+    | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' | \#.*""",
+    re.MULTILINE | re.VERBOSE,
+)
 # UTF-32 comes first: its little-endian mark begins with UTF-16's.
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -63,15 +69,21 @@ class Candidate:
 
 
 def clean_code(text: str) -> str:
-    """Drop a byte order mark, carriage returns and a Markdown fence, keeping line numbers."""
+    """Drop a byte order mark, carriage returns, and all but the first fenced block if there is one.
+
+    Line numbers stay as they were.
+    """
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    opening = _OPENING_FENCE.match(text)
-    if not opening:
+    if "```" not in text and "~~~" not in text:
         return text
-    body = text[opening.end() :]
-    # The last fence closes it, since a docstring inside may hold fences of its own.
-    closings = list(re.finditer(rf"^[ \t]*{opening[1]}+[ \t]*$", body, re.MULTILINE))
-    return "\n" * opening[0].count("\n") + (body[: closings[-1].start()] if closings else body)
+    fences = (found for found in _FENCE.finditer(text) if found["fence"])
+    opening, closing = next(fences, None), next(fences, None)
+    if opening is None:
+        return text
+    if closing is None and not text[opening.end() :].strip():
+        return text[: opening.start()]  # Only the closing fence was copied.
+    body = text[opening.end() : closing.start() if closing else None]
+    return "\n" * text.count("\n", 0, opening.end()) + body
 
 
 def decode_text(data: bytes, name: str) -> str:

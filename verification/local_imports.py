@@ -1,6 +1,7 @@
 """Read a Python file together with the modules beside it that it imports."""
 
 import ast
+import os
 import warnings
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path, PurePosixPath
@@ -12,14 +13,16 @@ from verification.errors import InputError
 def read_with_local_imports(path: Path, provided: Collection[str] = ()) -> Candidate:
     """`provided` names the modules that the harness supplies; local copies of them are left out."""
     files = {path.name: read_text(path)}
-    unscanned = [path.name]
+    unscanned, folders = [path.name], [""]
     while unscanned and len(files) <= MAX_FILES:
         importer = unscanned.pop()
-        for module in _imported_modules(files[importer], PurePosixPath(importer).parent.parts):
+        nodes = _nodes(files[importer])
+        folders += _folders_added_to_path(nodes)
+        for module in _imported_modules(nodes, PurePosixPath(importer).parent.parts):
             if not module or module[0] in provided:
                 continue
-            for name in _files_of(module):
-                if name not in files and (path.parent / name).is_file():
+            for name in (folder + file for folder in folders for file in _files_of(module)):
+                if name not in files and os.path.isfile(path.parent / name):  # noqa: PTH113 (never raises)
                     files[name] = read_text(path.parent / name)
                     unscanned.append(name)
     return Candidate(path.name, files)
@@ -30,7 +33,7 @@ def main_file(files: Mapping[str, str]) -> str:
     imported = {
         name
         for importer, source in files.items()
-        for module in _imported_modules(source, ())
+        for module in _imported_modules(_nodes(source), ())
         for name in _files_of(module)
         if name != importer
     }
@@ -41,15 +44,37 @@ def main_file(files: Mapping[str, str]) -> str:
     return (builders or roots)[0]
 
 
-def _imported_modules(source: str, package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+def _nodes(source: str) -> list[ast.AST]:
     if "import" not in source:
-        return
+        return []
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(clean_code(source))
+            return list(ast.walk(ast.parse(clean_code(source))))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return  # The build reports this, with its line.
-    for node in ast.walk(tree):
+        return []  # The build reports this, with its line.
+
+
+def _folders_added_to_path(nodes: list[ast.AST]) -> Iterator[str]:
+    """Subfolders that are spelled out in a call such as `sys.path.insert(0, HERE / "lib")`."""
+    for node in nodes:
+        match node:
+            case ast.Call(
+                func=ast.Attribute(value=ast.Attribute(attr="path"), attr="insert" | "append")
+            ):
+                texts = sorted(
+                    (each.lineno, each.col_offset, each.value)
+                    for each in ast.walk(node)
+                    if isinstance(each, ast.Constant) and isinstance(each.value, str)
+                )
+                parts = [
+                    part for *_, text in texts for part in text.split("/") if part not in ("", ".")
+                ]
+                if parts and ".." not in parts:
+                    yield "/".join(parts) + "/"
+
+
+def _imported_modules(nodes: list[ast.AST], package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    for node in nodes:
         match node:
             case ast.Import(names=names):
                 yield from (tuple(alias.name.split(".")) for alias in names)

@@ -28,7 +28,7 @@ class PacStatement:
 
     def __str__(self) -> str:
         return (
-            f"None of {self.samples:,} fresh random inputs failed: with "
+            f"None of {self.samples:,} random inputs failed: with "
             f"{100 * (1 - self.delta):.12g}% confidence, the kernel fails on less than "
             f"{100 * self.epsilon:.12g}% of such inputs."
         )

@@ -45,6 +45,8 @@ class Verdict:
     variant: str = ""
     """What results must share to be compared, such as the workload's shape."""
     seed: int | None = None
+    replayed: bool = False
+    """Whether the seed was given. Its author could have known the inputs, so it is never ranked."""
     sandbox: Literal["confined", "unconfined"] | None = None
     """How the candidate's code ran; None if the candidate is only data."""
     output: str = ""

@@ -6,6 +6,7 @@ Then Optuna tunes the numbers of the best plan so far, and now and then one swit
 
 import math
 import random
+import time
 from typing import NamedTuple
 
 import optuna
@@ -17,6 +18,8 @@ Point = tuple[int, ...]
 """For each knob, the position of the chosen value. All zeros is everything off."""
 
 _FLIP_SHARE = 0.1
+# Each switch waits for the one before, but not for long: with everything off, a trial is slowest.
+_PATIENCE_SECONDS = 6
 # Optuna's cost grows with its history, so a long search goes on from its better results.
 _LONGEST_HISTORY = 400
 _MODEL_TRIES, _RANDOM_TRIES = 3, 1000
@@ -42,7 +45,7 @@ class SearchProposer:
             for count in range(len(self._switches) + 1)
         ]
         self._random = random.Random()
-        self._proposed: set[Point] = set()
+        self._proposed: dict[Point, float] = {}  # With the time when it was.
         self._seen: dict[Point, _Seen] = {}
         self._best = self._ladder[-1]
         self._asked: dict[Point, optuna.Trial] = {}
@@ -57,7 +60,7 @@ class SearchProposer:
             return
         point = self._nearest_point(knobs)
         seen = _Seen(trial.candidate_id, math.log(trial.objective) if trial.objective else math.inf)
-        self._proposed.add(point)
+        self._proposed[point] = time.monotonic()
         self._seen[point] = seen
         # A tie goes to the newer: a switch may only pay once the numbers are tuned.
         if self._best not in self._seen or seen.cost <= self._seen[self._best].cost:
@@ -68,9 +71,14 @@ class SearchProposer:
     def propose(self) -> Proposal | None:
         parent: int | None = None
         for rung in self._ladder:
-            if rung not in self._seen:
-                return None if rung in self._proposed else self._proposal(rung, parent)
-            parent = self._seen[rung].candidate_id
+            if rung in self._seen:
+                parent = self._seen[rung].candidate_id
+            elif rung not in self._proposed:
+                return self._proposal(rung, parent)
+            elif time.monotonic() - self._proposed[rung] < _PATIENCE_SECONDS:
+                return None
+        if self._best not in self._seen:
+            return None
         point = self._flipped() or self._from_model() or self._at_random()
         return self._proposal(point, self._seen[self._best].candidate_id) if point else None
 
@@ -142,7 +150,7 @@ class SearchProposer:
         )
 
     def _proposal(self, point: Point, parent_id: int | None) -> Proposal:
-        self._proposed.add(point)
+        self._proposed[point] = time.monotonic()
         chosen = zip(self._kit.knobs.items(), point, strict=True)
         knobs = {name: values[choice] for (name, values), choice in chosen}
         return Proposal(self._kit.candidate_with(knobs), parent_id)

@@ -4,8 +4,10 @@ Streamlit has none. The published ones load a font from another host, and report
 iframe, a moment too late for a quick click on Evaluate. This one is a textarea in the page itself.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
@@ -14,15 +16,17 @@ _HERE = Path(__file__).parent
 
 @dataclass(frozen=True)
 class Edit:
-    name: str
     text: str
+    context_before_reload: Mapping[str, Any] | None
 
 
-def code_editor(name: str, text: str, *, revision: int, download: bool, key: str) -> Edit | None:
+def code_editor(
+    name: str, text: str, context: Mapping[str, Any], *, revision: int, download: bool, key: str
+) -> Edit | None:
     """Shows `text` whenever `revision` changes. Returns what has been typed since, if anything.
 
-    At revision 0 it first restores what was in this browser tab before a reload. With
-    `download`, the browser saves the text as a file.
+    The browser tab keeps the text and its `context`, and at revision 0 hands back what it held
+    before a reload. With `download`, it saves the text as a file called `name`.
     """
     # Registering is cheap, and must happen in whichever Streamlit runtime is current.
     component = st.components.v2.component(
@@ -34,8 +38,14 @@ def code_editor(name: str, text: str, *, revision: int, download: bool, key: str
     downloads = st.session_state[f"{key}_downloads"] = (
         st.session_state.get(f"{key}_downloads", 0) + download
     )
-    data = {"name": name, "text": text, "revision": revision, "downloads": downloads}
+    data = {
+        "name": name,
+        "text": text,
+        "context": context,
+        "revision": revision,
+        "downloads": downloads,
+    }
     edit = component(key=key, data=data, on_edit_change=lambda: None).get("edit")
     if edit and edit["revision"] == revision:
-        return Edit(str(edit["name"]), str(edit["text"]))
+        return Edit(str(edit["text"]), edit.get("restored"))
     return None

@@ -70,8 +70,6 @@ export default function ({ parentElement, data, setStateValue }) {
   const numbers = parentElement.querySelector(".gutter pre");
   const state = (area.state ??= {});
 
-  const currentEdit = () => ({ revision: state.revision, name: state.name, text: area.value });
-
   function followScroll() {
     colours.style.transform = `translate(${-area.scrollLeft}px, ${-area.scrollTop}px)`;
     numbers.style.transform = `translateY(${-area.scrollTop}px)`;
@@ -87,7 +85,8 @@ export default function ({ parentElement, data, setStateValue }) {
 
   function keepDraft() {
     try {
-      sessionStorage.setItem(DRAFT_KEY, JSON.stringify(currentEdit()));
+      const draft = { revision: state.revision, text: area.value, context: state.context };
+      sessionStorage.setItem(DRAFT_KEY, JSON.stringify(draft));
     } catch {
       sessionStorage.removeItem(DRAFT_KEY); // Too large to keep; an older draft would mislead.
     }
@@ -98,7 +97,7 @@ export default function ({ parentElement, data, setStateValue }) {
     if (area.value === state.reported) return;
     state.reported = area.value;
     keepDraft();
-    setStateValue("edit", currentEdit());
+    setStateValue("edit", { revision: state.revision, text: area.value, restored: state.restored });
   }
 
   window.onpagehide = keepDraft;
@@ -119,17 +118,25 @@ export default function ({ parentElement, data, setStateValue }) {
     event.preventDefault();
   };
 
+  // Right after a reload, the server's context is not yet the restored one.
+  const context = JSON.stringify(data.context);
+  if (context !== state.contextFromServer) state.context = data.context;
+  state.contextFromServer = context;
+
   if (state.revision !== data.revision) {
     const kept = JSON.parse(sessionStorage.getItem(DRAFT_KEY));
     area.value = data.text;
-    Object.assign(state, { revision: data.revision, name: data.name, reported: area.value });
-    if (kept && [0, kept.revision].includes(data.revision)) {
-      [state.name, area.value] = [kept.name, kept.text];
+    Object.assign(state, { revision: data.revision, reported: area.value, restored: undefined });
+    state.context = data.context;
+    if (kept && [0, kept.revision].includes(data.revision)) area.value = kept.text;
+    if (kept && data.revision === 0 && JSON.stringify(kept.context) !== context) {
+      Object.assign(state, { context: kept.context, restored: kept.context, reported: undefined });
     }
     area.scrollTo(0, 0);
     draw();
     report();
   }
-  if (data.downloads > state.downloads) save(state.name, area.value);
+  keepDraft();
+  if (data.downloads > state.downloads) save(data.name, area.value);
   state.downloads = data.downloads;
 }

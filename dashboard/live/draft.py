@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import streamlit as st
 
-from verification.candidate import Candidate, decode_text
+from dashboard.session import open_store
+from verification.candidate import Candidate, clean_code, decode_text
 from verification.errors import InputError
 from verification.local_imports import main_file
+from verification.vliw.build import opening_bracket
 
 
 @dataclass(frozen=True)
@@ -19,18 +21,40 @@ class Draft:
     edited: bool = False
     """Whether it holds typing that is stored nowhere."""
 
+    @property
+    def companions(self) -> dict[str, str]:
+        entry = self.candidate.entry
+        return {name: text for name, text in self.candidate.files.items() if name != entry}
+
 
 def current(first: Candidate) -> Draft:
     draft: Draft = st.session_state.setdefault("draft", Draft(first))
     return draft
 
 
-def type_into(draft: Draft, name: str, text: str) -> Draft:
-    old = draft.candidate
-    if (name, text) != (old.entry, old.text):
-        others = {each: content for each, content in old.files.items() if each != old.entry}
-        draft = replace(draft, candidate=Candidate(name, others | {name: text}), edited=True)
+def type_into(draft: Draft, text: str) -> Draft:
+    if text != draft.candidate.text:
+        name = _fitting_name(draft, text)
+        draft = replace(
+            draft, candidate=Candidate(name, draft.companions | {name: text}), edited=True
+        )
         st.session_state["draft"] = draft
+    return draft
+
+
+def _fitting_name(draft: Draft, text: str) -> str:
+    """Pasting Python over a plan, or the reverse, changes what the file is."""
+    name, code = draft.candidate.entry, clean_code(text)
+    usual = {"[": "program.json", "{": "plan.json", "": "perf_takehome.py"}[opening_bracket(code)]
+    fits = name.endswith(".json") == usual.endswith(".json")
+    return name if fits or not code.strip() or usual in draft.companions else usual
+
+
+def restore(text: str, entry: str, companions: Mapping[str, str], parent_id: int | None) -> Draft:
+    """Take back what the browser kept through a reload, perhaps from another store."""
+    parent = open_store().results.candidate(parent_id) if parent_id else None
+    candidate = Candidate(entry, {**companions, entry: text})
+    draft = st.session_state["draft"] = Draft(candidate, parent.id if parent else None, edited=True)
     return draft
 
 

@@ -8,9 +8,9 @@ import streamlit as st
 from backend.catalog import open_task
 from backend.submission import PERSON
 from dashboard.live import draft as drafts
-from dashboard.live.progress import as_frame
 from dashboard.session import number_in_url, open_store
-from dashboard.widgets.table import local_times, opening_table
+from dashboard.table import opening_table
+from dashboard.widgets.times import local_time
 from dashboard.widgets.verdict import show_verdict
 from storage.records import StoredCandidate
 from verification.candidate import Candidate, clean_code
@@ -18,7 +18,7 @@ from verification.task import Task
 from verification.verdict import Verdict
 
 _ROWS = 200
-_HEIGHT = 420
+_CODE_HEIGHT = 360
 # Highlighting and comparing grow slow past this.
 _LONGEST_SHOWN = 100_000
 
@@ -36,30 +36,26 @@ def show_history(task: Task) -> None:
         )
     results = open_store().results
     query = results.fastest if order == "Fastest" else results.newest
-    rows = as_frame(
-        query(task.name, task.variant, _ROWS, proposer=PERSON if order == "By a person" else None)
-    )
-    if rows.empty:
+    proposer = PERSON if order == "By a person" else None
+    found = query(task.name, task.variant, _ROWS, proposer=proposer)
+    if not found:
         st.caption("Each candidate that you evaluate, or that a search tries, is listed here.")
         return
-    rows["created_at"] = local_times(rows["created_at"])
-    number = st.column_config.NumberColumn
-    columns = {
-        "candidate_id": number("Candidate"),
-        "status": "Status",
-        "objective": number(task.objective.unit.capitalize(), format="localized"),
-        "reward": number("Reward", format="%.3f"),
-        "proposer": "By",
-        "parent_id": number("Parent"),
-        "job_id": number("Job"),
-        "created_at": st.column_config.DatetimeColumn("When", format="MMM D, HH:mm:ss"),
+    unit = task.objective.unit.capitalize()
+    rows = {
+        each.candidate_id: {
+            "Candidate": str(each.candidate_id),
+            "Status": each.status.replace("_", " ") + (" (replay)" if each.replayed else ""),
+            unit: "" if each.objective is None else f"{each.objective:,.12g}",
+            "Reward": "" if each.reward is None else f"{each.reward:.3f}",
+            "By": each.proposer,
+            "Parent": str(each.parent_id or ""),
+            "Job": str(each.job_id),
+            "When": f"{local_time(each.created_at):%b %d, %H:%M:%S}",
+        }
+        for each in found
     }
-    opening_table(
-        rows.set_index(rows["candidate_id"].rename("id")),
-        parameter="candidate",
-        columns=columns,
-        height=_HEIGHT,
-    )
+    opening_table(rows, parameter="candidate", numeric={unit, "Reward", "Parent", "Job"})
 
 
 def show_open_candidate() -> None:
@@ -106,7 +102,7 @@ def _export_menu(stored: StoredCandidate) -> None:
 
 def _show_code(text: str, language: str) -> None:
     shown = text[:_LONGEST_SHOWN]
-    height = _HEIGHT - 60 if shown.count("\n") > 16 else None
+    height = _CODE_HEIGHT if shown.count("\n") > 16 else None
     st.code(shown, language, line_numbers=language != "diff", height=height)
     if len(text) > len(shown):
         st.caption(f"The first {len(shown):,} of {len(text):,} characters.")

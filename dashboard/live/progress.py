@@ -1,6 +1,7 @@
 """The headline figure and the charts that explain it."""
 
 from dataclasses import fields
+from itertools import chain
 
 import pandas as pd
 import streamlit as st
@@ -10,20 +11,14 @@ from backend.submission import PERSON
 from dashboard.chart import live_chart
 from dashboard.figures import comparison_figure, progress_figure
 from dashboard.session import job_in_url, number_in_url, open_store
-from dashboard.widgets.table import local_times
 from dashboard.widgets.text import literal
+from dashboard.widgets.times import local_time
 from storage.records import Job, JobState, Result
 from verification.task import Task
 
 _OFFERED_RUNS = 30
 _MOST_RESULTS = 20_000
 _ALL = 0
-
-
-def as_frame(results: list[Result]) -> pd.DataFrame:
-    columns = [field.name for field in fields(Result)]
-    frame = pd.DataFrame([vars(result) for result in results], columns=columns)
-    return frame.astype({"objective": float, "reward": float, "parent_id": "Int64"})
 
 
 def show_progress(task: Task) -> None:
@@ -52,7 +47,7 @@ def show_progress(task: Task) -> None:
     if view == "Comparison":
         figure = comparison_figure(_comparison(task, results, run), task.objective)
     else:
-        results["time"] = results["job_seconds"] if run else local_times(results["created_at"])
+        results["time"] = results["job_seconds"] if run else _times_of_day(results)
         figure = progress_figure(results, task.objective, as_speedup=view == "Speedup")
     live_chart(figure, key=f"{view}_{run and run.id}", description=f"{view} chart")
 
@@ -63,13 +58,18 @@ def _results(
 ) -> pd.DataFrame:
     """`store` and `revision` are only the cache's key."""
     results = open_store().results
-    return as_frame(
-        results.of_job(job_id) if job_id else results.newest(task, variant, _MOST_RESULTS)[::-1]
-    )
+    found = results.of_job(job_id) if job_id else results.newest(task, variant, _MOST_RESULTS)[::-1]
+    columns = [field.name for field in fields(Result)]
+    frame = pd.DataFrame([vars(each) for each in found if not each.replayed], columns=columns)
+    return frame.astype({"objective": float, "job_seconds": float, "created_at": float})
+
+
+def _times_of_day(results: pd.DataFrame) -> "pd.Series[pd.Timestamp]":
+    return pd.to_datetime(results["created_at"], unit="s", origin=local_time(0))
 
 
 def _choose_run(task: Task) -> Job | None:
-    """The run in the URL; without one, the newest. None stands for all results."""
+    """The run in the URL; without one, the most telling. None stands for all results."""
     runs = {
         job.id: job
         for job in open_store().jobs.newest(_OFFERED_RUNS, kind="optimize", task=task.name)
@@ -85,7 +85,7 @@ def _choose_run(task: Task) -> Job | None:
         return None
     chosen = number_in_url("job")
     if chosen != _ALL and chosen not in runs:
-        chosen = max(runs)
+        chosen = _most_telling(runs)
     if st.session_state.get("run") != chosen:
         st.session_state["run"] = chosen
     st.selectbox(
@@ -98,6 +98,15 @@ def _choose_run(task: Task) -> Job | None:
         width=160,
     )
     return runs.get(chosen or _ALL)
+
+
+def _most_telling(runs: dict[int, Job]) -> int:
+    """The newest that is running, or else that has a result."""
+    newest_first = sorted(runs, reverse=True)
+    running = (number for number in newest_first if runs[number].state is JobState.RUNNING)
+    return next(
+        chain(running, filter(open_store().results.best_of_job, newest_first), newest_first)
+    )
 
 
 def _show_headline(task: Task, results: pd.DataFrame, run: Job | None) -> None:

@@ -24,8 +24,7 @@ _LONGEST_EDITABLE = 1_000_000
 def show_editor(kit: TaskKit) -> Draft:
     starters = kit.starters()
     draft = drafts.current(next(iter(starters.values())))
-    entry, text = draft.candidate.entry, draft.candidate.text
-    editable = len(text) <= _LONGEST_EDITABLE
+    editable = len(draft.candidate.text) <= _LONGEST_EDITABLE
     with st.container(horizontal=True, vertical_alignment="center"):
         file_names = st.container()
         _ways_to_load(draft, starters)
@@ -33,13 +32,24 @@ def show_editor(kit: TaskKit) -> Draft:
         wants_download = st.button("Download", disabled=not editable)
     if not editable:
         st.info("This file is too large to edit here. It can still be evaluated.")
-    elif edit := code_editor(
-        entry, text, revision=draft.revision, download=wants_download, key="editor"
-    ):
-        draft = drafts.type_into(draft, edit.name, edit.text)
-    companions = [name for name in draft.candidate.files if name != draft.candidate.entry]
-    file_names.text(" + ".join([draft.candidate.entry, *companions]), wrap=False)
+    else:
+        draft = _edit(draft, download=wants_download)
+    file_names.text(" + ".join([draft.candidate.entry, *draft.companions]), wrap=False)
     return draft
+
+
+def _edit(draft: Draft, *, download: bool) -> Draft:
+    entry, text = draft.candidate.entry, draft.candidate.text
+    context = {"entry": entry, "companions": draft.companions, "parent_id": draft.parent_id}
+    edit = code_editor(
+        entry, text, context, revision=draft.revision, download=download, key="editor"
+    )
+    if edit is None:
+        return draft
+    if edit.context_before_reload and not st.session_state.get("draft_restored"):
+        st.session_state["draft_restored"] = True
+        draft = drafts.restore(edit.text, **edit.context_before_reload)
+    return drafts.type_into(draft, edit.text)
 
 
 def _ways_to_load(draft: Draft, starters: Mapping[str, Candidate]) -> None:
@@ -82,11 +92,15 @@ def show_buttons(task: str, draft: Draft, evaluating: Settings, optimizing: Sett
 def _submit(kind: str, url_parameter: str, task: str, settings: Settings, draft: Draft) -> None:
     # A search needs no candidate to start from, so an empty editor is no fault there.
     given = None if kind == "optimize" and not draft.candidate.text.strip() else draft.candidate
+    request, shown = (dict(settings), given), job_in_url(url_parameter)
+    if shown and shown.state.active and st.session_state.get(f"last_{kind}") == request:
+        return  # The second half of a double click.
     if job := actions.submit(kind, task, settings, given, draft.parent_id):
+        st.session_state[f"last_{kind}"] = request
         st.query_params[url_parameter] = str(job.id)
-        pulse.take()  # The live parts are drawn after this, and must start to refresh.
         if given:
             drafts.stored_as(draft, open_store().results.candidates_of(job.id)[0].id)
+        st.rerun()  # Live parts must start to refresh, and the editor must learn its new parent.
 
 
 def _stop_button(task: str) -> None:

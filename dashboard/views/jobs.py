@@ -1,17 +1,17 @@
 """Jobs: state, progress and log of each, Stop and Resume, and the system's status."""
 
-import pandas as pd
 import streamlit as st
 
 from backend.doctor import examine
 from dashboard import access, actions, pulse
 from dashboard.session import job_in_url, number_in_url, open_store
-from dashboard.widgets.table import local_times, opening_table
+from dashboard.table import opening_table
 from dashboard.widgets.text import state_badge
+from dashboard.widgets.times import local_time
 from storage.records import Job, JobState
 
 LISTED = 200
-HEIGHT = 420
+LOG_HEIGHT = 270
 
 
 def show_jobs() -> None:
@@ -37,21 +37,18 @@ def show_jobs() -> None:
 
 
 def show_table(jobs: list[Job]) -> None:
-    rows = pd.DataFrame([vars(job) for job in jobs], index=[job.id for job in jobs])
-    rows["created_at"] = local_times(rows["created_at"])
-    columns = {
-        "id": st.column_config.NumberColumn("Job"),
-        "kind": "Kind",
-        "state": "State",
-        "progress": st.column_config.ProgressColumn(
-            "Progress", format="percent", min_value=0, max_value=1
-        ),
-        "message": "Result",
-        "created_at": st.column_config.DatetimeColumn("Created", format="MMM D, HH:mm:ss"),
+    rows = {
+        job.id: {
+            "Job": str(job.id),
+            "Kind": job.kind,
+            "State": job.state.value,
+            "Progress": f"{job.progress:.0%}",
+            "Result": job.message,
+            "Created": f"{local_time(job.created_at):%b %d, %H:%M:%S}",
+        }
+        for job in jobs
     }
-    opening_table(
-        rows[list(columns)].astype({"state": str}), parameter="job", columns=columns, height=HEIGHT
-    )
+    opening_table(rows, parameter="job", numeric={"Progress"})
 
 
 def show_job(job: Job) -> None:
@@ -81,11 +78,8 @@ def show_job(job: Job) -> None:
     settings = (f"{name} {value}" for name, value in job.settings.items() if value is not None)
     st.text(f"{job.message or job.state} · {job.elapsed_seconds:.0f} s\n{', '.join(settings)}")
     lines = open_store().journal.lines(job.id)
-    times = local_times(pd.Series([line.created_at for line in lines]))
-    with st.container(height=HEIGHT - 150, autoscroll=True, border=False, key="log"):
-        log = "\n".join(
-            f"{time:%H:%M:%S}  {line.text}" for time, line in zip(times, lines, strict=True)
-        )
+    with st.container(height=LOG_HEIGHT, autoscroll=True, border=False, key="log"):
+        log = "\n".join(f"{local_time(line.created_at):%H:%M:%S}  {line.text}" for line in lines)
         st.code(log or "Nothing is logged yet.", language=None, wrap_lines=True)
 
 

@@ -22,7 +22,10 @@ with editor_column:
     buttons = button_row.container(horizontal=True, width="content")
     with button_row.popover("Settings"):
         # A link to a run opens with that run's settings.
-        initial = job.settings if (job := job_in_url() or job_in_url("evaluation")) else {}
+        linked = sorted(
+            filter(None, map(job_in_url, ("job", "evaluation"))), key=lambda job: job.id
+        )
+        initial = {name: value for job in linked for name, value in job.settings.items()}
         optimizing = options_form(OptimizeOptions, initial, leave_out=("proposer",))
         task_settings: dict[str, object] = {}
         for model in TASKS[TASK].options:

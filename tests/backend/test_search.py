@@ -3,6 +3,7 @@
 import json
 from typing import ClassVar
 
+from backend.proposers import search
 from backend.proposers.proposer import Trial
 from backend.proposers.search import SearchProposer
 from verification.candidate import Candidate
@@ -66,3 +67,11 @@ def test_it_builds_on_a_plan_that_it_was_given():
         Trial(99, Bowl().candidate_with({"helps": 1, "hurts": 0, "x": 3, "y": 21}), 51)
     )
     assert explore(proposer, [], limit=4)[-1].parent_id == 99
+
+
+def test_a_slow_first_trial_does_not_hold_up_the_rest(monkeypatch):
+    proposer = SearchProposer(Bowl())
+    assert proposer.propose()
+    assert proposer.propose() is None
+    monkeypatch.setattr(search, "_PATIENCE_SECONDS", 0)
+    assert len(explore(proposer, [], limit=5)) == 5

@@ -50,14 +50,8 @@ def change_setting(page, name, value):
     page.keyboard.press("Escape")
 
 
-def click_row(page, row):
-    """Tables are drawn on a canvas, and take a click only after they have seen the pointer."""
-    table = page.get_by_test_id("stDataFrame")
-    place = {"x": 150, "y": 35 * (row + 1) + 17}
-    expect(table.locator("td").first).to_be_attached()
-    table.hover(position=place)
-    page.wait_for_timeout(300)
-    table.click(position=place, delay=50)
+def history_row(page, place):
+    return page.locator(".st-key-candidate_table tbody tr").nth(place)
 
 
 def chart_layout(page, path):
@@ -70,7 +64,7 @@ def test_edit_reject_optimize_and_watch_the_count_fall(page, serve, store):
         page.evaluate("window.neverReloaded = true")
         expect(page.get_by_text("No verified result yet")).to_be_visible()
         expect(editor(page)).to_have_value(BASELINE)
-        expect(page.locator(".colours .keyword").first).to_have_text("from")
+        expect(page.locator(".colours .keyword").first).to_have_text("import")
         expect(page.locator(".gutter")).to_contain_text("1\n2\n3")
 
         wrong = BASELINE.replace('("^", value, value, node)', '("|", value, value, node)')
@@ -79,12 +73,13 @@ def test_edit_reject_optimize_and_watch_the_count_fall(page, serve, store):
         expect(verdict(page)).to_contain_text(re.compile(r"incorrect.*item 0: expected \d+, got"))
 
         change_setting(page, "Seconds", "600")
-        button(page, "Start optimization").click()
+        button(page, "Start optimization").dblclick(delay=80)
         wait_until_below_the_target(page)
+        assert [job.kind for job in store.jobs.newest(9)] == ["optimize", "evaluate"]
         assert chart_layout(page, "yaxis.type") == "log"
         assert chart_layout(page, "shapes.map(line => line.y0)") == [147_734, 1363]
 
-        # Neither a zoom nor typing is disturbed by the results that keep coming.
+        # The results that keep coming disturb neither a zoom, nor typing, nor an opened row.
         area = page.locator(".nsewdrag").bounding_box()
         page.mouse.move(area["x"] + 100, area["y"] + 100)
         page.mouse.down()
@@ -96,10 +91,16 @@ def test_edit_reject_optimize_and_watch_the_count_fall(page, serve, store):
         zoom = chart_layout(page, "xaxis.range")
         editor(page).press("Control+End")
         page.keyboard.type("if x:\npass", delay=150)
+        history_row(page, 3).hover()
+        aimed_at = history_row(page, 3).get_attribute("data-id")
+        page.locator(f"tr[data-id='{aimed_at}']").click()
         evaluated = page.get_by_test_id("stMetricValue").last
         for _ in range(2):
             expect(evaluated).not_to_have_text(evaluated.inner_text())
         assert chart_layout(page, "xaxis.range") == zoom
+        expect(
+            page.get_by_role("heading", name=f"Candidate {aimed_at}", exact=True)
+        ).to_be_visible()
         expect(editor(page)).to_have_value(wrong + "if x:\n    pass")
 
         button(page, "Stop").click()
@@ -112,8 +113,8 @@ def test_edit_reject_optimize_and_watch_the_count_fall(page, serve, store):
         expect(page.locator(".js-plotly-plot")).to_contain_text("Best of job 2")
 
         page.get_by_text("Fastest").click()
-        expect(page.get_by_test_id("glide-cell-1-0")).to_have_text(str(best.candidate_id))
-        click_row(page, 0)
+        expect(history_row(page, 0)).to_have_attribute("data-id", str(best.candidate_id))
+        history_row(page, 0).click()
         expect(page).to_have_url(re.compile(rf"candidate={best.candidate_id}\b"))
         expect(page.get_by_test_id("stCode").first).to_contain_text('"vectorize": true')
         page.get_by_role("tab", name="Difference from parent").click()
@@ -158,6 +159,8 @@ def test_files_come_and_go_and_no_edit_is_lost(page, serve, store):
             "main.py, line 2: ValueError: ![x](http://127.0.0.1:9/x) <b>"
         )
 
+        page.reload()  # Its name, the module beside it and its parent come back with the text.
+        expect(page.get_by_text("main.py + base.py")).to_be_visible()
         editor(page).fill(mended := "from base import KernelBuilder\n")
         with page.expect_download() as download:
             page.get_by_role("button", name="Download", exact=True).click()
@@ -169,6 +172,8 @@ def test_files_come_and_go_and_no_edit_is_lost(page, serve, store):
         expect(verdict(page)).to_contain_text("147,734 cycles")
         assert store.results.candidate(2).parent_id == 1
 
+        editor(page).fill('{"vectorize": true}')
+        expect(page.get_by_text("plan.json + base.py")).to_be_visible()
         change_setting(page, "Shape", "3,16")
         expect(page.get_by_text("shape must be height,batch,rounds").first).to_be_visible()
 

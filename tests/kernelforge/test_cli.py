@@ -24,6 +24,7 @@ def python(*arguments, cwd):
     return subprocess.run([sys.executable, *arguments], cwd=cwd, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_eval_prints_one_json_object_and_records_the_candidate_whole(kernelforge, tmp_path, store):
     (tmp_path / "base.py").write_text(BASELINE)
     (tmp_path / "perf_takehome.py").write_text("from base import KernelBuilder\nprint('hello')\n")
@@ -123,6 +124,7 @@ def test_optimize_records_the_candidate_that_it_starts_from(kernelforge, tmp_pat
     assert store.results.best_of_job(1).objective <= mine.objective
 
 
+@pytest.mark.slow
 def test_jobs_can_be_listed_stopped_and_resumed_with_no_worker(kernelforge, store):
     job = store.jobs.enqueue("optimize", "vliw", {"shape": "2,5,7", "seconds": 0.1})
     assert strict_json(kernelforge("jobs", "stop", job.id, "--json").stdout)["state"] == "stopped"
@@ -150,6 +152,7 @@ def test_help_loads_nothing_heavy(tmp_path):
     assert not {"numpy", "numba", "sqlalchemy", "streamlit", "optuna", "pydantic"} & set(loaded)
 
 
+@pytest.mark.slow
 def test_the_users_own_modules_are_never_taken_for_ours(kernelforge, tmp_path):
     (tmp_path / "backend").mkdir()
     for name in ("storage.py", "verification.py", "backend/__init__.py"):

@@ -24,9 +24,15 @@ def running_job(store):
     return store.jobs.enqueue("optimize", "vliw", {"seconds": 1}, runner="here")
 
 
-def record(store, job, objective, candidate=CANDIDATE, variant="a", files=None):
+def record(store, job, objective, candidate=CANDIDATE, variant="a", files=None, replayed=False):
     status = "correct" if objective else "incorrect"
-    verdict = {"task": "vliw", "variant": variant, "status": status, "reward": 1.0}
+    verdict = {
+        "task": "vliw",
+        "variant": variant,
+        "status": status,
+        "reward": 1.0,
+        "replayed": replayed,
+    }
     return store.results.record(
         job, candidate, verdict, objective=objective, job_seconds=2, files=files or {}
     )
@@ -75,6 +81,7 @@ def test_a_bad_url_is_refused_without_showing_its_password(url, home):
     assert "hunter2" not in str(raised.value)
 
 
+@pytest.mark.slow
 def test_processes_that_start_together_claim_each_job_once():
     script = """
 from storage.store import Store
@@ -162,16 +169,17 @@ def test_a_candidate_is_stored_whole_with_its_parent_and_artifacts(store):
         store.artifacts.read(child, "program.json")
 
 
-def test_only_correct_results_of_one_variant_are_ranked(store):
+def test_only_fresh_correct_results_of_one_variant_are_ranked(store):
     job = running_job(store)
     ids = [record(store, job, objective) for objective in (30, None, 10, 10)]
     record(store, running_job(store), 1, variant="b")
+    replay = record(store, running_job(store), 2, replayed=True)
     assert [each.candidate_id for each in store.results.fastest("vliw", "a", 9)] == [
         ids[2],
         ids[3],
         ids[0],
     ]
-    assert [each.candidate_id for each in store.results.newest("vliw", "a", 2)] == [ids[3], ids[2]]
+    assert [each.candidate_id for each in store.results.newest("vliw", "a", 2)] == [replay, ids[3]]
     assert store.results.best_of_job(job.id).candidate_id == ids[2]
     assert store.results.fastest("vliw", "a", 9, proposer="search") == []
 

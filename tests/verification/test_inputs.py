@@ -66,6 +66,10 @@ def test_other_encodings_are_named(data, complaint):
 def test_a_fence_goes_and_line_numbers_stay():
     assert clean_code("\r\n```python\r\nx = 1\r\n```\r\nHope this helps!") == "\n\nx = 1\n"
     assert clean_code("```\nx = 1") == "\nx = 1"
+    assert clean_code("Here's the code:\n```py\nx = 1```\nRun:\n```sh\nls\n```") == "\n\nx = 1"
+    assert clean_code("x = 1\n```\n") == "x = 1\n"
+    for plain in ("x = '```'\n", "# ```\nx = ~~~1\n"):
+        assert clean_code(plain) == plain
     inner = '"""\n```\nexample\n```\n"""\n'
     assert clean_code(inner) == inner
     assert clean_code(f"```py\n{inner}```") == "\n" + inner
@@ -89,6 +93,13 @@ def test_only_imported_neighbours_come_along(tmp_path):
     for name, text in (files | {"problem.py": "", "diary.py": ""}).items():
         (tmp_path / name).write_text(text)
     assert read_with_local_imports(tmp_path / "main.py", {"problem"}) == Candidate("main.py", files)
+
+
+def test_a_subfolder_that_is_put_on_the_path_is_searched(tmp_path):
+    (tmp_path / "lib" / "v2").mkdir(parents=True)
+    (tmp_path / "lib" / "v2" / "pack.py").write_text("")
+    (tmp_path / "main.py").write_text("sys.path.insert(0, HERE / 'lib' / 'v2')\nimport pack")
+    assert set(read_with_local_imports(tmp_path / "main.py").files) == {"main.py", "lib/v2/pack.py"}
 
 
 def test_the_main_file_is_the_one_that_no_other_imports():

@@ -72,6 +72,7 @@ def environment(scratch: Path) -> dict[str, str]:
         "PATH": "/usr/bin:/bin",
         "HOME": str(scratch),
         "TMPDIR": str(scratch),
+        "USER": "candidate",
         "LANG": "C.UTF-8",
         "PYTHONHASHSEED": "0",
         "OPENBLAS_NUM_THREADS": "1",

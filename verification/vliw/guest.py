@@ -38,6 +38,9 @@ def main(orders_text: str) -> None:
     front_door = sys.modules["kernelforge"] = ModuleType("kernelforge")
     vars(front_door)["problem"] = sys.modules["kernelforge.problem"] = problem
     sys.modules["problem"] = problem
+    del vars(problem)["__all__"]  # Some count on `import *` to bring `random` along.
+    if sys.platform == "linux":
+        importlib.import_module("verification.vliw.guest_semaphores").install()
     starter = _load("perf_takehome", f"{_HERE}/starters/perf_takehome.py")
     if "perf_takehome.py" in orders["files"]:
         del sys.modules["perf_takehome"]
@@ -77,13 +80,23 @@ def _build(
     vars(builtins)["KernelBuilder"] = starter.KernelBuilder
     exec(code, vars(module))
 
-    builder_class = vars(module).get("OptimizedKernelBuilder") or vars(module).get("KernelBuilder")
-    if builder_class is None:
-        raise NotABuilderError("it defines neither KernelBuilder nor OptimizedKernelBuilder")
+    builder_class = _builder_in(module)
     report("defines_builder")
     builder = builder_class()
     builder.build_kernel(*arguments)
     return _serialize(getattr(builder, "instrs", None))
+
+
+def _builder_in(module: ModuleType) -> Any:
+    """A file with a `KernelBuilder` of its own is judged by it, as the challenge's tester would."""
+    plain, optimized = (
+        vars(module).get(name) for name in ("KernelBuilder", "OptimizedKernelBuilder")
+    )
+    if getattr(plain, "build_kernel", None) and plain.__module__ == module.__name__:
+        return plain
+    if not (optimized or plain):
+        raise NotABuilderError("it defines neither KernelBuilder nor OptimizedKernelBuilder")
+    return optimized or plain
 
 
 def _mentions_builder(code: CodeType) -> bool:
@@ -133,7 +146,9 @@ def _describe(error: BaseException, files: list[str]) -> dict[str, Any]:
     elif isinstance(error, NotABuilderError):
         text = str(error)
     elif isinstance(error, PermissionError):
-        text += " (the sandbox has no network, and no files but the candidate's own)"
+        text += " (the sandbox allows no network, no outside files and no change of a file's mode)"
+    elif isinstance(error, ModuleNotFoundError | FileNotFoundError):
+        text += " (only the modules that it imports from its own folder come with a candidate)"
 
     own = [(name, line) for path, line in places if (name := path.removeprefix(folder)) in files]
     file, line = own[-1] if own else (None, None)

@@ -55,6 +55,7 @@ class VliwTask:
         log, build, pac = StageLog(), Build(), self.options.statement
         limits = sandbox.Limits(seconds=self.options.build_seconds)
         metrics: dict[str, Any] = {}
+        replayed = seed is not None
         try:
             program = build.program_of(candidate, self.options.shape, limits)
             log.passed(f"{len(program):,} bundles")
@@ -65,6 +66,8 @@ class VliwTask:
             metrics |= self._judge(check, log)
             cycles, speedup = metrics["cycles"], metrics["speedup"]
             message = f"{cycles:,} cycles, a speedup of {speedup:,.2f}×. {pac}"
+            if replayed:
+                message += " This is a replay: that holds only if its author never knew the seed."
             reward = Scoring(self.options.shape).reward(cycles)
             verdict = replace(self._verdict(Status.CORRECT, message, reward, log), pac=pac)
         except RejectedError as rejection:
@@ -74,7 +77,12 @@ class VliwTask:
         if keep and build.progress is Progress.EXECUTES:
             keep(PROGRAM_ARTIFACT, build.program_json.encode(errors="replace"))
         return replace(
-            verdict, metrics=metrics, seed=seed, sandbox=build.sandbox, output=build.output
+            verdict,
+            metrics=metrics,
+            seed=seed,
+            replayed=replayed,
+            sandbox=build.sandbox,
+            output=build.output,
         )
 
     def rejected(self, rejection: RejectedError, progress: Progress, log: StageLog) -> Verdict:
@@ -97,7 +105,7 @@ class VliwTask:
             raise check.wrong_value
         samples = self.options.statement.samples
         log.passed(
-            f"every value right on {samples:,} fresh inputs and {check.inputs - samples} corner "
+            f"every value right on {samples:,} random inputs and {check.inputs - samples} corner "
             f"cases; indices {'right too' if check.indices_correct else 'differ, which is allowed'}"
         )
 

@@ -39,7 +39,7 @@ def upgrade() -> None:
         *_required(task=sa.Text, variant=sa.Text, status=sa.Text),
         sa.Column("objective", sa.Double),
         sa.Column("reward", sa.Double),
-        *_required(job_seconds=sa.Double, data=sa.JSON),
+        *_required(replayed=sa.Boolean, job_seconds=sa.Double, data=sa.JSON),
     )
     _create(
         "metrics",

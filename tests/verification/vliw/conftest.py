@@ -8,16 +8,20 @@ from verification.vliw.task import VliwTask
 
 
 @pytest.fixture(scope="session")
-def baseline_builder():
-    """Builds the starter's program in this process, once for each shape."""
+def starter():
+    """The starter module's names, run in this process."""
     namespace = {}
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(sys.modules, "problem", problem)
         exec(VliwTask().starters()["Scalar baseline"].text, namespace)
+    return namespace
 
+
+@pytest.fixture(scope="session")
+def baseline_builder(starter):
     @functools.cache
     def build(shape):
-        builder = namespace["KernelBuilder"]()
+        builder = starter["KernelBuilder"]()
         builder.build_kernel(shape.height, shape.nodes, shape.batch, shape.rounds)
         return builder
 

@@ -175,3 +175,7 @@ def test_the_baseline_passes_the_development_test(case, baseline_builder):
     assert machine.cycle == case["baseline_cycles"] == shape.baseline_cycles
     assert len(builder.instrs) == case["baseline_bundles"]
     assert builder.scratch_ptr == case["baseline_scratch_words"]
+
+
+def test_the_starter_can_test_itself(starter):
+    assert starter["do_kernel_test"](3, 6, 16) == 3496

@@ -63,11 +63,36 @@ def test_a_snippet_need_not_write_indices():
     [
         "from kernelforge import problem",
         "from kernelforge.problem import VLEN",
-        "from perf_takehome import KernelBuilder",
+        "from perf_takehome import BASELINE, KernelBuilder, do_kernel_test",
+        "from problem import *; random.seed(0)",
+        "import getpass; getpass.getuser()",
     ],
 )
 def test_a_snippet_may_import_what_it_would_outside(line):
     assert judge(f"{line}\n{LOOP}").correct
+
+
+def test_a_files_own_kernel_builder_is_the_one_judged():
+    assert judge(BASELINE + builder("raise NotImplementedError")).correct
+    helpers_only = "class KernelBuilder(KernelBuilder):\n    build_kernel = None\n"
+    assert judge(helpers_only + LOOP).correct
+
+
+@pytest.mark.parametrize("pool", ["multiprocessing.Pool", "concurrent.futures.ProcessPoolExecutor"])
+def test_a_builder_may_use_a_process_pool(pool):
+    source = builder(f"""
+        import concurrent.futures, multiprocessing
+        with {pool}(2) as pool:
+            print(sum(pool.map(abs, range(-99, 0))))
+        super().build_kernel(*shape)""")
+    verdict = judge(source)
+    assert (verdict.status, verdict.output) == ("correct", "4950\n")
+
+
+def test_a_given_seed_is_marked_as_a_replay():
+    fresh, replay = judge(LOOP), judge(LOOP, seed=7)
+    assert (fresh.replayed, "replay" in fresh.message) == (False, False)
+    assert (replay.replayed, "replay" in replay.message) == (True, True)
 
 
 def test_a_file_as_people_write_them():

@@ -1,7 +1,11 @@
 """The scalar baseline: one operation a cycle, with every round and item unrolled."""
 
+import random
+
+import problem
 from problem import HASH_STAGES, SCRATCH_SIZE, DebugInfo
 
+BASELINE = 147_734
 Slot = tuple[object, ...]
 HEADER = ("rounds", "n_nodes", "batch_size", "height", "tree", "indices", "values")
 
@@ -102,3 +106,25 @@ class KernelBuilder:
 
     def debug_info(self) -> DebugInfo:
         return DebugInfo(scratch_map=self.scratch_debug)
+
+
+def do_kernel_test(
+    forest_height: int,
+    rounds: int,
+    batch_size: int,
+    seed: int = 123,
+    trace: bool = False,
+    prints: bool = False,
+) -> int:
+    """Run on one input with the debug comparisons on, and return the cycle count."""
+    random.seed(seed)
+    tree = problem.Tree.generate(forest_height)
+    memory = problem.build_mem_image(tree, problem.Input.generate(tree, batch_size, rounds))
+    builder = KernelBuilder()
+    builder.build_kernel(forest_height, len(tree.values), batch_size, rounds)
+    machine = problem.Machine(memory, builder.instrs, builder.debug_info(), trace=trace)
+    machine.prints = prints
+    for expected in problem.reference_kernel2(memory, machine.value_trace):
+        machine.run()
+        assert machine.mem[-batch_size:] == expected[-batch_size:], "the values are wrong"
+    return int(machine.cycle)

@@ -81,7 +81,7 @@ class _Loop:
         if self._observe(candidate_id, candidate, objective) and objective:
             measured[f"best_{self._objective.metric}"] = objective
             best = self._objective.format(objective)
-            context.log(f"New best: {best} (candidate {candidate_id}, seed {verdict.seed})")
+            context.log(f"New best: {best} (candidate {candidate_id})")
         elif not verdict.correct:
             context.log(f"Candidate {candidate_id} is {verdict.status}: {verdict.message}")
         context.store.journal.measure(context.job.id, self._trials, measured)

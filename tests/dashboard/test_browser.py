@@ -109,10 +109,10 @@ def test_edit_reject_optimize_and_watch_the_count_fall(page, serve, store):
         expect(headline(page)).to_have_text(f"{best.objective:,.0f} cycles")
         page.get_by_text("Speedup", exact=True).last.click()
         expect(page.locator(".js-plotly-plot")).to_contain_text("108.4×")
-        page.get_by_text("Comparison").click()
+        page.get_by_text("Comparison", exact=True).click()
         expect(page.locator(".js-plotly-plot")).to_contain_text("Best of job 2")
 
-        page.get_by_text("Fastest").click()
+        page.get_by_text("Fastest", exact=True).click()
         expect(history_row(page, 0)).to_have_attribute("data-id", str(best.candidate_id))
         history_row(page, 0).click()
         expect(page).to_have_url(re.compile(rf"candidate={best.candidate_id}\b"))

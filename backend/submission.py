@@ -11,6 +11,8 @@ from verification.candidate import Candidate
 
 PERSON = "person"
 
+_COMPARED_JOBS = 20
+
 
 def submit(
     store: Store,
@@ -28,6 +30,20 @@ def submit(
     return store.jobs.enqueue(
         kind, task, checked, given, runner=this_process() if run_here else None
     )
+
+
+def active_twin(
+    store: Store, kind: str, task: str, settings: Mapping[str, object], candidate: Candidate | None
+) -> Job | None:
+    """A job that is about to do, or is doing, exactly this."""
+    checked = job_settings(kind, task, settings)
+    for job in store.jobs.newest(_COMPARED_JOBS, kind=kind, task=task, active=True):
+        if job.settings == checked and not job.stop_requested:
+            stored = store.results.candidates_of(job.id)
+            given = [each.digest for each in stored if each.proposer == PERSON]
+            if given == ([candidate.digest] if candidate else []):
+                return job
+    return None
 
 
 def as_record(candidate: Candidate, proposer: str, parent_id: int | None) -> NewCandidate:

@@ -26,7 +26,7 @@ _WORKER_START_SECONDS = 15
 
 # Shared by all visitors. A worker lives as long as its entry here, and so as long as the dashboard.
 _started_workers: dict[subprocess.Popen[bytes], float] = {}
-_starting = threading.Lock()
+_one_at_a_time = threading.Lock()
 
 
 def _action(change: Callable[P, R]) -> Callable[P, R | None]:
@@ -54,7 +54,10 @@ def submit(
     candidate: Candidate | None,
     parent_id: int | None,
 ) -> Job:
-    return submission.submit(open_store(), kind, task, settings, candidate, parent_id=parent_id)
+    """The second half of a double click gets the job of the first, whose run may still be here."""
+    request = open_store(), kind, task, settings, candidate
+    with _one_at_a_time:
+        return submission.active_twin(*request) or submission.submit(*request, parent_id=parent_id)
 
 
 @_action
@@ -70,7 +73,7 @@ def resume(job_id: int) -> None:
 
 @_action
 def start_worker() -> None:
-    with _starting:
+    with _one_at_a_time:
         if not worker_is_starting():
             _started_workers[start_module("backend.worker")] = time.monotonic()
 

@@ -92,11 +92,7 @@ def show_buttons(task: str, draft: Draft, evaluating: Settings, optimizing: Sett
 def _submit(kind: str, url_parameter: str, task: str, settings: Settings, draft: Draft) -> None:
     # A search needs no candidate to start from, so an empty editor is no fault there.
     given = None if kind == "optimize" and not draft.candidate.text.strip() else draft.candidate
-    request, shown = (dict(settings), given), job_in_url(url_parameter)
-    if shown and shown.state.active and st.session_state.get(f"last_{kind}") == request:
-        return  # The second half of a double click.
     if job := actions.submit(kind, task, settings, given, draft.parent_id):
-        st.session_state[f"last_{kind}"] = request
         st.query_params[url_parameter] = str(job.id)
         if given:
             drafts.stored_as(draft, open_store().results.candidates_of(job.id)[0].id)

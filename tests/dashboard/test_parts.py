@@ -11,6 +11,7 @@ from dashboard.live.history import difference
 from dashboard.server import stay_offline
 from dashboard.widgets.text import literal
 from storage.records import JobState, StoredCandidate
+from verification.candidate import Candidate
 from verification.task import Objective
 
 CYCLES = Objective("cycles", "cycles", baseline=1000, target=50)
@@ -45,6 +46,17 @@ def test_actions_check_access_themselves(store, monkeypatch):
     actions.start_worker()
     assert [job.state for job in store.jobs.newest(9)] == [JobState.STOPPED, JobState.QUEUED]
     assert not actions.worker_is_starting()
+
+
+def test_asking_twice_for_the_same_work_gives_one_job(store, monkeypatch):
+    monkeypatch.setattr(access, "may_act", lambda: True)
+
+    def submit(text, **settings):
+        return actions.submit("evaluate", "vliw", settings, Candidate.of("k.py", text), None).id
+
+    assert [submit("a"), submit("a"), submit("b"), submit("a", shape="1,1,1")] == [1, 1, 2, 3]
+    store.jobs.stop(1)
+    assert submit("a") == 4
 
 
 def test_a_foreign_origin_causes_no_outside_lookup(monkeypatch):

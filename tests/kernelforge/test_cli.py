@@ -94,6 +94,7 @@ def test_the_search_beats_the_target_and_ctrl_c_keeps_its_best(store, tmp_path):
             eventually(
                 lambda: (best := store.results.best_of_job(1)) and best.objective < 1363, 300
             )
+            eventually(lambda: any(each.objective > 147_000 for each in store.results.of_job(1)))
         finally:
             search.send_signal(signal.SIGINT)
         summary = strict_json(search.stdout.read())
@@ -103,14 +104,10 @@ def test_the_search_beats_the_target_and_ctrl_c_keeps_its_best(store, tmp_path):
         == summary["best"]["metrics"]["cycles"]
         < 1363
     )
-    first = store.results.of_job(1)[0]
-    assert not any(
-        value is True
-        for value in json.loads(
-            store.results.candidate(first.candidate_id).files["plan.json"]
-        ).values()
-    )
-    assert first.objective > 147_000
+    (slowest,) = [result for result in store.results.of_job(1) if result.objective > 147_000]
+    plan = json.loads(store.results.candidate(slowest.candidate_id).files["plan.json"])
+    assert slowest.parent_id is None
+    assert not any(value is True for value in plan.values())
 
 
 @pytest.mark.slow

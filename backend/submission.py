@@ -5,7 +5,8 @@ import socket
 from collections.abc import Mapping
 
 from backend.catalog import job_settings
-from storage.records import Job, NewCandidate
+from backend.records import as_record
+from storage.records import Job
 from storage.store import Store
 from verification.candidate import Candidate
 
@@ -39,17 +40,10 @@ def active_twin(
     checked = job_settings(kind, task, settings)
     for job in store.jobs.newest(_COMPARED_JOBS, kind=kind, task=task, active=True):
         if job.settings == checked and not job.stop_requested:
-            stored = store.results.candidates_of(job.id)
-            given = [each.digest for each in stored if each.proposer == PERSON]
+            given = [each.digest for each in store.results.candidates_of(job.id, proposer=PERSON)]
             if given == ([candidate.digest] if candidate else []):
                 return job
     return None
-
-
-def as_record(candidate: Candidate, proposer: str, parent_id: int | None) -> NewCandidate:
-    return NewCandidate(
-        candidate.entry, dict(candidate.files), candidate.digest, proposer, parent_id
-    )
 
 
 def this_process() -> str:

@@ -7,13 +7,11 @@ import time
 from collections.abc import Callable, Mapping
 from typing import ParamSpec, TypeVar
 
-import streamlit as st
-
 from backend import submission
 from backend.processes import start_module
 from dashboard import access
 from dashboard.session import open_store
-from dashboard.widgets.text import literal
+from dashboard.widgets.text import refusal_toast
 from storage.errors import StoreError
 from storage.records import Job
 from verification.candidate import Candidate
@@ -40,7 +38,7 @@ def _action(change: Callable[P, R]) -> Callable[P, R | None]:
                 return change(*args, **kwargs)
             except (InputError, StoreError) as error:
                 refusal = str(error)
-        st.toast(literal(refusal), icon=":material/error:", duration="long")
+        refusal_toast(refusal)
         return None
 
     return guarded

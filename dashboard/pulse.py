@@ -31,15 +31,21 @@ def take() -> Activity:
     return activity
 
 
+def taken() -> Activity:
+    """What `take` noted at the start of this run of the page."""
+    activity: Activity = st.session_state["activity"]
+    return activity
+
+
 @st.fragment(run_every=1)
 def rerun_on_change() -> None:
-    if _current() != st.session_state["activity"]:
+    if _current() != taken():
         st.rerun()
 
 
 def live(part: Callable[[], None], *, every: float) -> None:
     """Show `part`, and refresh it alone while a long job is active."""
-    st.fragment(part, run_every=every if st.session_state["activity"].has_long_job else None)()
+    st.fragment(part, run_every=every if taken().has_long_job else None)()
 
 
 def when_done(part: Callable[[], None], job_id: int) -> None:
@@ -55,7 +61,7 @@ def when_done(part: Callable[[], None], job_id: int) -> None:
         drawn = True
         part()
 
-    waiting = job_id in st.session_state["activity"].active_jobs
+    waiting = job_id in taken().active_jobs
     st.fragment(wait_and_show, run_every=0.3 if waiting else None)()
 
 

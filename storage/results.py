@@ -75,8 +75,8 @@ class Results:
             return None
         return next(iter(self._candidates(candidates.c.id == candidate_id)), None)
 
-    def candidates_of(self, job_id: int) -> list[StoredCandidate]:
-        return self._candidates(candidates.c.job_id == job_id)
+    def candidates_of(self, job_id: int, *, proposer: str | None = None) -> list[StoredCandidate]:
+        return self._candidates(candidates.c.job_id == job_id, *_proposed_by(proposer))
 
     def unjudged(self, job_id: int) -> list[StoredCandidate]:
         """The candidates that a job was given and has yet to evaluate."""
@@ -127,5 +127,8 @@ class Results:
 
 
 def _comparable(task: str, variant: str, proposer: str | None) -> list[ColumnElement[bool]]:
-    by_proposer = [candidates.c.proposer == proposer] if proposer else []
-    return [verdicts.c.task == task, verdicts.c.variant == variant, *by_proposer]
+    return [verdicts.c.task == task, verdicts.c.variant == variant, *_proposed_by(proposer)]
+
+
+def _proposed_by(proposer: str | None) -> list[ColumnElement[bool]]:
+    return [candidates.c.proposer == proposer] if proposer else []

@@ -8,10 +8,10 @@ from functools import cached_property
 from backend.catalog import open_task
 from backend.evaluation import Evaluation, evaluate_with_artifacts
 from backend.executor import Executor
+from backend.records import as_candidate
 from backend.tasks.kit import TaskKit
 from storage.records import Job, JobState, NewCandidate
 from storage.store import Store
-from verification.candidate import Candidate
 from verification.verdict import Verdict
 
 _POLL_SECONDS = 0.1
@@ -48,7 +48,7 @@ class JobContext:
         self.store.journal.log(self.job.id, text)
 
     def start_evaluating(self, candidate: NewCandidate) -> Future[Evaluation]:
-        files = Candidate(candidate.entry, candidate.files)
+        files = as_candidate(candidate)
         return self.executor.submit(
             evaluate_with_artifacts, self.job.task, self.job.settings, files
         )

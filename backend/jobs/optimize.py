@@ -7,9 +7,8 @@ from backend.evaluation import Evaluation
 from backend.jobs.context import JobContext
 from backend.jobs.options import OptimizeOptions
 from backend.proposers.proposer import Proposer, Trial
-from backend.submission import as_record
+from backend.records import as_candidate, as_record
 from storage.records import NewCandidate, StoredCandidate
-from verification.candidate import Candidate
 from verification.options import read_options
 from verification.verdict import Status
 
@@ -93,8 +92,7 @@ class _Loop:
 
     def _observe(self, candidate_id: int, candidate: NewCandidate, objective: float | None) -> bool:
         """Returns whether this is a new best."""
-        files = Candidate(candidate.entry, candidate.files)
-        self._proposer.observe(Trial(candidate_id, files, objective))
+        self._proposer.observe(Trial(candidate_id, as_candidate(candidate), objective))
         self._trials += 1
         improved = objective is not None and (self._best is None or objective < self._best)
         if improved:

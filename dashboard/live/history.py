@@ -6,6 +6,7 @@ from functools import partial
 import streamlit as st
 
 from backend.catalog import open_task
+from backend.records import as_candidate, verdict_of
 from backend.submission import PERSON
 from dashboard.live import draft as drafts
 from dashboard.session import number_in_url, open_store
@@ -13,9 +14,8 @@ from dashboard.table import opening_table
 from dashboard.widgets.times import local_time
 from dashboard.widgets.verdict import show_verdict
 from storage.records import StoredCandidate
-from verification.candidate import Candidate, clean_code
+from verification.candidate import clean_code
 from verification.task import Task
-from verification.verdict import Verdict
 
 _ROWS = 200
 _CODE_HEIGHT = 360
@@ -67,11 +67,10 @@ def show_open_candidate() -> None:
             f"{missing}Click a row to see its code or plan, and how it differs from its parent."
         )
         return
-    data = store.results.verdict(stored.id)
-    verdict = Verdict.from_dict(data) if data else None
+    verdict = verdict_of(store, stored.id)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(f"Candidate {stored.id}", anchor=False)
-        candidate = Candidate(stored.entry, stored.files)
+        candidate = as_candidate(stored)
         st.button("Open in the editor", on_click=drafts.load, args=(candidate, stored.id))
         if verdict and verdict.correct:
             _export_menu(stored)

@@ -4,17 +4,18 @@ from collections.abc import Mapping
 
 import streamlit as st
 
+from backend.records import verdict_of_evaluation
+from backend.submission import PERSON
 from backend.tasks.kit import TaskKit
 from dashboard import access, actions, pulse
 from dashboard.editor import code_editor
 from dashboard.live import draft as drafts
 from dashboard.live.draft import Draft
 from dashboard.session import job_in_url, open_store
-from dashboard.widgets.text import literal, state_badge
+from dashboard.widgets.text import refusal_toast, state_badge
 from dashboard.widgets.verdict import show_verdict
 from verification.candidate import Candidate
 from verification.errors import InputError
-from verification.verdict import Verdict
 
 Settings = Mapping[str, object]
 
@@ -77,7 +78,7 @@ def _load_uploads(key: str) -> None:
         try:
             drafts.load(drafts.from_uploads(uploads))
         except InputError as error:
-            st.toast(literal(str(error)), icon=":material/error:", duration="long")
+            refusal_toast(str(error))
 
 
 def show_buttons(task: str, draft: Draft, evaluating: Settings, optimizing: Settings) -> None:
@@ -95,7 +96,8 @@ def _submit(kind: str, url_parameter: str, task: str, settings: Settings, draft:
     if job := actions.submit(kind, task, settings, given, draft.parent_id):
         st.query_params[url_parameter] = str(job.id)
         if given:
-            drafts.stored_as(draft, open_store().results.candidates_of(job.id)[0].id)
+            (stored,) = open_store().results.candidates_of(job.id, proposer=PERSON)
+            drafts.stored_as(draft, stored.id)
         st.rerun()  # Live parts must start to refresh, and the editor must learn its new parent.
 
 
@@ -118,11 +120,10 @@ def show_last_evaluation() -> None:
 
 def _show_evaluation(job_id: int) -> None:
     store = open_store()
-    job, judged = store.jobs.get(job_id), store.results.of_job(job_id)
-    data = store.results.verdict(judged[0].candidate_id) if judged else None
+    job, verdict = store.jobs.get(job_id), verdict_of_evaluation(store, job_id)
     with st.container(border=True, key="verdict"):
-        if data:
-            show_verdict(Verdict.from_dict(data))
+        if verdict:
+            show_verdict(verdict)
         else:
             state_badge(job.state, f"Job {job.id}: {job.state}")
             st.text(job.message)

@@ -92,5 +92,5 @@ def show_system_status() -> None:
         detail.text(f"{finding.detail}\n{finding.fix}".strip())
 
 
-st.fragment(show_jobs, run_every=1 if pulse.take().active_jobs else None)()
+st.fragment(show_jobs, run_every=1 if pulse.taken().active_jobs else None)()
 show_system_status()

@@ -30,6 +30,10 @@ def state_badge(state: str, label: str | None = None) -> None:
     st.badge(label or state.replace("_", " "), color=colour, icon=f":material/{icon}:")
 
 
+def refusal_toast(reason: str) -> None:
+    st.toast(literal(reason), icon=":material/error:", duration="long")
+
+
 def literal(text: str) -> str:
     """For elements that only take Markdown: no link, image or formula comes alive in the result."""
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))

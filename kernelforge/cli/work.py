@@ -15,7 +15,6 @@ from kernelforge.cli.output import ExitCode, print_json, print_verdict
 from storage.records import Job, JobState
 from verification.candidate import Candidate
 from verification.errors import InputError
-from verification.verdict import Verdict
 
 if TYPE_CHECKING:
     from backend.tasks.kit import Exporter, TaskKit
@@ -32,13 +31,12 @@ def evaluate(
     **settings: str | None,
 ) -> None:
     """Judge one candidate."""
+    from backend.records import verdict_of_evaluation
+
     kit = open_task(task, job_settings("evaluate", task, settings))
     store, job = _run("evaluate", task, settings, kit.read(file))
-    results = store.results.of_job(job.id)
-    if results:
-        verdict = _verdict(store, results[0].candidate_id)
-    else:
-        verdict = kit.task.not_evaluated(f"job {job.id} ended as {job.state}: {job.message}")
+    ended = f"job {job.id} ended as {job.state}: {job.message}"
+    verdict = verdict_of_evaluation(store, job.id) or kit.task.not_evaluated(ended)
     if as_json:
         print_json(verdict.to_dict() | {"job": job.id})
     else:
@@ -63,11 +61,13 @@ def optimize(
     **settings: str | None,
 ) -> None:
     """Search for a faster kernel."""
+    from backend.records import verdict_of
+
     kit = open_task(task, job_settings("optimize", task, settings))
     export = _exporter_for(kit, out) if out else None  # Refused now rather than after the search.
     store, job = _run("optimize", task, settings, kit.read(start) if start else None)
     best = store.results.best_of_job(job.id)
-    verdict = best and _verdict(store, best.candidate_id)
+    verdict = best and verdict_of(store, best.candidate_id)
 
     if as_json:
         summary = {"job": job.id, "state": job.state, "candidate": best and best.candidate_id}
@@ -96,12 +96,6 @@ def _run(
     store = Store.from_environment()
     job = submit(store, kind, task, settings, candidate, run_here=True)
     return store, run_in_foreground(store, job)
-
-
-def _verdict(store: "Store", candidate_id: int) -> Verdict:
-    data = store.results.verdict(candidate_id)
-    assert data, "a result always has its verdict"
-    return Verdict.from_dict(data)
 
 
 def _exporter_for(kit: "TaskKit", out: Path) -> "Exporter":

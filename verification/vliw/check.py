@@ -9,8 +9,9 @@ import numpy as np
 
 from verification.task import RejectedError
 from verification.verdict import Status
+from verification.vliw.core import Words
 from verification.vliw.decode import decode
-from verification.vliw.inputs import Words, corner_images, expected_results, random_images
+from verification.vliw.inputs import corner_images, expected_results, random_images
 from verification.vliw.isa import Program
 from verification.vliw.scoring import Scoring
 from verification.vliw.shape import Shape

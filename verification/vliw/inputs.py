@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from verification.vliw.core import Words
 from verification.vliw.shape import HASH_STAGES, HEADER_WORDS, LARGEST_INPUT, Shape
-
-Words = NDArray[np.uint32]
 
 _OPERATORS = {"+": np.add, "^": np.bitwise_xor, "<<": np.left_shift, ">>": np.right_shift}
 # Enough inputs to pay for dispatching a slot, and few enough for scratch to stay in cache.

@@ -3,17 +3,18 @@
 import json
 import os
 import selectors
+import signal
 import subprocess
 import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from verification.sandbox import policy
 from verification.sandbox.limits import Breach, Limits
-from verification.sandbox.scratch import scratch_folder
+from verification.sandbox.scratch import read_plain_files, scratch_folder
 from verification.sandbox.watchdog import Watchdog
 
 RESULT_FD_VARIABLE = "KERNELFORGE_RESULT_FD"
@@ -37,21 +38,42 @@ class Outcome:
     output: str
     """The end of its standard output and error."""
     confined: bool
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """Those of the files to collect that it left in its folder."""
+
+    @property
+    def ending(self) -> str:
+        """Completes a sentence that begins with what was run."""
+        if self.exit_code < 0:
+            return f"was ended by signal {-self.exit_code} ({signal.strsignal(-self.exit_code)})"
+        return f"exited with code {self.exit_code}"
 
 
 def run_sandboxed(
-    command: Sequence[str], files: Mapping[str, str], readable: Iterable[Path], limits: Limits
+    command: Sequence[str],
+    files: Mapping[str, str | bytes],
+    readable: Iterable[Path],
+    limits: Limits,
+    *,
+    collect: Iterable[str] = (),
+    environment: Mapping[str, str] | None = None,
+    gpu: bool = False,
 ) -> Outcome:
-    """Run `command` in a new scratch folder that holds `files`, and end all that it started."""
+    """Run `command` in a new scratch folder that holds `files`, and end all that it started.
+
+    With `gpu`, the command's first process may use NVIDIA's driver.
+    """
     confined = policy.confinement().active
+    gpu_readable, gpu_writable = policy.gpu_paths() if gpu else ((), ())
     with ExitStack() as cleanup:
         scratch = cleanup.enter_context(scratch_folder(files))
         output, result, report = (_Channel(cleanup) for _ in range(3))
         orders = {
             "command": list(command),
             "confine": confined,
-            "readable": [*policy.SYSTEM_PATHS, *map(str, readable)],
-            "writable": [str(scratch), os.devnull],
+            "readable": [*policy.SYSTEM_PATHS, *map(str, readable), *gpu_readable],
+            "writable": [str(scratch), os.devnull, *gpu_writable],
+            "gpu": gpu,
             "scratch": str(scratch),
             "memory_bytes": limits.memory_bytes,
             "disk_bytes": limits.disk_bytes,
@@ -60,7 +82,11 @@ def run_sandboxed(
         warden = subprocess.Popen(
             [sys.executable, "-I", "-S", str(_WARDEN), json.dumps(orders)],
             cwd=scratch,
-            env=policy.environment(scratch) | {RESULT_FD_VARIABLE: str(result.sink.fileno())},
+            env={
+                **policy.environment(scratch),
+                **(environment or {}),
+                RESULT_FD_VARIABLE: str(result.sink.fileno()),
+            },
             stdin=subprocess.PIPE,
             stdout=output.sink,
             stderr=output.sink,
@@ -73,13 +99,14 @@ def run_sandboxed(
             breach = _watch(output, result, report, watchdog, limits)
         for channel in (output, result, report):
             channel.read_available()
+        collected = read_plain_files(scratch, collect)
 
     printed = output.data[-_KEPT_OUTPUT_BYTES:].decode(errors="replace")
     reported = json.loads(report.data.partition(b"\n")[0] or "{}")
     if "exit_code" not in reported:
         raise SandboxError(f"the sandbox failed: {reported.get('error') or printed[-500:]}")
     breach = breach or _overflow(output, result, limits)
-    return Outcome(reported["exit_code"], breach, bytes(result.data), printed, confined)
+    return Outcome(reported["exit_code"], breach, bytes(result.data), printed, confined, collected)
 
 
 class _Channel:

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,19 +11,30 @@ from verification.sandbox.limits import Limits
 
 
 @contextmanager
-def scratch_folder(files: Mapping[str, str]) -> Iterator[Path]:
+def scratch_folder(files: Mapping[str, str | bytes]) -> Iterator[Path]:
     folder = tempfile.TemporaryDirectory(prefix="kernelforge-", ignore_cleanup_errors=True)
     scratch = Path(folder.name).resolve()
     try:
-        for name, text in files.items():
+        for name, content in files.items():
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-            (scratch / name).write_bytes(text.encode(errors="replace"))
+            data = content.encode(errors="replace") if isinstance(content, str) else content
+            (scratch / name).write_bytes(data)
         yield scratch
     finally:
         try:
             folder.cleanup()
         except RecursionError:
             subprocess.run(["rm", "-rf", scratch], capture_output=True)
+
+
+def read_plain_files(scratch: Path, names: Iterable[str]) -> dict[str, bytes]:
+    """A link could point at a file that only we may read, and a pipe would never end."""
+    paths = {name: scratch / name for name in names}
+    return {
+        name: path.read_bytes()
+        for name, path in paths.items()
+        if path.is_file() and not path.is_symlink()
+    }
 
 
 def is_overfull(scratch: Path, limits: Limits) -> bool:

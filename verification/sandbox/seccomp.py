@@ -5,7 +5,7 @@ import errno
 import os
 
 _LIBRARY = "libseccomp.so.2"
-_ALLOW, _REFUSE = 0x7FFF0000, 0x00050000 | errno.EPERM
+_ALLOW, _REFUSE = 0x7FFF0000, 0x00050000
 _NOT_EQUAL, _MASKED_EQUAL = 1, 7
 
 _REFUSED = {
@@ -34,7 +34,8 @@ _SELF_ONLY = {
     "sched_setscheduler": 0,
 }
 _SIGNALLING = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo pidfd_send_signal"
-_SOCK_STREAM, _PRIO_PROCESS = 1, 0
+_NEEDED_BY_CUDA = ("socket", "memfd_create")
+_AF_UNIX, _SOCK_STREAM, _SOCK_SEQPACKET, _PRIO_PROCESS = 1, 1, 5, 0
 _F_SETOWN, _F_SETOWN_EX = 8, 15
 _SET_FILE_FLAGS = (0x40086602, 0x401C5820)  # FS_IOC_SETFLAGS and FS_IOC_FSSETXATTR
 
@@ -56,20 +57,30 @@ def available() -> bool:
     return True
 
 
-def restrict(*, signals: bool, truncation: bool) -> None:
-    """Load the filter. The flags refuse what this kernel's Landlock is too old to confine."""
+def restrict(*, signals: bool, truncation: bool, gpu: bool = False) -> None:
+    """Load the filter. Two flags refuse what this kernel's Landlock is too old to confine."""
     library = ctypes.CDLL(_LIBRARY)
     library.seccomp_init.restype = ctypes.c_void_p
     context = ctypes.c_void_p(library.seccomp_init(_ALLOW))
 
-    def refuse(call: str | int, *when: _Comparison) -> None:
+    def refuse(call: str | int, *when: _Comparison, error: int = errno.EPERM) -> None:
         if isinstance(call, str):
             call = library.seccomp_syscall_resolve_name(call.encode())
         comparisons = (_Comparison * len(when))(*when)
-        _check(library.seccomp_rule_add_array(context, _REFUSE, call, len(when), comparisons))
+        action = _REFUSE | error
+        _check(library.seccomp_rule_add_array(context, action, call, len(when), comparisons))
 
     for name in " ".join(_REFUSED.values()).split():
-        refuse(name)
+        if not (gpu and name in _NEEDED_BY_CUDA):
+            refuse(name)
+    if gpu:
+        # The driver may open a Unix socket, but finds nobody to talk to.
+        refuse("socket", _Comparison(0, _NOT_EQUAL, _AF_UNIX))
+        for socket_type in set(range(16)) - {_SOCK_STREAM, _SOCK_SEQPACKET}:
+            refuse("socket", _Comparison(1, _MASKED_EQUAL, 0xF, socket_type))
+        refuse("connect", error=errno.ENOENT)
+        refuse("accept")
+        refuse("accept4")
     for number in _REFUSED_NUMBERS:
         refuse(number)
     for name, argument in _SELF_ONLY.items():

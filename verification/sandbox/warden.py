@@ -34,9 +34,9 @@ def main(orders_text: str) -> None:
             os.setpgid(0, 0)
             _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-            _limit(orders["memory_bytes"], orders["disk_bytes"])
+            _limit(orders["memory_bytes"], orders["disk_bytes"], gpu=orders["gpu"])
             if orders["confine"]:
-                _confine(orders["readable"], orders["writable"])
+                _confine(orders["readable"], orders["writable"], gpu=orders["gpu"])
             os.execv(orders["command"][0], orders["command"])
         except BaseException as error:
             os.write(report, json.dumps({"error": str(error)}).encode() + b"\n")
@@ -73,10 +73,11 @@ def _wait_and_end_group(child: int, child_exited: int) -> int:
     return os.waitstatus_to_exitcode(status)
 
 
-def _limit(memory_bytes: int, disk_bytes: int) -> None:
+def _limit(memory_bytes: int, disk_bytes: int, *, gpu: bool) -> None:
     for name, limit in (
-        # Address space runs ahead of real use, which the watchdog measures. This is the backstop.
-        (resource.RLIMIT_AS, 2 * memory_bytes),
+        # Address space runs ahead of real use, which the watchdog measures. This is the backstop,
+        # except under CUDA, which reserves many times the machine's memory.
+        (resource.RLIMIT_AS, resource.RLIM_INFINITY if gpu else 2 * memory_bytes),
         (resource.RLIMIT_FSIZE, disk_bytes),
         (resource.RLIMIT_NOFILE, _OPEN_FILES),
         (resource.RLIMIT_CORE, 0),
@@ -85,7 +86,7 @@ def _limit(memory_bytes: int, disk_bytes: int) -> None:
             resource.setrlimit(name, (limit, limit))
 
 
-def _confine(readable: list[str], writable: list[str]) -> None:
+def _confine(readable: list[str], writable: list[str], *, gpu: bool) -> None:
     # Loaded as siblings: importing them through the package would load psutil for nothing.
     sys.path.append(os.path.dirname(__file__))  # noqa: PTH120
     landlock, seccomp = __import__("landlock"), __import__("seccomp")
@@ -93,7 +94,9 @@ def _confine(readable: list[str], writable: list[str]) -> None:
     landlock.restrict(readable, writable)
     landlock.drop_capabilities()
     seccomp.restrict(
-        signals=version < landlock.SIGNALS_SINCE, truncation=version < landlock.TRUNCATION_SINCE
+        signals=version < landlock.SIGNALS_SINCE,
+        truncation=version < landlock.TRUNCATION_SINCE,
+        gpu=gpu,
     )
 
 

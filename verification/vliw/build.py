@@ -2,7 +2,6 @@
 
 import json
 import re
-import signal
 import sys
 import sysconfig
 from dataclasses import dataclass
@@ -80,7 +79,7 @@ class Build:
         if "error" in reported:
             raise _builder_error(reported["error"], candidate)
         if "program" not in reported:
-            message = f"the builder {_how_it_ended(outcome.exit_code)} before it gave a program"
+            message = f"the builder {outcome.ending} before it gave a program"
             raise RejectedError(Status.BUILD_ERROR, message)
         return reported["program"]
 
@@ -132,9 +131,3 @@ def _builder_error(reported: str, candidate: Candidate) -> RejectedError:
 
 def _printable(text: str) -> str:
     return "".join(each if each.isprintable() else " " for each in text[:_LONGEST_MESSAGE])
-
-
-def _how_it_ended(exit_code: int) -> str:
-    if exit_code < 0:
-        return f"was ended by signal {-exit_code} ({signal.strsignal(-exit_code)})"
-    return f"exited with code {exit_code}"

@@ -1,0 +1,52 @@
+"""Keeps what compilers made, keyed on all that went in. Several processes may share it."""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+_MOST_BYTES = 512 * 2**20
+_IN_USE_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class CompileCache:
+    folder: Path
+
+    def entry(self, key: object, make: Callable[[], Mapping[str, bytes]]) -> Path:
+        """The folder with the files that `make` gives for this key, which is JSON data."""
+        entry = self.folder / hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
+        with suppress(FileNotFoundError):
+            os.utime(entry)
+            return entry
+        self._add(entry, make())
+        self._drop_least_used()
+        return entry
+
+    def _add(self, entry: Path, files: Mapping[str, bytes]) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        unfinished = Path(tempfile.mkdtemp(dir=self.folder))
+        try:
+            for name, content in files.items():
+                (unfinished / name).write_bytes(content)
+                (unfinished / name).chmod(0o755)
+            unfinished.rename(entry)
+        except OSError:
+            shutil.rmtree(unfinished, ignore_errors=True)
+            if not entry.is_dir():  # Otherwise another process was quicker.
+                raise
+
+    def _drop_least_used(self) -> None:
+        with suppress(OSError):  # Another process may be at it too.
+            used = {entry: entry.stat().st_mtime for entry in self.folder.iterdir()}
+            total = 0
+            for entry in sorted(used, key=used.__getitem__, reverse=True):
+                total += sum(file.stat().st_size for file in entry.iterdir())
+                if total > _MOST_BYTES and time.time() - used[entry] > _IN_USE_SECONDS:
+                    shutil.rmtree(entry.rename(entry.with_suffix(".dropped")))

@@ -1,0 +1,1 @@
+"""Runs PTX without a GPU: it is translated to C, and linked with a stand-in CUDA runtime."""

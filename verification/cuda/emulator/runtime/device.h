@@ -1,0 +1,149 @@
+// What translated kernels, which are C, share with the runtime, which is C++.
+//
+// A device function is resumable: its registers live in its frame, and it returns to the
+// scheduler before a memory access with `Thread.site` saying where to go on.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef uint8_t u8;
+typedef uint16_t u16;
+typedef uint32_t u32;
+typedef uint64_t u64;
+typedef int8_t s8;
+typedef int16_t s16;
+typedef int32_t s32;
+typedef int64_t s64;
+
+typedef struct Thread Thread;
+typedef struct { u32 x, y, z; } Triple;
+typedef struct { u32 offset, size; } Span;
+typedef struct { const char* file; u32 line; } Place;  // No file: not in the candidate's source.
+
+typedef struct {
+    const char* name;
+    bool (*resume)(Thread*, int fuel);  // True after a call or a return: it has not yielded.
+    u32 entry, frame_bytes;
+    Span local, result;                 // `local` is within the frame, the others within `local`.
+    const Span* parameters;
+    u32 parameter_count;
+    // Only for kernels.
+    const Span* shared;                 // By slot. Slot 0 is the dynamic part.
+    u32 shared_bytes, registers, most_threads;
+    Triple cluster;
+} Function;
+
+typedef struct {
+    const char* name;
+    u64 size;
+    bool managed;
+    u64 address;
+    u8* bytes;
+} Variable;
+
+typedef struct {
+    const Function* functions;
+    u32 function_count;
+    Variable* variables;
+    u32 variable_count, shared_slots, architecture;
+    void (*initialize_variables)(void);
+    const Place* places;  // By site.
+} Module;
+
+typedef struct Frame {
+    const Function* function;
+    struct Frame* caller;
+    u8* result;
+    u32 return_site, local_base;
+} Frame;
+
+// What a thread remembers of a loop, to notice that it is going round in circles.
+typedef struct { u64 state, progress; u32 laps, meetings; } Loop;
+
+typedef struct { Triple ctaid, clusterid, cluster_ctaid; u32 cluster_ctarank, smid; } Position;
+
+typedef struct {
+    Triple ntid, nctaid, nclusterid, cluster_nctaid;
+    u32 cluster_nctarank, is_explicit_cluster, dynamic_smem_size, nsmid;
+    u64 workspace;  // Of the grid barrier.
+    const u8* parameters;
+} Grid;
+
+struct Thread {
+    Frame* frame;
+    u32 site;
+    u32 effects;         // Goes up whenever the thread changes anything outside its registers.
+    const u64* watched;  // The word that it read last,
+    u64 seen;            // and what that held.
+    Loop* idling_in;
+    u32 meetings;        // How many barriers and warp operations it has been to.
+    u32 laneid, warpid;
+    Triple tid;
+    const Position* position;
+    u64 answer;          // From the last barrier or warp operation.
+    bool answer_flag;
+};
+
+extern const Module module;
+extern Grid grid;
+extern u64 instructions;
+extern u64 progress;  // Goes up whenever anything changes that another thread could be waiting for.
+
+// Generic addresses. Those of global memory are in memory.cpp.
+#define SHARED_WINDOW 0x5100000000000000ull
+#define LOCAL_WINDOW 0x5200000000000000ull
+#define PARAMETER_WINDOW 0x5300000000000000ull
+#define FUNCTION_WINDOW 0x5400000000000000ull
+#define WINDOW_OF(address) ((address) & ~0xffffffffull)
+// A shared address holds a block's rank plus one (or 0 for its own), a variable's slot, and an
+// offset that starts well inside the slot. So an overrun never lands in another variable.
+#define SHARED_RANK_SHIFT 27
+#define SHARED_SLOT_SHIFT 19
+#define SHARED_MARGIN 0x20000u
+#define SHARED_ADDRESS(slot) ((u32)(slot) << SHARED_SLOT_SHIFT | SHARED_MARGIN)
+
+typedef enum { READ, WRITE, ATOMIC } Access;
+typedef enum {
+    WARP_SYNC, SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BFLY, SHUFFLE_IDX, VOTE_ALL, VOTE_ANY, VOTE_UNI,
+    VOTE_BALLOT, MATCH_ANY, MATCH_ALL, REDUX_ADD, REDUX_MIN, REDUX_MAX, REDUX_AND, REDUX_OR,
+    REDUX_XOR, ELECT,
+} WarpOperation;
+
+// Checks an access, and gives the bytes.
+void* reach(Thread*, u64 address, u32 bytes, Access);
+u32 shared_in_block(Thread*, u32 address, u32 rank);
+void copy_async(Thread*, u64 to, u64 from, u32 bytes, u32 source_bytes);
+
+// After each of these five, the thread must return to the scheduler.
+void meet_warp(Thread*, WarpOperation, u32 mask, s64 value, u32 lane, u32 bounds);
+void meet_active_lanes(Thread*);
+void meet_block(Thread*, u32 barrier, u32 threads, bool vote, bool waits);
+void wait_for_cluster(Thread*);
+void repeat_lap(Thread*, Loop*);
+void arrive_at_cluster(Thread*);
+
+void mbarrier_init(Thread*, u64 address, u32 count);
+u64 mbarrier_update(Thread*, u64 address, u32 arrivals, s32 expected_bytes);
+bool mbarrier_passed(Thread*, u64 address, u32 parity);
+void copy_bulk(Thread*, u64 to, u64 from, u32 bytes, u64 mbarrier);
+
+void enter_function(Thread*, u64 address, u8* const* arguments, u32 count, u8* result);
+void leave_function(Thread*);
+void end_thread(Thread*);
+
+s32 device_vprintf(Thread*, u64 format, u64 arguments);
+u64 device_malloc(Thread*, u64 bytes);
+void device_free(Thread*, u64 address);
+__attribute__((noreturn)) void device_assertion(Thread*, u64 text);
+__attribute__((noreturn)) void device_trap(Thread*);
+__attribute__((noreturn)) void unsupported_instruction(Thread*, const char* name);
+__attribute__((noreturn)) void unsupported_call(const char* name);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,43 @@
+// The vocabulary of translated kernels.
+#pragma once
+
+#include "arithmetic.h"
+#include "device.h"
+
+// `fuel` is how many accesses the thread may make before another gets its turn. It is 0 in
+// lockstep, where a thread also stops at each branch target for the rest of its warp.
+#define ACCESS(at) t->site = at; if (--fuel <= 0) return false; case at:;
+#define RECONVERGE(at) if (fuel <= 0) { t->site = at; return false; } case at:;
+#define WAIT(at, ...) t->site = at; __VA_ARGS__; return false; case at:;
+#define CALL(at, ...) t->site = at; enter_function(t, __VA_ARGS__); return true; case at:;
+#define LAP(at, loop, state) t->site = at; if (lap(t, loop, state)) return false; case at:;
+
+#define SHARED(address) (SHARED_WINDOW | (u32)(address))
+#define LOCAL(address) (LOCAL_WINDOW | (u32)(address))
+#define STORE(target, value) \
+    do { __typeof__(target) stored = value; if (target != stored) target = stored, changed(t); } while (0)
+
+static inline void changed(Thread* t) { t->effects++, progress++; }
+
+static inline u64 mix(u64 hash, u64 value) {
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15ull;
+    return hash ^ hash >> 32;
+}
+
+// Brent's cycle detection. `state` hashes the registers that steer the loop's next lap.
+static inline bool lap(Thread* t, Loop* loop, u64 state) {
+    state = mix(state, t->effects);
+    if (loop->laps && state == loop->state) return repeat_lap(t, loop), true;
+    if (t->idling_in == loop) t->idling_in = 0;
+    loop->laps++;
+    if (!(loop->laps & (loop->laps - 1))) *loop = (Loop){state, progress, loop->laps, t->meetings};
+    return loop->laps % 1024 == 0;  // Even a loop with no access must let others run.
+}
+
+static inline void leave_loop(Thread* t, Loop* loop) {
+    loop->laps = 0;
+    if (t->idling_in == loop) t->idling_in = 0;
+}
+
+// A loop that watches the clock is not stuck.
+static inline u64 read_clock(Thread* t) { return changed(t), instructions; }

@@ -1,0 +1,112 @@
+// Runs a grid to its end. Each step picks a warp by chance, so no thread waits for ever.
+#include "machine.h"
+
+u64 instructions, progress, steps;
+
+constexpr int LONG_TURN = 1024;          // Accesses, when threads run one by one.
+constexpr u32 LANE_PATIENCE = 128;       // Steps that a lane waits in lockstep, before it gets one.
+constexpr u64 STEPS_PER_REVIEW = 1 << 16;
+
+static std::vector<Warp*> runnable_warps;
+static bool a_cluster_ended;
+
+void wake(Lane& lane) {
+    Warp& warp = *lane.warp;
+    if (!warp.runnable) warp.index = runnable_warps.size(), runnable_warps.push_back(&warp);
+    warp.runnable |= 1u << lane.laneid;
+    lane.state = State::RUNNABLE;
+}
+
+void suspend(Lane& lane, State state) {
+    Warp& warp = *lane.warp;
+    lane.state = state;
+    if (warp.runnable &= ~(1u << lane.laneid)) return;
+    (runnable_warps[warp.index] = runnable_warps.back())->index = warp.index;
+    runnable_warps.pop_back();
+}
+
+void end_thread(Thread* thread) {
+    Lane& lane = lane_of(thread);
+    while (lane.depth) leave_function(thread);
+    suspend(lane, State::ENDED);
+    progress++;
+    lane.warp->live &= ~(1u << lane.laneid);
+    lane.block->live--;
+    a_cluster_ended |= !--lane.block->cluster->live;
+    leave_warp(lane);
+    leave_barriers(lane);
+}
+
+void charge(u64 count) {
+    if (count > current_call->instruction_budget) out_of_budget();
+    current_call->instruction_budget -= count;
+}
+
+static u32 any_lane(u32 mask, u32 chance) {
+    u32 turn = chance % 32, turned = mask >> turn | mask << (32 - turn) % 32;
+    return (__builtin_ctz(turned) + turn) % 32;
+}
+
+static void step_alone(Lane& lane, int fuel) {
+    lane.last_step = steps;
+    for (int calls = 0; lane.frame->function->resume(&lane, fuel) && calls < LONG_TURN; calls++) {}
+}
+
+// Sites are numbered so that the lanes which lag have the lowest, and catch up with the rest.
+static void step_together(Warp& warp, u32 chance) {
+    auto rank = [&](u32 index) { return u64(~warp.lanes[index].depth) << 32 | warp.lanes[index].site; };
+    u64 chosen = ~0ull, longest = 0;
+    u32 group = 0;
+    EACH_LANE(index, warp.runnable) {
+        if (rank(index) < chosen) chosen = rank(index), group = 0;
+        if (rank(index) == chosen) group |= 1u << index;
+    }
+    warp.starved = group == warp.runnable ? 0 : warp.starved + 1;
+    if (warp.starved == LANE_PATIENCE) {  // Those in front may hold what the laggards spin for.
+        chosen = rank(any_lane(warp.runnable & ~group, chance));
+        warp.starved = group = 0;
+        EACH_LANE(index, warp.runnable) group |= u32(rank(index) == chosen) << index;
+    }
+    EACH_LANE(index, group) {
+        Lane& lane = warp.lanes[index];
+        u64 before = instructions;
+        lane.last_step = steps;
+        lane.frame->function->resume(&lane, 0);
+        longest = std::max(longest, instructions - before);
+    }
+    if (current_call->counts) count_warp_step(warp, longest);
+}
+
+// Threads that never rest may be waiting for a lane or a block that we are holding back.
+static void review() {
+    for (Cluster* cluster : residents)
+        for (Block& block : cluster->blocks)
+            for (Warp& warp : block.warps) release_active_lanes(warp);
+    if (!admit_cluster() && is_idling()) deadlock();
+}
+
+void run_grid(const Launch& launch) {
+    const Schedule schedule = current_call->schedule;
+    const u64 first = instructions, last = first + current_call->instruction_budget;
+    current_call->emulating = true;
+    for (begin_grid(launch); !residents.empty();) {
+        if (runnable_warps.empty()) {
+            if (!wake_parked()) deadlock();
+            continue;
+        }
+        u64 chance = random_bits();
+        Warp& warp = *runnable_warps[(chance >> 32) * runnable_warps.size() >> 32];
+        if (schedule == LOCKSTEP) step_together(warp, chance);
+        else step_alone(warp.lanes[any_lane(warp.runnable, chance)], schedule == RANDOM ? 1 : LONG_TURN);
+
+        if (warp.at_active_mask && !warp.runnable) release_active_lanes(warp);
+        poll_parked();
+        if (a_cluster_ended) a_cluster_ended = false, retire_clusters();
+        if (++steps % STEPS_PER_REVIEW == 0 && !residents.empty()) review();
+        if (instructions > last) out_of_budget();
+    }
+    current_call->emulating = false;
+    current_call->thread_instructions += instructions - first;
+    charge(instructions - first);
+    count_launch();
+}

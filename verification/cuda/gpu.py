@@ -1,0 +1,81 @@
+"""Finds the GPU that candidates run on, and lends it to one process at a time."""
+
+import fcntl
+import functools
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    uuid: str
+    architecture: int
+    """As in sm_90."""
+    bytes_per_second: float | None
+    """Its memory's peak, if the driver tells."""
+    driver: str
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Another evaluation's kernels would be counted in this one's times."""
+        path = Path(tempfile.gettempdir(), f"kernelforge-{os.getuid()}-{self.uuid}.lock")
+        with path.open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+
+def find_gpu() -> Gpu | None:
+    """The first that `CUDA_VISIBLE_DEVICES` leaves visible."""
+    return _gpu(_first_visible())
+
+
+def driver_environment() -> dict[str, str]:
+    """Makes CUDA pick the same GPU, and find its driver where a container has put it."""
+    chosen = {_VISIBLE: _first_visible(), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+    return chosen | {"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
+
+
+def _first_visible() -> str:
+    return os.environ.get(_VISIBLE, "0").split(",")[0].strip()
+
+
+@functools.cache
+def _gpu(visible: str) -> Gpu | None:
+    if not visible or visible.startswith("-"):
+        return None
+    try:
+        import pynvml
+    except ImportError:
+        return None
+    try:
+        pynvml.nvmlInit()
+        try:
+            return _describe(pynvml, visible)
+        finally:
+            pynvml.nvmlShutdown()
+    except pynvml.NVMLError:
+        return None
+
+
+def _describe(nvml: Any, visible: str) -> Gpu:
+    if visible.isdecimal():
+        handle = nvml.nvmlDeviceGetHandleByIndex(int(visible))
+    else:
+        handle = nvml.nvmlDeviceGetHandleByUUID(visible)
+    name, uuid = nvml.nvmlDeviceGetName(handle), nvml.nvmlDeviceGetUUID(handle)
+    with suppress(nvml.NVMLError):  # A MIG slice answers little itself.
+        handle = nvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(handle)
+    major, minor = nvml.nvmlDeviceGetCudaComputeCapability(handle)
+    bandwidth = None
+    with suppress(nvml.NVMLError):
+        megahertz = nvml.nvmlDeviceGetMaxClockInfo(handle, nvml.NVML_CLOCK_MEM)
+        bandwidth = 2 * megahertz * 1e6 * nvml.nvmlDeviceGetMemoryBusWidth(handle) / 8 or None
+    return Gpu(name, uuid, 10 * major + minor, bandwidth, nvml.nvmlSystemGetDriverVersion())

@@ -1,0 +1,41 @@
+"""Reads a CUDA file together with the headers beside it that it includes."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from verification.candidate import MAX_FILES, Candidate, clean_code, read_text
+from verification.errors import InputError
+
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
+
+
+def read_with_includes(path: Path) -> Candidate:
+    files, unscanned = {path.name: read_text(path)}, [path.name]
+    while unscanned and len(files) <= MAX_FILES:
+        includer = unscanned.pop()
+        for name in _included(includer, files[includer]):
+            if name not in files and os.path.isfile(path.parent / name):  # noqa: PTH113 (never raises)
+                files[name] = read_text(path.parent / name)
+                unscanned.append(name)
+    return Candidate(path.name, files)
+
+
+def main_file(files: Mapping[str, str]) -> str:
+    """Of files that came together, the one that no other includes."""
+    included = {name for includer, text in files.items() for name in _included(includer, text)}
+    roots = [name for name in files if name not in included] or list(files)
+    roots = [name for name in roots if name.endswith(".cu")] or roots
+    if len(roots) > 1:
+        raise InputError(f"cannot tell which is the main file: {', '.join(roots)}")
+    return roots[0]
+
+
+def _included(includer: str, text: str) -> Iterator[str]:
+    """Only within the main file's folder: a candidate must not bring other files in."""
+    for written in _INCLUDE.findall(clean_code(text)):
+        name = posixpath.normpath(posixpath.join(posixpath.dirname(includer), written))
+        if not name.startswith(("../", "/")):
+            yield name

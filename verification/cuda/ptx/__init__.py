@@ -1,0 +1,1 @@
+"""Reads the PTX that nvcc writes."""

@@ -1,0 +1,80 @@
+"""Reads what nvcc and ptxas print."""
+
+import re
+from dataclasses import dataclass
+
+from verification.cuda.ptx.syntax import Place
+
+# As NVIDIA's front end, g++ and ptxas write them; then those without a place.
+_ERROR = re.compile(
+    r"""^(?: (?P<file>[^\s(:][^(:\n]*) (?:\((?P<line>\d+)\) | :(?P<gcc_line>\d+)(?::\d+)?):
+             \ (?:fatal\ |catastrophic\ )?[eE]rror[^:\n]*:
+           | ptxas\ [^\n]*?,\ line\ (?P<ptx_line>\d+);\ (?:error|fatal)\ *:
+           | (?:ptxas|nvcc|nvlink)\ +(?:error|fatal)\ *: | [eE]rror: )\ *(?P<text>.*)""",
+    re.MULTILINE | re.VERBOSE,
+)
+_FOLLOW_UPS = ("Ptx assembly aborted", "ld returned")
+_PTX_POSITION = re.compile(r"(?:\.loc|inlined_at)\s+(\d+)\s+([1-9]\d*)")
+_ENTRY = re.compile(r"Compiling entry function '([^']+)'")
+_LONGEST_ERROR = 500
+
+
+@dataclass(frozen=True)
+class Resources:
+    symbol: str
+    registers: int
+    shared_bytes: int
+    stack_bytes: int
+    spill_store_bytes: int
+    spill_load_bytes: int
+
+    @property
+    def name(self) -> str:
+        """Without the namespaces, template arguments and parameters of its C++ symbol."""
+        name, rest = self.symbol, re.sub(r"^_ZN?L?", "", self.symbol)
+        while rest != self.symbol and (length := re.match(r"L?(\d+)", rest)):
+            end = length.end() + int(length[1])
+            name, rest = rest[length.end() : end], rest[end:]
+            if not self.symbol.startswith("_ZN"):
+                break
+        return name
+
+
+def resources_in(log: str) -> list[Resources]:
+    """Of each kernel, from `ptxas -v`."""
+    _, *parts = _ENTRY.split(log)
+    units = ("registers", "bytes smem", "bytes stack", "bytes spill stores", "bytes spill loads")
+    return [
+        Resources(symbol, *(_number_before(unit, report) for unit in units))
+        for symbol, report in zip(parts[::2], parts[1::2], strict=True)
+    ]
+
+
+def _number_before(unit: str, report: str) -> int:
+    found = re.search(rf"(\d+) {unit}", report)
+    return int(found[1]) if found else 0
+
+
+def errors_in(log: str, ptx: str, main_file: str) -> list[tuple[Place | None, str]]:
+    """Each error with its place in the candidate's own files, if it has one there."""
+    found = []
+    for error in _ERROR.finditer(log):
+        text, place = error["text"][:_LONGEST_ERROR], None
+        if error["ptx_line"]:
+            place = _source_of_ptx_line(ptx, int(error["ptx_line"]), main_file)
+        elif error["file"] and not error["file"].startswith("/"):
+            place = Place(error["file"], int(error["line"] or error["gcc_line"]))
+        elif user := re.search(rf"line (\d+) of {re.escape(main_file)}", log[error.end() :]):
+            place = Place(main_file, int(user[1]))  # A library's template, and who asked for it.
+        if not text.startswith(_FOLLOW_UPS):
+            found.append((place, text))
+    return found
+
+
+def _source_of_ptx_line(ptx: str, line: int, main_file: str) -> Place | None:
+    main = re.search(rf'\.file\s+(\d+)\s+"[^"]*/{re.escape(main_file)}"', ptx)
+    for text in reversed(ptx.splitlines()[:line]):
+        for file, number in _PTX_POSITION.findall(text):
+            if main and file == main[1]:
+                return Place(main_file, int(number))
+    return None

@@ -36,7 +36,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.base: pyproject.toml requirements.txt | $(BIN)/pip
-	$(BIN)/pip install -r requirements.txt -e .
+	$(BIN)/pip install -r requirements.txt -e ".[cuda]"
 	@touch $@
 
 .venv/.dev: .venv/.base

@@ -19,7 +19,8 @@ MAX_FILES = 64
 _FENCE = re.compile(
     r"""(?P<fence>^[ \t]*(?:```|~~~).*|```+[ \t]*$)
     | \"\"\"[\s\S]*?\"\"\" | \'\'\'[\s\S]*?\'\'\'
-    | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' | \#.*""",
+    | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' | \#.*
+    | ^[ \t]*//.* | ^[ \t]*/\*[\s\S]*?\*/""",
     re.MULTILINE | re.VERBOSE,
 )
 # UTF-32 comes first: its little-endian mark begins with UTF-16's.

@@ -8,6 +8,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 from verification.errors import InputError
@@ -25,12 +26,20 @@ class Option:
     metavar: str
     above: float | None
     below: float | None
+    choices: Mapping[str, str] | None = None
+    """Titles, by value."""
+
+    @property
+    def is_file(self) -> bool:
+        return self.parse is Path
 
     def read(self, value: object) -> Any:
         """Turn text, or a value of the right type, into a checked value."""
         if isinstance(value, tuple | list):
             value = ",".join(map(str, value))
         label = self.name.replace("_", " ")
+        if self.choices:
+            return _chosen(label, str(value), self.choices)
         try:
             parsed = self.parse(str(value).strip())
         except InputError:
@@ -59,6 +68,25 @@ def option(
     """Declare a field as an option. `parse` reads its text, and defaults to the default's type."""
     declared = Option("", default, help, parse or type(default), metavar, above, below)
     return dataclasses.field(default=default, metadata={"option": declared})
+
+
+def choice(default: str, help: str, choices: Mapping[str, str]) -> str:
+    """Declare a field as one of `choices`, which gives each value's title."""
+    declared = Option("", default, help, str, "|".join(choices), None, None, choices)
+    return dataclasses.field(default=default, metadata={"option": declared})
+
+
+def _chosen(label: str, given: str, choices: Mapping[str, str]) -> str:
+    """By its value or its title. A title such as "2. ECL-CC" may be given by either half."""
+    wanted = _letters(given)
+    for value, title in choices.items():
+        if wanted in map(_letters, (value, title, *title.split(". "))):
+            return value
+    raise InputError(f"{label} must be one of {', '.join(choices)}, not {given!r}")
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
 
 
 def options_of(model: type[Any]) -> list[Option]:

@@ -20,6 +20,11 @@ def samples_needed(epsilon: float, delta: float) -> int:
     return math.ceil(needed)
 
 
+def bound_after(samples: int, delta: float) -> float:
+    """The epsilon that so many passed samples rule out."""
+    return -math.expm1(math.log(delta) / samples) if samples else 1.0
+
+
 @dataclass(frozen=True)
 class PacStatement:
     samples: int

@@ -13,6 +13,12 @@ from verification.verdict import STAGE_NAMES, Stage, StageName, Status, Verdict
 SEED_LIMIT = 2**53
 
 KeepArtifact = Callable[[str, bytes], None]
+Watch = Callable[[str, int], None]
+"""Is told what an evaluation is doing, and how many of the PAC sample have passed."""
+
+
+def unwatched(doing: str, passed: int) -> None:
+    """The `Watch` of an evaluation that nobody watches."""
 
 
 @dataclass(frozen=True)
@@ -21,12 +27,17 @@ class Objective:
 
     metric: str
     unit: str
-    baseline: float
+    baseline: float | None
     target: float | None
 
+    @property
+    def title(self) -> str:
+        return self.metric.replace("_", " ").capitalize()
+
     def of(self, verdict: Verdict) -> float | None:
-        """Only a correct candidate has a result."""
-        return float(verdict.metrics[self.metric]) if verdict.correct else None
+        """Only a correct candidate has a result, and only if it could be measured."""
+        value = verdict.metrics.get(self.metric) if verdict.correct else None
+        return None if value is None else float(value)
 
     def format(self, value: float) -> str:
         return f"{value:,.12g} {self.unit}"
@@ -44,13 +55,20 @@ class Task(Protocol):
     def variant(self) -> str: ...
 
     @property
+    def device(self) -> str: ...
+
+    @property
     def objective(self) -> Objective: ...
 
     def starters(self) -> Mapping[str, Candidate]:
         """Examples to start from, by title."""
 
     def evaluate(
-        self, candidate: Candidate, seed: int | None = None, keep: KeepArtifact | None = None
+        self,
+        candidate: Candidate,
+        seed: int | None = None,
+        keep: KeepArtifact | None = None,
+        watch: Watch = unwatched,
     ) -> Verdict:
         """Judge a candidate on fresh inputs, or on those of `seed`, and `keep` what it built."""
 

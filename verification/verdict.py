@@ -83,3 +83,13 @@ def small_print(verdict: Verdict) -> str:
         "sandbox": verdict.sandbox,
     }
     return ", ".join(f"{name} {fact}" for name, fact in facts.items() if fact is not None)
+
+
+def counters_of(verdict: Verdict) -> dict[str, str]:
+    """What the emulator counted on the ranked graph, for display."""
+    names = ("warp_instructions", "divergence", "memory_sectors", "atomics", "launches")
+    return {
+        name.replace("_", " "): f"{value:.0%}" if name == "divergence" else f"{value:,}"
+        for name in names
+        if (value := verdict.metrics.get(name)) is not None
+    }

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from verification.task import RejectedError
+from verification.task import RejectedError, Watch, unwatched
 from verification.verdict import Status
 from verification.vliw.core import Words
 from verification.vliw.decode import decode
@@ -29,7 +29,9 @@ class Check:
     comparing_seconds: float
 
 
-def check_program(program: Program, shape: Shape, seed: int, samples: int) -> Check:
+def check_program(
+    program: Program, shape: Shape, seed: int, samples: int, watch: Watch = unwatched
+) -> Check:
     """Stops at the first wrong value. Raises `RejectedError` if a run does not end well."""
     code, scoring = decode(program), Scoring(shape)
     usages: list[Usage] = []
@@ -53,6 +55,7 @@ def check_program(program: Program, shape: Shape, seed: int, samples: int) -> Ch
         comparing += time.perf_counter() - started
         if wrong_value:
             break
+        watch("checking", min(inputs, samples))
 
     slowest = max(usages, key=lambda usage: usage.cycles)
     fastest_cycles = min(usage.cycles for usage in usages)

@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from verification import sandbox
 from verification.candidate import Candidate
-from verification.task import KeepArtifact, Objective, RejectedError, StageLog, fresh_seed
+from verification.task import (
+    KeepArtifact,
+    Objective,
+    RejectedError,
+    StageLog,
+    Watch,
+    fresh_seed,
+    unwatched,
+)
 from verification.verdict import Status, Verdict
 from verification.vliw.build import Build
 from verification.vliw.isa import SLOT_LIMITS
@@ -29,6 +37,7 @@ _TOOLCHAIN = {"python": platform.python_version(), "numba": metadata.version("nu
 class VliwTask:
     options: VliwOptions = field(default_factory=VliwOptions)
     name: str = "vliw"
+    device: str = "simulator"
 
     @property
     def variant(self) -> str:
@@ -47,7 +56,11 @@ class VliwTask:
         }
 
     def evaluate(
-        self, candidate: Candidate, seed: int | None = None, keep: KeepArtifact | None = None
+        self,
+        candidate: Candidate,
+        seed: int | None = None,
+        keep: KeepArtifact | None = None,
+        watch: Watch = unwatched,
     ) -> Verdict:
         # Imported here, so that pages can describe the task without loading Numba.
         from verification.vliw.check import check_program
@@ -57,11 +70,12 @@ class VliwTask:
         metrics: dict[str, Any] = {}
         replayed = seed is not None
         try:
+            watch("building", 0)
             program = build.program_of(candidate, self.options.shape, limits)
             log.passed(f"{len(program):,} bundles")
             # Drawn only now, when the program can no longer depend on it.
             seed = fresh_seed() if seed is None else seed
-            check = check_program(program, self.options.shape, seed, pac.samples)
+            check = check_program(program, self.options.shape, seed, pac.samples, watch)
             metrics["cycles"] = check.slowest.cycles
             metrics |= self._judge(check, log)
             cycles, speedup = metrics["cycles"], metrics["speedup"]
@@ -115,7 +129,7 @@ class VliwTask:
         log.passed(f"{usage.cycles:,} cycles, {usage.scratch_words:,} words of scratch")
         return {
             "fastest_cycles": check.fastest_cycles,
-            "speedup": self.objective.baseline / usage.cycles,
+            "speedup": self.options.shape.baseline_cycles / usage.cycles,
             "indices_correct": check.indices_correct,
             "scratch_words": usage.scratch_words,
             "slots": usage.slots,
@@ -132,7 +146,7 @@ class VliwTask:
             status,
             message,
             reward,
-            device="simulator",
+            device=self.device,
             stages=log.stages(),
             task=self.name,
             variant=self.variant,

@@ -1,0 +1,1 @@
+"""The `wcc` task: weakly connected components in CUDA."""

@@ -1,0 +1,5 @@
+"""The names of the files that an evaluation keeps."""
+
+SOURCE_ARTIFACT = "kernel.cu"
+PTX_ARTIFACT = "kernels.ptx"
+COUNTEREXAMPLE_ARTIFACT = "counterexample.json"

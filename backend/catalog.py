@@ -12,6 +12,7 @@ from backend.jobs.options import EvaluateOptions, OptimizeOptions
 from verification.errors import InputError
 from verification.options import Setting, check_settings, read_options
 from verification.vliw.options import VliwOptions
+from verification.wcc.options import WccOptions
 
 if TYPE_CHECKING:
     from backend.tasks.kit import TaskKit
@@ -34,13 +35,15 @@ class JobKind(Entry):
 
 TASKS = {
     "vliw": Entry("backend.tasks.vliw:VliwKit", (VliwOptions,)),
+    "wcc": Entry("backend.tasks.wcc:WccKit", (WccOptions,)),
 }
 PROPOSERS = {
-    "search": Entry("backend.proposers.search:SearchProposer"),
+    "search": Entry("backend.proposers.spaces:SpacesProposer"),
 }
 JOB_KINDS = {
     "evaluate": JobKind("backend.jobs.evaluate:run", (EvaluateOptions,), quick=True),
     "optimize": JobKind("backend.jobs.optimize:run", (OptimizeOptions,)),
+    "baselines": JobKind("backend.jobs.baselines:run"),
 }
 
 E = TypeVar("E", bound=Entry)

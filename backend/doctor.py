@@ -9,6 +9,8 @@ from typing import Literal
 
 from storage.errors import StoreError
 from storage.store import Store
+from verification.cuda.gpu import find_gpu
+from verification.cuda.toolchain import ToolchainError, find_toolchain
 from verification.sandbox import confinement
 
 # Distributions, and the modules that they bring.
@@ -25,6 +27,7 @@ _LIBRARIES = {
     "psutil": "psutil",
     "pydantic": "pydantic",
     "rich": "rich",
+    "scipy": "scipy",
     "sqlalchemy": "sqlalchemy",
     "streamlit": "streamlit",
     "typer": "typer",
@@ -42,7 +45,7 @@ class Finding:
 
 def examine(store: Store | None = None) -> list[Finding]:
     python = Finding("Python", "ok", f"{platform.python_version()} on {platform.system()}")
-    return [python, _libraries(), *_store_and_workers(store), _sandbox(), _gpu()]
+    return [python, _libraries(), *_store_and_workers(store), _sandbox(), _cuda(), _gpu()]
 
 
 def _libraries() -> Finding:
@@ -80,19 +83,16 @@ def _sandbox() -> Finding:
     return Finding("Sandbox", "ok" if found.active else "warning", found.detail, found.fix)
 
 
+def _cuda() -> Finding:
+    try:
+        toolchain = find_toolchain()
+    except ToolchainError as error:
+        return Finding("CUDA", "warning", "the wcc task cannot compile kernels", str(error))
+    versions = ", ".join(f"{name} {version}" for name, version in toolchain.versions.items())
+    return Finding("CUDA", "ok", f"{versions} ({toolchain.nvcc})")
+
+
 def _gpu() -> Finding:
-    absent = Finding("GPU", "absent", "no NVIDIA GPU or driver found; the vliw task needs none")
-    try:
-        import pynvml
-    except ImportError:
-        return absent
-    try:
-        pynvml.nvmlInit()
-        try:
-            handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
-            names = [pynvml.nvmlDeviceGetName(handle) for handle in handles]
-        finally:
-            pynvml.nvmlShutdown()
-    except pynvml.NVMLError:
-        return absent
-    return Finding("GPU", "ok", ", ".join(names)) if names else absent
+    if gpu := find_gpu():
+        return Finding("GPU", "ok", f"{gpu.name}, sm_{gpu.architecture}, driver {gpu.driver}")
+    return Finding("GPU", "absent", "no NVIDIA GPU or driver found; CUDA kernels run emulated")

@@ -14,8 +14,12 @@ from typing import Any
 from backend.catalog import job_settings, open_task
 from backend.jobs.options import EvaluateOptions
 from verification.candidate import Candidate
+from verification.errors import InputError
 from verification.options import read_options
+from verification.task import Watch, unwatched
 from verification.verdict import Verdict
+
+_SUFFIXES = (".py", ".json", ".cu")
 
 _log = logging.getLogger(__name__)
 
@@ -35,19 +39,18 @@ def evaluate(
     of `kernelforge eval`, such as `shape="3,16,6"`. A bad one raises `ValueError`.
     """
     settings = job_settings("evaluate", task, options)
+    kit = open_task(task, settings)
     if isinstance(candidate, list | dict):
         files = Candidate.of("candidate.json", json.dumps(candidate))
-    elif isinstance(candidate, str) and (
-        "\n" in candidate or not candidate.endswith((".py", ".json"))
-    ):
-        files = Candidate.of("candidate.py", candidate)
+    elif isinstance(candidate, str) and ("\n" in candidate or not candidate.endswith(_SUFFIXES)):
+        files = Candidate.of("candidate" + Path(kit.name_for("")).suffix, candidate)
     else:
-        files = open_task(task, settings).read(Path(candidate))
+        files = kit.read(Path(candidate))
     return evaluate_with_artifacts(task, settings, files).verdict
 
 
 def evaluate_with_artifacts(
-    task: str, settings: Mapping[str, object], candidate: Candidate
+    task: str, settings: Mapping[str, object], candidate: Candidate, watch: Watch = unwatched
 ) -> Evaluation:
     kit, artifacts = open_task(task, settings), dict[str, bytes]()
     try:
@@ -58,7 +61,9 @@ def evaluate_with_artifacts(
             if isinstance(lowered, Verdict):
                 return Evaluation(lowered)
             seed = read_options(EvaluateOptions, settings).seed
-            verdict = kit.task.evaluate(lowered, seed, artifacts.__setitem__)
+            verdict = kit.task.evaluate(lowered, seed, artifacts.__setitem__, watch)
+    except InputError:
+        raise
     except Exception as error:
         _log.exception("The harness failed")
         return Evaluation(kit.task.not_evaluated(f"the harness failed: {error!r}"))

@@ -19,6 +19,7 @@ from backend.processes import start_module, when_parent_ends
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Watcher = Callable[..., None]
 
 _BACKGROUND_NICENESS = 10
 _MOST_PROCESSES = 8
@@ -30,6 +31,11 @@ class Executor(Protocol):
         """How many calls it runs side by side."""
 
     def submit(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Future[R]: ...
+
+    def submit_watched(
+        self, watch: Watcher, function: Callable[..., R], *args: object
+    ) -> Future[R]:
+        """`function` gets a stand-in for `watch` as its last argument. Calls of it arrive here."""
 
     def cancel(self) -> None:
         """End the calls that have not finished. The executor stays usable."""
@@ -58,7 +64,12 @@ class LocalExecutor:
 
     def submit(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Future[R]:
         call = partial(function, *args, **kwargs)
-        return self._threads.submit(self._run, call, self._cancellations)
+        return self._threads.submit(self._run, call, None, self._cancellations)
+
+    def submit_watched(
+        self, watch: Watcher, function: Callable[..., R], *args: object
+    ) -> Future[R]:
+        return self._threads.submit(self._run, partial(function, *args), watch, self._cancellations)
 
     def cancel(self) -> None:
         with self._lock:
@@ -72,14 +83,16 @@ class LocalExecutor:
         for process in self._idle:
             process.kill()
 
-    def _run(self, call: Callable[[], R], cancellations_when_submitted: int) -> R:
+    def _run(
+        self, call: Callable[..., R], watch: Watcher | None, cancellations_when_submitted: int
+    ) -> R:
         with self._lock:
             if cancellations_when_submitted != self._cancellations:
                 raise CancelledError
             self.warm_up()
             self._busy.add(process := self._idle.pop())
         try:
-            return process.run(call)
+            return process.run(call, watch)
         finally:
             with self._lock:
                 self._busy.remove(process)
@@ -98,11 +111,13 @@ class _Process:
     def is_alive(self) -> bool:
         return self._popen.poll() is None
 
-    def run(self, call: Callable[[], R]) -> R:
+    def run(self, call: Callable[..., R], watch: Watcher | None) -> R:
         result: R
         try:
-            self._connection.send(call)
-            result, error = self._connection.recv()
+            self._connection.send((call, watch is not None))
+            while isinstance(message := self._connection.recv(), list) and watch:
+                watch(*message)
+            result, error = message
         except (EOFError, OSError):
             self.kill()
             raise ChildProcessError(f"it ended with code {self._popen.returncode}") from None
@@ -121,11 +136,16 @@ def _serve(descriptor: int, niceness: int) -> None:
     connection = Connection(descriptor)
     for name in TASKS:
         with suppress(Exception):  # An evaluation will meet the same fault, and report it.
-            open_task(name, {}).warm_up()
+            if not connection.poll():  # A call that is waiting loads only what it needs.
+                open_task(name, {}).warm_up()
+
+    def watch(*arguments: object) -> None:
+        connection.send(list(arguments))  # An answer is a tuple.
+
     with suppress(EOFError, ConnectionError):
         while True:
-            call = connection.recv()
-            connection.send(_answer(call))
+            call, is_watched = connection.recv()
+            connection.send(_answer(partial(call, watch) if is_watched else call))
 
 
 def _answer(call: Callable[[], R]) -> tuple[R | None, Exception | None]:

@@ -1,9 +1,15 @@
 """Translates between the store's rows and the verifier's types, which do not know each other."""
 
+import json
+from typing import Any
+
 from storage.records import NewCandidate
 from storage.store import Store
 from verification.candidate import Candidate
 from verification.verdict import Verdict
+
+SAMPLES_PASSED = "samples_passed"
+BASELINES_ARTIFACT = "baselines.json"
 
 
 def as_record(candidate: Candidate, proposer: str, parent_id: int | None) -> NewCandidate:
@@ -25,3 +31,9 @@ def verdict_of_evaluation(store: Store, job_id: int) -> Verdict | None:
     """None until the job has judged the candidate that it was given."""
     judged = store.results.of_job(job_id)
     return verdict_of(store, judged[0].candidate_id) if judged else None
+
+
+def baselines_of(store: Store, job_id: int) -> dict[str, Any]:
+    """What a finished `baselines` job measured."""
+    report: dict[str, Any] = json.loads(store.artifacts.read_of_job(job_id, BASELINES_ARTIFACT))
+    return report

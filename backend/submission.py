@@ -3,12 +3,14 @@
 import os
 import socket
 from collections.abc import Mapping
+from pathlib import Path
 
-from backend.catalog import job_settings
+from backend.catalog import TASKS, job_settings, open_task
 from backend.records import as_record
 from storage.records import Job
 from storage.store import Store
 from verification.candidate import Candidate
+from verification.options import options_of
 
 PERSON = "person"
 
@@ -27,10 +29,22 @@ def submit(
 ) -> Job:
     """With `run_here` the job is claimed for this process, before any worker can see it."""
     checked = job_settings(kind, task, settings)
+    for option in (each for model in TASKS[task].options for each in options_of(model)):
+        if option.is_file and (path := checked[option.name]):
+            checked[option.name] = str(keep_file(store, task, option.name, Path(str(path))))
+    if kind == "optimize" and candidate:
+        open_task(task, checked).spaces(candidate)  # Refused now, rather than in the job.
     given = as_record(candidate, PERSON, parent_id) if candidate else None
     return store.jobs.enqueue(
         kind, task, checked, given, runner=this_process() if run_here else None
     )
+
+
+def keep_file(store: Store, task: str, option: str, path: Path) -> Path:
+    """Check the file that an option names, and copy it to where no later edit reaches it."""
+    if store.inputs.holds(path):
+        return path
+    return store.inputs.keep(path.name, open_task(task, {}).read_option(option, path))
 
 
 def active_twin(

@@ -6,10 +6,13 @@ import uuid
 import zlib
 from pathlib import Path
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, and_, insert, select
 
+from storage.clock import Now
 from storage.database import Database
 from storage.errors import StoreError
+from storage.jobs import update_claimed
+from storage.records import Job
 from storage.schema import artifacts
 
 
@@ -33,18 +36,31 @@ class ArtifactFolder:
                 raise StoreError(f"cannot write to {self._folder}: {error.strerror}") from error
         return sha256
 
+    def attach(self, job: Job, name: str, content: bytes) -> None:
+        """A file of the job's own, and of none of its candidates."""
+        file = {"name": name, "sha256": self.put(content), "size": len(content)}
+        with self._database.write() as connection:
+            update_claimed(connection, job)
+            connection.execute(insert(artifacts).values(job_id=job.id, created_at=Now(), **file))
+
     def read(self, candidate_id: int, name: str) -> bytes:
-        query = select(artifacts.c.sha256).where(
-            artifacts.c.candidate_id == candidate_id, artifacts.c.name == name
-        )
+        owned = artifacts.c.candidate_id == candidate_id
+        return self._read(owned, f"candidate {candidate_id}", name)
+
+    def read_of_job(self, job_id: int, name: str) -> bytes:
+        owned = and_(artifacts.c.candidate_id.is_(None), artifacts.c.job_id == job_id)
+        return self._read(owned, f"job {job_id}", name)
+
+    def _read(self, owned: ColumnElement[bool], owner: str, name: str) -> bytes:
+        query = select(artifacts.c.sha256).where(owned, artifacts.c.name == name)
         with self._database.read() as connection:
             sha256 = connection.scalar(query.order_by(artifacts.c.id.desc()).limit(1))
         if sha256 is None:
-            raise StoreError(f"candidate {candidate_id} has no {name}")
+            raise StoreError(f"{owner} has no {name}")
         try:
             return gzip.decompress(self._path(sha256).read_bytes())
         except (OSError, EOFError, zlib.error) as error:
-            raise StoreError(f"cannot read {name} of candidate {candidate_id}: {error}") from error
+            raise StoreError(f"cannot read {name} of {owner}: {error}") from error
 
     def _path(self, sha256: str) -> Path:
         return self._folder / sha256[:2] / f"{sha256}.gz"

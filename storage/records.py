@@ -82,6 +82,7 @@ class Result:
     replayed: bool
     job_seconds: float
     created_at: float
+    entry: str = ""
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ _RESULTS = select(
     verdicts.c.replayed,
     verdicts.c.job_seconds,
     verdicts.c.created_at,
+    candidates.c.entry,
 ).join_from(verdicts, candidates, verdicts.c.candidate_id == candidates.c.id)
 _RANKED = _RESULTS.where(verdicts.c.objective.is_not(None)).order_by(
     verdicts.c.objective, verdicts.c.id

@@ -6,6 +6,7 @@ from storage import location
 from storage.artifacts import ArtifactFolder
 from storage.database import Database
 from storage.errors import StoreError
+from storage.inputs import InputFolder
 from storage.jobs import JobQueue
 from storage.journal import Journal
 from storage.migrate import migrate
@@ -28,6 +29,7 @@ class Store:
         self.workers = WorkerRoster(self.database)
         self.journal = Journal(self.database)
         self.artifacts = ArtifactFolder(self.database, home / "artifacts")
+        self.inputs = InputFolder(home / "inputs")
         self.results = Results(self.database, self.artifacts)
 
     @classmethod

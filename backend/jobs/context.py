@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import cached_property
+from typing import TypeVar
 
 from backend.catalog import open_task
 from backend.evaluation import Evaluation, evaluate_with_artifacts
@@ -12,7 +13,10 @@ from backend.records import as_candidate
 from backend.tasks.kit import TaskKit
 from storage.records import Job, JobState, NewCandidate
 from storage.store import Store
+from verification.task import Watch, unwatched
 from verification.verdict import Verdict
+
+R = TypeVar("R")
 
 _POLL_SECONDS = 0.1
 
@@ -47,13 +51,13 @@ class JobContext:
     def log(self, text: str) -> None:
         self.store.journal.log(self.job.id, text)
 
-    def start_evaluating(self, candidate: NewCandidate) -> Future[Evaluation]:
-        files = as_candidate(candidate)
-        return self.executor.submit(
-            evaluate_with_artifacts, self.job.task, self.job.settings, files
-        )
+    def start_evaluating(
+        self, candidate: NewCandidate, watch: Watch = unwatched
+    ) -> Future[Evaluation]:
+        request = self.job.task, self.job.settings, as_candidate(candidate)
+        return self.executor.submit_watched(watch, evaluate_with_artifacts, *request)
 
-    def wait_briefly(self, futures: Collection[Future[Evaluation]]) -> set[Future[Evaluation]]:
+    def wait_briefly(self, futures: Collection[Future[R]]) -> set[Future[R]]:
         """The futures that are done, perhaps none."""
         if self.halted_as:
             raise JobHaltedError

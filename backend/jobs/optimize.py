@@ -8,6 +8,7 @@ from backend.jobs.context import JobContext
 from backend.jobs.options import OptimizeOptions
 from backend.proposers.proposer import Proposer, Trial
 from backend.records import as_candidate, as_record
+from backend.submission import PERSON
 from storage.records import NewCandidate, StoredCandidate
 from verification.options import read_options
 from verification.verdict import Status
@@ -31,9 +32,12 @@ class _Loop:
         self._objective = context.kit.task.objective
         entry = PROPOSERS[self._options.proposer]
         options = (read_options(model, context.job.settings) for model in entry.options)
-        self._proposer: Proposer = entry.load()(context.kit, *options)
+        given = context.store.results.candidates_of(context.job.id, proposer=PERSON)
+        start = as_candidate(given[0]) if given else None
+        self._proposer: Proposer = entry.load()(context.kit, start, *options)
         self._in_flight: dict[Future[Evaluation], NewCandidate] = {}
         self._trials = self._harness_faults = 0
+        self._why_unjudged = ""
         self._best: float | None = None
 
     def run(self) -> None:
@@ -50,6 +54,8 @@ class _Loop:
             for future in context.wait_briefly(self._in_flight):
                 self._record(self._in_flight.pop(future), future)
             context.progress = min(1, context.elapsed_seconds / self._options.seconds)
+        if self._why_unjudged:  # Not one verdict was given, so "none correct" would mislead.
+            raise HarnessError(f"candidates cannot be evaluated: {self._why_unjudged}")
 
     def _is_in_time(self) -> bool:
         """Even the shortest search waits for one verdict."""
@@ -87,6 +93,7 @@ class _Loop:
 
         unjudged = verdict.status is Status.NOT_EVALUATED
         self._harness_faults = self._harness_faults + 1 if unjudged else 0
+        self._why_unjudged = verdict.message if self._harness_faults == self._trials else ""
         if self._harness_faults >= _MOST_HARNESS_FAULTS:
             raise HarnessError(f"candidates cannot be evaluated: {verdict.message}")
 

@@ -1,18 +1,21 @@
-"""The built-in search. It knows a task's knobs, but nothing of what they mean.
+"""The search within one space. It knows the knobs, but nothing of what they mean.
 
-It starts with everything off and turns the switches on one by one, which shows what each is worth.
-Then Optuna tunes the numbers of the best plan so far, and now and then one switch is flipped.
+Unless it is told where to start, it starts with everything off and turns the switches on one by
+one, which shows what each is worth. Then Optuna tunes the numbers of the best plan so far, and now
+and then one switch is flipped.
 """
 
 import math
 import random
 import time
+from itertools import product
 from typing import NamedTuple
 
 import optuna
 
 from backend.proposers.proposer import Proposal, Trial
-from backend.tasks.kit import Knobs, TaskKit
+from backend.tasks.kit import Knobs, Space
+from verification.candidate import Candidate
 
 Point = tuple[int, ...]
 """For each knob, the position of the chosen value. All zeros is everything off."""
@@ -31,19 +34,21 @@ class _Seen(NamedTuple):
 
 
 class SearchProposer:
-    def __init__(self, kit: TaskKit) -> None:
-        self._kit = kit
-        self._names = list(kit.knobs)
-        self._switches = [i for i, values in enumerate(kit.knobs.values()) if len(values) == 2]
+    def __init__(self, space: Space, start: Knobs | None = None) -> None:
+        self._space = space
+        self._names = list(space.knobs)
+        self._switches = [i for i, values in enumerate(space.knobs.values()) if len(values) == 2]
         self._dials = {
             name: optuna.distributions.IntDistribution(0, len(values) - 1)
-            for name, values in kit.knobs.items()
+            for name, values in space.knobs.items()
             if len(values) > 2
         }
         self._ladder = [
             tuple(int(i in self._switches[:count]) for i in range(len(self._names)))
             for count in range(len(self._switches) + 1)
         ]
+        if start is not None:
+            self._ladder = [self._nearest_point(start)]
         self._random = random.Random()
         self._proposed: dict[Point, float] = {}  # With the time when it was.
         self._seen: dict[Point, _Seen] = {}
@@ -54,8 +59,21 @@ class SearchProposer:
         self._studied: Point | None = None
         self._study_size = 0
 
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._proposed)
+
+    @property
+    def best_cost(self) -> float:
+        return self._seen[self._best].cost if self._best in self._seen else math.inf
+
+    def expect(self, candidate: Candidate) -> None:
+        """Its result is on the way, so it is not to be proposed."""
+        if (knobs := self._space.knobs_of(candidate)) is not None:
+            self._proposed[self._nearest_point(knobs)] = time.monotonic()
+
     def observe(self, trial: Trial) -> None:
-        knobs = self._kit.knobs_of(trial.candidate)
+        knobs = self._space.knobs_of(trial.candidate)
         if knobs is None:
             return
         point = self._nearest_point(knobs)
@@ -114,7 +132,9 @@ class SearchProposer:
             )
             if point not in self._proposed:
                 return point
-        return None
+        # A small space is searched to its end.
+        everywhere = product(*(range(len(values)) for values in self._space.knobs.values()))
+        return next((point for point in everywhere if point not in self._proposed), None)
 
     def _new_study(self) -> optuna.Study:
         """A study covers one setting of the switches, and starts from what is known about it."""
@@ -146,11 +166,11 @@ class SearchProposer:
         """A plan that a person wrote may lie between the values that the search tries."""
         return tuple(
             values.index(min(values, key=lambda value: abs(value - knobs[name])))
-            for name, values in self._kit.knobs.items()
+            for name, values in self._space.knobs.items()
         )
 
     def _proposal(self, point: Point, parent_id: int | None) -> Proposal:
         self._proposed[point] = time.monotonic()
-        chosen = zip(self._kit.knobs.items(), point, strict=True)
+        chosen = zip(self._space.knobs.items(), point, strict=True)
         knobs = {name: values[choice] for (name, values), choice in chosen}
-        return Proposal(self._kit.candidate_with(knobs), parent_id)
+        return Proposal(self._space.candidate_with(knobs), parent_id)

@@ -13,30 +13,54 @@ ReadArtifact = Callable[[str], bytes]
 Exporter = Callable[[ReadArtifact], bytes]
 
 
-class TaskKit(Protocol):
-    @property
-    def task(self) -> Task: ...
+class Space(Protocol):
+    """Candidates that differ only in some numbers."""
 
     @property
     def knobs(self) -> Mapping[str, Sequence[int]]:
         """What the search may turn, and to which values. The first value is off."""
 
     @property
+    def start(self) -> Knobs | None:
+        """Without one, the search starts with everything off."""
+
+    def candidate_with(self, knobs: Knobs) -> Candidate: ...
+
+    def knobs_of(self, candidate: Candidate) -> Knobs | None:
+        """None if the candidate is not in this space."""
+
+
+class TaskKit(Protocol):
+    @property
+    def task(self) -> Task: ...
+
+    @property
     def exporters(self) -> Mapping[str, Exporter]:
         """Ways to write a correct candidate out, by the usual name of the file."""
+
+    @property
+    def uploads(self) -> str:
+        """What a person may upload as a candidate."""
 
     def starters(self) -> Mapping[str, Candidate]: ...
 
     def read(self, path: Path) -> Candidate:
         """A file, with those beside it that it needs."""
 
+    def assemble(self, files: Mapping[str, str]) -> Candidate:
+        """Of files that came together."""
+
+    def name_for(self, text: str) -> str:
+        """The usual name of a file that holds this."""
+
+    def read_option(self, name: str, path: Path) -> bytes:
+        """The file that an option names. Raises `InputError` if it will not do."""
+
     def lower(self, candidate: Candidate) -> Candidate | Verdict:
         """A plan becomes a program, or the verdict on why it cannot. Others stay as they are."""
 
-    def candidate_with(self, knobs: Knobs) -> Candidate: ...
-
-    def knobs_of(self, candidate: Candidate) -> Knobs | None:
-        """None if the search cannot continue from this candidate."""
+    def spaces(self, given: Candidate | None) -> Sequence[Space]:
+        """Where to search, in order, for a job that was given this candidate."""
 
     def warm_up(self) -> None:
         """Load what evaluating needs, so that the first verdict comes as quickly as the rest."""

@@ -9,10 +9,11 @@ from pydantic import ValidationError
 from backend.compiler.ir import CompileError
 from backend.compiler.pipeline import compile_kernel
 from backend.compiler.plan import Plan
-from backend.tasks.kit import Exporter, Knobs, ReadArtifact
+from backend.tasks.kit import Exporter, Knobs, ReadArtifact, Space
 from backend.tasks.tree_walk import tree_walk
-from verification.candidate import Candidate
-from verification.local_imports import read_with_local_imports
+from verification.candidate import Candidate, clean_code
+from verification.errors import InputError
+from verification.local_imports import main_file, read_with_local_imports
 from verification.task import RejectedError, StageLog
 from verification.verdict import Status, Verdict
 from verification.vliw.build import opening_bracket, parse_json
@@ -60,7 +61,10 @@ PROGRAM = [
 
 
 class VliwKit:
-    knobs = _KNOBS
+    """It is its own one space to search."""
+
+    knobs, start = _KNOBS, None
+    uploads = "A builder with the modules that it imports, a program or a plan"
 
     def __init__(self, options: VliwOptions) -> None:
         self.task = VliwTask(options)
@@ -75,6 +79,23 @@ class VliwKit:
 
     def read(self, path: Path) -> Candidate:
         return read_with_local_imports(path, provided={"problem"})
+
+    def assemble(self, files: Mapping[str, str]) -> Candidate:
+        files = {name: text for name, text in files.items() if name != "problem.py"}
+        if not files:
+            message = "problem.py is supplied by KernelForge; upload the file with your builder"
+            raise InputError(message)
+        return Candidate(main_file(files), files)
+
+    def name_for(self, text: str) -> str:
+        names = {"[": PROGRAM_ARTIFACT, "{": _PLAN_FILE, "": "perf_takehome.py"}
+        return names[opening_bracket(clean_code(text))]
+
+    def read_option(self, name: str, path: Path) -> bytes:
+        raise InputError(f"no option of the vliw task takes a file, and so not {name!r}")
+
+    def spaces(self, given: Candidate | None) -> Sequence[Space]:
+        return [self]
 
     def lower(self, candidate: Candidate) -> Candidate | Verdict:
         if not _is_plan(candidate):

@@ -20,6 +20,7 @@ app.command("up")(serve.up)
 app.command("worker")(serve.worker)
 app.command("eval")(work.evaluate)
 app.command("optimize")(work.optimize)
+app.command("baselines")(work.baselines)
 app.command("doctor")(doctor.doctor)
 app.add_typer(jobs.app, name="jobs")
 

@@ -1,7 +1,7 @@
 """Makes a command's flags from options models."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -14,13 +14,16 @@ Command = TypeVar("Command", bound=Callable[..., None])
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 
 
-def with_options_of(entries: Iterable[Entry]) -> Callable[[Command], Command]:
+def with_options_of(
+    entries: Iterable[Entry], leave_out: Collection[str] = ()
+) -> Callable[[Command], Command]:
     """Replace a command's `**settings` with a flag for each option. One left out is None."""
     options = {
         each.name: each
         for entry in entries
         for model in entry.options
         for each in options_of(model)
+        if each.name not in leave_out
     }
 
     def decorate(command: Command) -> Command:

@@ -1,4 +1,4 @@
-"""`eval` and `optimize`: the commands that do work. They need no dashboard or worker."""
+"""The commands that do work. They need no dashboard or worker."""
 
 import os
 import sys
@@ -11,7 +11,7 @@ import typer
 
 from backend.catalog import JOB_KINDS, PROPOSERS, TASKS, job_settings, open_task
 from kernelforge.cli.flags import JsonFlag, with_options_of
-from kernelforge.cli.output import ExitCode, print_json, print_verdict
+from kernelforge.cli.output import ExitCode, print_baselines, print_json, print_verdict
 from storage.records import Job, JobState
 from verification.candidate import Candidate
 from verification.errors import InputError
@@ -23,10 +23,12 @@ if TYPE_CHECKING:
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help=f"One of: {', '.join(TASKS)}.")]
 
 
-@with_options_of([JOB_KINDS["evaluate"], *TASKS.values()])
+@with_options_of([JOB_KINDS["evaluate"], *TASKS.values()], leave_out={"level"})
 def evaluate(
     task: TaskName,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A builder, a program or a plan.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="vliw: a builder, program or plan. wcc: CUDA.")
+    ],
     as_json: JsonFlag = False,
     **settings: str | None,
 ) -> None:
@@ -49,13 +51,11 @@ def optimize(
     task: TaskName,
     start: Annotated[
         Path | None,
-        typer.Option(
-            "--from", metavar="FILE", help="A candidate to beat, or a plan to go on from."
-        ),
+        typer.Option("--from", metavar="FILE", help="A candidate to beat, or to go on from."),
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write the best program: .json, or .py for a builder."),
+        typer.Option(metavar="FILE", help="Write the best. vliw: .json or .py. wcc: .cu or .ptx."),
     ] = None,
     as_json: JsonFlag = False,
     **settings: str | None,
@@ -81,6 +81,22 @@ def optimize(
     if job.state is JobState.FAILED or not (best or job.state is JobState.FINISHED):
         raise typer.Exit(ExitCode.NOT_EVALUATED)
     raise typer.Exit(ExitCode.SUCCESS if best else ExitCode.CANDIDATE_FAILED)
+
+
+@with_options_of([TASKS["wcc"]], leave_out={"epsilon", "delta", "level", "replay"})
+def baselines(as_json: JsonFlag = False, **settings: str | None) -> None:
+    """Time the libraries and presets that find connected components."""
+    from backend.records import baselines_of
+
+    store, job = _run("baselines", "wcc", settings, None)
+    if job.state is not JobState.FINISHED:
+        print(f"Job {job.id} {job.state}: {job.message}", file=sys.stderr)
+        raise typer.Exit(ExitCode.NOT_EVALUATED)
+    report = baselines_of(store, job.id)
+    if as_json:
+        print_json(report | {"job": job.id})
+    else:
+        print_baselines(report)
 
 
 def _run(

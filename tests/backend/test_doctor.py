@@ -5,6 +5,7 @@ import pynvml
 from packaging.requirements import Requirement
 
 from backend import doctor
+from verification.cuda import gpu
 
 ROOT = Path(__file__).parents[2]
 
@@ -39,4 +40,5 @@ def test_no_gpu_is_claimed_without_a_driver(monkeypatch):
         raise pynvml.NVMLError(pynvml.NVML_ERROR_LIBRARY_NOT_FOUND)
 
     monkeypatch.setattr(pynvml, "nvmlInit", no_driver)
+    gpu._gpu.cache_clear()
     assert findings()["GPU"].state == "absent"

@@ -1,0 +1,66 @@
+"""The `wcc` task's files, and where its search looks."""
+
+import importlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from backend.tasks.kit import Exporter, Space
+from backend.tasks.tunables import TunableSource
+from storage import location
+from verification.candidate import Candidate
+from verification.cuda.compile import DEFAULT_ARCHITECTURE
+from verification.cuda.includes import main_file, read_with_includes
+from verification.wcc.artifacts import PTX_ARTIFACT, SOURCE_ARTIFACT
+from verification.wcc.levels import LEVELS, levels_for, preset
+from verification.wcc.options import WccOptions
+from verification.wcc.task import WccTask
+
+
+class WccKit:
+    uploads = "A .cu file, with the headers that it includes"
+
+    def __init__(self, options: WccOptions) -> None:
+        self.task = WccTask(options, location.home() / "cache")
+
+    @property
+    def exporters(self) -> Mapping[str, Exporter]:
+        return {
+            SOURCE_ARTIFACT: lambda read: read(SOURCE_ARTIFACT),
+            PTX_ARTIFACT: lambda read: read(PTX_ARTIFACT),
+        }
+
+    def starters(self) -> Mapping[str, Candidate]:
+        return self.task.starters()
+
+    def read(self, path: Path) -> Candidate:
+        return read_with_includes(path)
+
+    def assemble(self, files: Mapping[str, str]) -> Candidate:
+        return Candidate(main_file(files), files)
+
+    def name_for(self, text: str) -> str:
+        return SOURCE_ARTIFACT
+
+    def read_option(self, name: str, path: Path) -> bytes:
+        from verification.wcc.counterexample import replayed_case
+        from verification.wcc.graph_files import parse_graph, read_graph_bytes
+
+        content = read_graph_bytes(path)
+        (parse_graph if name == "graph" else replayed_case)(content, path.name)
+        return content
+
+    def lower(self, candidate: Candidate) -> Candidate:
+        return candidate
+
+    def spaces(self, given: Candidate | None) -> Sequence[Space]:
+        """A person's own source, if it marks any constant; otherwise the levels."""
+        levels = {level: TunableSource(preset(level)) for level in LEVELS}
+        is_preset = given and any(each.knobs_of(given) for each in levels.values())
+        if given and not is_preset and (own := TunableSource(given)).knobs:
+            return [own]
+        gpu, last = self.task.gpu, list(LEVELS).index(self.task.options.level)
+        runnable = levels_for(gpu.architecture if gpu else DEFAULT_ARCHITECTURE)
+        return [levels[level] for level in runnable[: last + 1]]
+
+    def warm_up(self) -> None:
+        importlib.import_module("verification.wcc.examination")

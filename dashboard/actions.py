@@ -1,10 +1,13 @@
 """Everything that a page can change. Access is checked here, not only by disabling buttons."""
 
 import functools
+import re
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from backend import submission
@@ -56,6 +59,16 @@ def submit(
     request = open_store(), kind, task, settings, candidate
     with _one_at_a_time:
         return submission.active_twin(*request) or submission.submit(*request, parent_id=parent_id)
+
+
+@_action
+def keep_file(task: str, option: str, name: str, content: bytes) -> Path:
+    """Returns the value for the option."""
+    with tempfile.TemporaryDirectory() as folder:
+        # The name comes from the browser.
+        path = Path(folder, re.sub(r"[^\w .-]", "_", name).lstrip(".")[-60:] or option)
+        path.write_bytes(content)
+        return submission.keep_file(open_store(), task, option, path)
 
 
 @_action

@@ -18,8 +18,10 @@ def progress_figure(
 ) -> go.Figure:
     """Correct candidates and the best so far, from `time`, `objective` and `candidate_id`."""
 
+    baseline = objective.baseline or math.nan
+
     def shown(value: "float | pd.Series[float]") -> "float | pd.Series[float]":
-        return objective.baseline / value if as_speedup else value
+        return baseline / value if as_speedup else value
 
     correct = results.dropna(subset="objective")
     best = correct["objective"].cummin()
@@ -29,7 +31,7 @@ def progress_figure(
     hover = "%{y:,.2f}×" if as_speedup else f"%{{y:,}} {objective.unit}"
     hover += "<br>candidate %{customdata}<extra></extra>"
 
-    figure = _figure()
+    figure = empty_figure()
     figure.add_scatter(
         name="other correct candidates",
         x=dots["time"].tolist(),
@@ -55,9 +57,9 @@ def progress_figure(
     marks = {"baseline": (objective.baseline, GREY), "target": (objective.target, ORANGE)}
     for name, (value, colour) in marks.items():
         if value:
-            level = objective.baseline / value if as_speedup else value
+            level = baseline / value if as_speedup else value
             text = f"{name}<br>{level:,.4g}×" if as_speedup else f"{name}<br>{value:,}"
-            _mark_level(figure, level, text, colour)
+            mark_level(figure, level, text, colour)
     if pd.api.types.is_numeric_dtype(results["time"]):
         figure.update_xaxes(title_text="time since the run began (s)", rangemode="tozero")
     else:
@@ -77,13 +79,13 @@ def comparison_figure(entries: pd.DataFrame, objective: Objective) -> go.Figure:
     """`entries` has `label`, `objective` and `measured`; a mark to beat is not measured."""
     entries = entries.sort_values("objective")
     values = entries["objective"]
-    figure = _figure()
+    figure = empty_figure()
     figure.add_bar(
         x=values.tolist(),
         y=entries["label"].tolist(),
         orientation="h",
         marker_color=[BLUE if measured else GREY for measured in entries["measured"]],
-        text=[f"{value:,.0f} ({objective.baseline / value:,.1f}×)" for value in values],
+        text=[_with_speedup(value, objective.baseline) for value in values],
         textposition="outside",
         textfont={"size": 18},
         cliponaxis=False,
@@ -91,7 +93,7 @@ def comparison_figure(entries: pd.DataFrame, objective: Objective) -> go.Figure:
     )
     low, high = values.min() / 3, values.max() * 6
     figure.update_xaxes(
-        title_text=f"{objective.unit}, log scale (shorter is faster)",
+        title_text=f"{objective.unit}, log scale (shorter is better)",
         type="log",
         range=[math.log10(low), math.log10(high)],
         tickformat=",~r",
@@ -100,11 +102,44 @@ def comparison_figure(entries: pd.DataFrame, objective: Objective) -> go.Figure:
     return figure.update_layout(showlegend=False)
 
 
-def _figure() -> go.Figure:
+def runtimes_figure(times: pd.DataFrame) -> go.Figure:
+    """`times` has `label`, `device`, `is_candidate`, and `median`, `low` and `high` in µs."""
+    times = times.sort_values("median")
+    medians, figure = times["median"], empty_figure()
+    figure.add_bar(
+        x=medians.tolist(),
+        y=(times["label"] + " (" + times["device"] + ")").tolist(),
+        orientation="h",
+        marker_color=[BLUE if is_candidate else GREY for is_candidate in times["is_candidate"]],
+        error_x={
+            "array": (times["high"] - medians).tolist(),
+            "arrayminus": (medians - times["low"]).tolist(),
+            "color": ORANGE,
+        },
+        text=[f"{median:,.0f} µs" for median in medians],
+        insidetextanchor="start",
+        textfont={"size": 18},
+        hoverinfo="skip",
+    )
+    figure.update_xaxes(
+        title_text="median time of a call (µs) with its 95% interval, log scale",
+        type="log",
+        range=[math.log10(medians.min() / 10), math.log10(times["high"].max() * 2)],
+        tickformat=",~r",
+        dtick=1,
+    )
+    return figure.update_layout(showlegend=False)
+
+
+def _with_speedup(value: float, baseline: float | None) -> str:
+    return f"{value:,.0f}" + (f" ({baseline / value:,.1f}×)" if baseline else "")
+
+
+def empty_figure() -> go.Figure:
     return go.Figure(layout={"template": {}})
 
 
-def _mark_level(figure: go.Figure, level: float, text: str, colour: str) -> None:
+def mark_level(figure: go.Figure, level: float, text: str, colour: str) -> None:
     figure.add_shape(
         type="line",
         xref="paper",

@@ -39,6 +39,7 @@ def code_editor(
         st.session_state.get(f"{key}_downloads", 0) + download
     )
     data = {
+        "key": key,
         "name": name,
         "text": text,
         "context": context,

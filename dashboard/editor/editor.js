@@ -1,27 +1,33 @@
-const KEYWORDS =
+const PYTHON_WORDS =
   "and as assert async await break case class continue def del elif else except finally for from " +
   "global if import in is lambda match nonlocal not or pass raise return try while with yield " +
   "None True False null true false";
-// Python's tokens, which cover JSON's.
-const TOKEN = new RegExp(
-  [
-    /(?<comment>#.*)/.source,
-    /(?<string>"""[^]*?(?:"""|$)|'''[^]*?(?:'''|$)|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?)/.source,
-    /(?<number>\b\d[\w.]*)/.source,
-    `(?<keyword>\\b(?:${KEYWORDS.replaceAll(" ", "|")})\\b)`,
-    /(?<call>\b\w+(?=\())/.source,
-  ].join("|"),
-  "g",
-);
+const CUDA_WORDS =
+  "alignas asm auto bool break case char class const constexpr continue default do double else " +
+  "enum extern false float for if inline int long namespace nullptr return short size_t sizeof " +
+  "static struct switch template true typedef typename unsigned using void volatile while " +
+  "__global__ __device__ __host__ __shared__ __constant__ __managed__ __restrict__ " +
+  "__forceinline__ threadIdx blockIdx blockDim gridDim";
+const QUOTED = /"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?/.source;
+
+function tokens(comment, string, keyword) {
+  const kinds = { comment, string, number: "\\b\\d[\\w.]*", keyword, call: "\\b\\w+(?=\\(|<<<)" };
+  const groups = Object.entries(kinds).map(([kind, pattern]) => `(?<${kind}>${pattern})`);
+  return new RegExp(groups.join("|"), "g");
+}
+
+const anyOf = (words) => `\\b(?:${words.replaceAll(" ", "|")})\\b`;
+// Python's tokens cover JSON's.
+const PYTHON = tokens("#.*", `"""[^]*?(?:"""|$)|'''[^]*?(?:'''|$)|${QUOTED}`, anyOf(PYTHON_WORDS));
+const CUDA = tokens(/\/\/.*|\/\*[^]*?(?:\*\/|$)/.source, QUOTED, `#\\w+|${anyOf(CUDA_WORDS)}`);
 const INDENT = "    ";
 const LONGEST_COLOURED = 150_000; // Past this, colouring would slow typing down.
 const REPORT_AFTER_MS = 600;
-const DRAFT_KEY = "kernelforge-draft";
 
-function coloured(text) {
+function coloured(text, language) {
   const nodes = document.createDocumentFragment();
   let done = 0;
-  for (const match of text.matchAll(TOKEN)) {
+  for (const match of text.matchAll(language)) {
     const span = document.createElement("span");
     span.className = Object.keys(match.groups).find((kind) => match.groups[kind] !== undefined);
     span.textContent = match[0];
@@ -69,6 +75,8 @@ export default function ({ parentElement, data, setStateValue }) {
   const colours = parentElement.querySelector(".colours");
   const numbers = parentElement.querySelector(".gutter pre");
   const state = (area.state ??= {});
+  const draftKey = `kernelforge-${data.key}`;
+  const language = /\.(cuh?|cc|cpp|h|hpp)$/i.test(data.name) ? CUDA : PYTHON;
 
   function followScroll() {
     colours.style.transform = `translate(${-area.scrollLeft}px, ${-area.scrollTop}px)`;
@@ -77,7 +85,7 @@ export default function ({ parentElement, data, setStateValue }) {
 
   function draw() {
     const fits = area.classList.toggle("coloured", area.value.length <= LONGEST_COLOURED);
-    colours.replaceChildren(fits ? coloured(area.value) : "");
+    colours.replaceChildren(fits ? coloured(area.value, language) : "");
     numbers.textContent = area.value.split("\n").map((_, index) => index + 1).join("\n");
     followScroll();
     keepDraft();
@@ -86,9 +94,9 @@ export default function ({ parentElement, data, setStateValue }) {
   function keepDraft() {
     try {
       const draft = { revision: state.revision, text: area.value, context: state.context };
-      sessionStorage.setItem(DRAFT_KEY, JSON.stringify(draft));
+      sessionStorage.setItem(draftKey, JSON.stringify(draft));
     } catch {
-      sessionStorage.removeItem(DRAFT_KEY); // Too large to keep; an older draft would mislead.
+      sessionStorage.removeItem(draftKey); // Too large to keep; an older draft would mislead.
     }
   }
 
@@ -124,7 +132,7 @@ export default function ({ parentElement, data, setStateValue }) {
   state.contextFromServer = context;
 
   if (state.revision !== data.revision) {
-    const kept = JSON.parse(sessionStorage.getItem(DRAFT_KEY));
+    const kept = JSON.parse(sessionStorage.getItem(draftKey));
     area.value = data.text;
     Object.assign(state, { revision: data.revision, reported: area.value, restored: undefined });
     state.context = data.context;

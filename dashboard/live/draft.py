@@ -1,15 +1,13 @@
-"""The candidate in the editor. It lasts as long as the visitor's session."""
+"""The candidate in the editor, one for each task. It lasts as long as the visitor's session."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import streamlit as st
 
+from backend.tasks.kit import TaskKit
 from dashboard.session import open_store
 from verification.candidate import Candidate, clean_code, decode_text
-from verification.errors import InputError
-from verification.local_imports import main_file
-from verification.vliw.build import opening_bracket
 
 
 @dataclass(frozen=True)
@@ -27,63 +25,62 @@ class Draft:
         return {name: text for name, text in self.candidate.files.items() if name != entry}
 
 
-def current(first: Candidate) -> Draft:
-    draft: Draft = st.session_state.setdefault("draft", Draft(first))
-    return draft
+class Drafts:
+    def __init__(self, kit: TaskKit) -> None:
+        self.kit = kit
+        self._key, self._replaced_key = f"draft_{kit.task.name}", f"replaced_{kit.task.name}"
 
+    @property
+    def current(self) -> Draft:
+        if self._key not in st.session_state:
+            self._set(Draft(next(iter(self.kit.starters().values()))))
+        draft: Draft = st.session_state[self._key]
+        return draft
 
-def type_into(draft: Draft, text: str) -> Draft:
-    if text != draft.candidate.text:
-        name = _fitting_name(draft, text)
-        draft = replace(
-            draft, candidate=Candidate(name, draft.companions | {name: text}), edited=True
-        )
-        st.session_state["draft"] = draft
-    return draft
+    @property
+    def has_replaced_edits(self) -> bool:
+        return self._replaced_key in st.session_state
 
+    def type(self, text: str) -> None:
+        draft = self.current
+        if text != draft.candidate.text:
+            name = self._fitting_name(text)
+            candidate = Candidate(name, draft.companions | {name: text})
+            self._set(replace(draft, candidate=candidate, edited=True))
 
-def _fitting_name(draft: Draft, text: str) -> str:
-    """Pasting Python over a plan, or the reverse, changes what the file is."""
-    name, code = draft.candidate.entry, clean_code(text)
-    usual = {"[": "program.json", "{": "plan.json", "": "perf_takehome.py"}[opening_bracket(code)]
-    fits = name.endswith(".json") == usual.endswith(".json")
-    return name if fits or not code.strip() or usual in draft.companions else usual
+    def restore(
+        self, text: str, entry: str, companions: Mapping[str, str], parent_id: int | None
+    ) -> None:
+        """Take back what the browser kept through a reload, perhaps from another store."""
+        parent = open_store().results.candidate(parent_id) if parent_id else None
+        candidate = Candidate(entry, {**companions, entry: text})
+        self._set(Draft(candidate, parent.id if parent else None, edited=True))
 
+    def stored_as(self, candidate_id: int) -> None:
+        """The next edit descends from this candidate."""
+        self._set(replace(self.current, parent_id=candidate_id, edited=False))
 
-def restore(text: str, entry: str, companions: Mapping[str, str], parent_id: int | None) -> Draft:
-    """Take back what the browser kept through a reload, perhaps from another store."""
-    parent = open_store().results.candidate(parent_id) if parent_id else None
-    candidate = Candidate(entry, {**companions, entry: text})
-    draft = st.session_state["draft"] = Draft(candidate, parent.id if parent else None, edited=True)
-    return draft
+    def load(
+        self, candidate: Candidate, parent_id: int | None = None, *, edited: bool = False
+    ) -> None:
+        old = self.current
+        if old.edited:
+            st.session_state[self._replaced_key] = old
+        self._set(Draft(candidate, parent_id, old.revision + 1, edited))
 
+    def load_uploads(self, uploads: Mapping[str, bytes]) -> None:
+        self.load(self.kit.assemble({name: decode_text(uploads[name], name) for name in uploads}))
 
-def stored_as(draft: Draft, candidate_id: int) -> None:
-    """The next edit descends from this candidate."""
-    st.session_state["draft"] = replace(draft, parent_id=candidate_id, edited=False)
+    def restore_replaced_edits(self) -> None:
+        replaced: Draft = st.session_state.pop(self._replaced_key)
+        self.load(replaced.candidate, replaced.parent_id, edited=True)
 
+    def _set(self, draft: Draft) -> None:
+        st.session_state[self._key] = draft
 
-def load(candidate: Candidate, parent_id: int | None = None, *, edited: bool = False) -> None:
-    old: Draft = st.session_state["draft"]
-    if old.edited:
-        st.session_state["replaced_draft"] = old
-    st.session_state["draft"] = Draft(candidate, parent_id, old.revision + 1, edited)
-
-
-def has_replaced_edits() -> bool:
-    return "replaced_draft" in st.session_state
-
-
-def restore_replaced_edits() -> None:
-    replaced: Draft = st.session_state.pop("replaced_draft")
-    load(replaced.candidate, replaced.parent_id, edited=True)
-
-
-def from_uploads(uploads: Mapping[str, bytes]) -> Candidate:
-    """Of several files, the main one is the one that no other imports."""
-    files = {
-        name: decode_text(data, name) for name, data in uploads.items() if name != "problem.py"
-    }
-    if not files:
-        raise InputError("problem.py is supplied by KernelForge; upload the file with your builder")
-    return Candidate(main_file(files), files)
+    def _fitting_name(self, text: str) -> str:
+        """Pasting Python over a plan, or the reverse, changes what the file is."""
+        name, usual = self.current.candidate.entry, self.kit.name_for(text)
+        fits = name.endswith(".json") == usual.endswith(".json")
+        keeps = fits or not clean_code(text).strip() or usual in self.current.companions
+        return name if keeps else usual

@@ -2,13 +2,14 @@
 
 import difflib
 from functools import partial
+from pathlib import Path
 
 import streamlit as st
 
 from backend.catalog import open_task
 from backend.records import as_candidate, verdict_of
 from backend.submission import PERSON
-from dashboard.live import draft as drafts
+from dashboard.live.draft import Drafts
 from dashboard.session import number_in_url, open_store
 from dashboard.table import opening_table
 from dashboard.widgets.times import local_time
@@ -17,6 +18,7 @@ from storage.records import StoredCandidate
 from verification.candidate import clean_code
 from verification.task import Task
 
+_LANGUAGES = {".json": "json", ".py": "python"}
 _ROWS = 200
 _CODE_HEIGHT = 360
 # Highlighting and comparing grow slow past this.
@@ -41,7 +43,7 @@ def show_history(task: Task) -> None:
     if not found:
         st.caption("Each candidate that you evaluate, or that a search tries, is listed here.")
         return
-    unit = task.objective.unit.capitalize()
+    unit = task.objective.title
     rows = {
         each.candidate_id: {
             "Candidate": str(each.candidate_id),
@@ -49,6 +51,7 @@ def show_history(task: Task) -> None:
             unit: "" if each.objective is None else f"{each.objective:,.12g}",
             "Reward": "" if each.reward is None else f"{each.reward:.3f}",
             "By": each.proposer,
+            **({"File": each.entry} if task.objective.baseline is None else {}),
             "Parent": str(each.parent_id or ""),
             "Job": str(each.job_id),
             "When": f"{local_time(each.created_at):%b %d, %H:%M:%S}",
@@ -58,7 +61,7 @@ def show_history(task: Task) -> None:
     opening_table(rows, parameter="candidate", numeric={unit, "Reward", "Parent", "Job"})
 
 
-def show_open_candidate() -> None:
+def show_open_candidate(drafts: Drafts) -> None:
     store, number = open_store(), number_in_url("candidate")
     stored = store.results.candidate(number) if number else None
     if stored is None:
@@ -71,7 +74,8 @@ def show_open_candidate() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(f"Candidate {stored.id}", anchor=False)
         candidate = as_candidate(stored)
-        st.button("Open in the editor", on_click=drafts.load, args=(candidate, stored.id))
+        if store.jobs.get(stored.job_id).task == drafts.kit.task.name:
+            st.button("Open in the editor", on_click=drafts.load, args=(candidate, stored.id))
         if verdict and verdict.correct:
             _export_menu(stored)
 
@@ -80,7 +84,7 @@ def show_open_candidate() -> None:
         for name, text in stored.files.items():
             if len(stored.files) > 1:
                 st.text(name)
-            _show_code(text, "json" if name.endswith(".json") else "python")
+            _show_code(text, _LANGUAGES.get(Path(name).suffix, "cpp"))
     with changes:
         _show_difference(stored)
     with judged:

@@ -1,5 +1,6 @@
-"""The headline figure and the charts that explain it."""
+"""The results of one run or of all, and the charts that explain them."""
 
+from collections.abc import Mapping
 from dataclasses import fields
 from itertools import chain
 
@@ -7,33 +8,29 @@ import pandas as pd
 import streamlit as st
 
 from backend.catalog import open_task
+from backend.records import verdict_of
 from backend.submission import PERSON
+from backend.tasks.kit import TaskKit
 from dashboard.chart import live_chart
 from dashboard.figures import comparison_figure, progress_figure
+from dashboard.live import runtimes
+from dashboard.live.headline import show_headline, with_measured_baseline
 from dashboard.session import job_in_url, number_in_url, open_store
-from dashboard.widgets.text import literal
 from dashboard.widgets.times import local_time
 from storage.records import Job, JobState, Result
-from verification.task import Task
+from verification.task import Objective, Task
 
 _OFFERED_RUNS = 30
 _MOST_RESULTS = 20_000
 _ALL = 0
 
 
-def show_progress(task: Task) -> None:
-    headline = st.container()
-    with st.container(horizontal=True, vertical_alignment="center"):
-        view = st.segmented_control(
-            "Chart",
-            ["Cycles", "Speedup", "Comparison"],
-            default="Cycles",
-            required=True,
-            key="view",
-            label_visibility="collapsed",
-        )
+def show_progress(kit: TaskKit, settings: Mapping[str, object]) -> None:
+    task, store, headline = kit.task, open_store(), st.container()
+    row = st.container(horizontal=True, vertical_alignment="center")
+    view_place = row.container(width="content")
+    with row:
         run = _choose_run(task)
-    store = open_store()
     results = _results(
         str(store.database),
         store.results.revision(),
@@ -41,15 +38,41 @@ def show_progress(task: Task) -> None:
         task.name,
         task.variant,
     )
+    best = None
+    if results["objective"].notna().any():
+        best = verdict_of(store, int(results.nsmallest(1, "objective")["candidate_id"].iloc[0]))
+    objective = with_measured_baseline(task.objective, best)
     with headline:
-        _show_headline(task, results, run)
+        show_headline(task, objective, best, len(results), run)
 
-    if view == "Comparison":
-        figure = comparison_figure(_comparison(task, results, run), task.objective)
-    else:
-        results["time"] = results["job_seconds"] if run else _times_of_day(results)
-        figure = progress_figure(results, task.objective, as_speedup=view == "Speedup")
-    live_chart(figure, key=f"{view}_{run and run.id}", description=f"{view} chart")
+    has_runtimes, key = task.name == runtimes.TASK, f"view_{task.name}_{task.device}"
+    views = {
+        objective.title: True,
+        "Speedup": objective.baseline,
+        "Comparison": True,
+        "Runtimes": has_runtimes,
+    }
+    offered = [view for view, applies in views.items() if applies]
+    if st.session_state.get(key) not in offered:
+        st.session_state[key] = objective.title
+    view = view_place.segmented_control(
+        "Chart", offered, required=True, key=key, label_visibility="collapsed"
+    )
+    if has_runtimes:
+        with row:
+            runtimes.show_profile_button(
+                settings, lambda: st.session_state.update({key: "Runtimes"})
+            )
+
+    if view == "Runtimes":
+        runtimes.show_runtimes(task)
+    elif best or objective.baseline:
+        if view == "Comparison":
+            figure = comparison_figure(_comparison(kit, objective, results, run), objective)
+        else:
+            results["time"] = results["job_seconds"] if run else _times_of_day(results)
+            figure = progress_figure(results, objective, as_speedup=view == "Speedup")
+        live_chart(figure, key=f"{key}_{view}_{run and run.id}", description=f"{view} chart")
 
 
 @st.cache_data(max_entries=16, show_spinner=False)
@@ -109,43 +132,15 @@ def _most_telling(runs: dict[int, Job]) -> int:
     )
 
 
-def _show_headline(task: Task, results: pd.DataFrame, run: Job | None) -> None:
-    objective, best = task.objective, results["objective"].min()
-    if pd.isna(best):
-        st.subheader("No verified result yet", anchor=False)
-        st.text(f"Start optimization, and watch {objective.format(objective.baseline)} fall.")
-    else:
-        main, speedup, count = st.columns([5, 3, 2], vertical_alignment="top")
-        with main, st.container(key="headline"):
-            target = objective.target
-            st.metric(
-                "Best verified, on the simulator",
-                objective.format(best),
-                delta=f"{best - target:+,.0f}" if target else None,
-                delta_color="inverse",
-                delta_description=f"against the target of {target:,}" if target else None,
-            )
-        speedup.metric("Speedup", f"{objective.baseline / best:,.1f}×")
-        count.metric("Evaluated", f"{len(results):,}")
-    if run:
-        st.progress(run.progress, literal(f"Job {run.id} {_describe(run)}"))
-
-
-def _describe(run: Job) -> str:
-    if run.state is JobState.QUEUED:
-        return "is queued: a worker runs one search at a time"
-    if run.state is JobState.RUNNING:
-        return f"is running, {run.elapsed_seconds:.0f} s so far"
-    cause = f": {run.message}" if run.state is JobState.FAILED else ""
-    hint = ". The Jobs page can resume it" if run.state.resumable else ""
-    return f"{run.state} after {run.elapsed_seconds:.0f} s{cause}{hint}"
-
-
-def _comparison(task: Task, results: pd.DataFrame, run: Job | None) -> pd.DataFrame:
-    entries = [
-        ("Baseline", task.objective.baseline, False),
-        ("Target", task.objective.target, False),
-    ]
+def _comparison(
+    kit: TaskKit, objective: Objective, results: pd.DataFrame, run: Job | None
+) -> pd.DataFrame:
+    task = kit.task
+    entries = [("Baseline", task.objective.baseline, False), ("Target", objective.target, False)]
+    if task.objective.baseline is None:  # Then its examples are the marks to compare with.
+        searched = results[results["proposer"] != PERSON].groupby("entry")["objective"].min()
+        for title, starter in kit.starters().items():
+            entries.append((title, searched.get(starter.entry), False))
     for label, proposer in (("Best by a person", PERSON), ("Best in the store", None)):
         fastest = open_store().results.fastest(task.name, task.variant, 1, proposer=proposer)
         entries += [(label, result.objective, True) for result in fastest]

@@ -1,28 +1,81 @@
 """Form widgets from an options model."""
 
 from collections.abc import Mapping
-from typing import Any
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, Literal
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from verification.options import options_of
+from dashboard import access, actions
+from dashboard.widgets.text import literal
+from verification.options import Option, options_of
+
+_WIDTH_IN_A_ROW, _CHOICE_WIDTH_IN_A_ROW = 110, 175
 
 
 def options_form(
-    model: type[Any], initial: Mapping[str, object], *, leave_out: tuple[str, ...] = ()
+    model: type[Any],
+    initial: Mapping[str, object],
+    *,
+    leave_out: tuple[str, ...] = (),
+    places: Mapping[str, DeltaGenerator] | None = None,
+    task: str = "",
 ) -> dict[str, object]:
-    """The values as typed. They are checked when used, with the same messages as the commands."""
+    """The values as typed. They are checked when used, with the same messages as the commands.
+
+    `places` gives the rows that some options go into. `task` checks the files that are uploaded.
+    """
     values: dict[str, object] = {}
     for option in options_of(model):
         if option.name in leave_out:
             continue
-        start = initial.get(option.name, option.default)
-        key = f"option_{option.name}"
+        start, key = initial.get(option.name, option.default), f"option_{option.name}"
         if key not in st.session_state:
             st.session_state[key] = (
                 f"{start:.12g}" if isinstance(start, float) else str("" if start is None else start)
             )
-        label = option.name.replace("_", " ").capitalize()
-        typed = st.text_input(label, key=key, help=option.help, persist_state="session")
-        values[option.name] = typed.strip() or None
+        row = (places or {}).get(option.name)
+        with row or nullcontext():
+            if option.is_file:
+                _file_picker(option, key, task)
+            else:
+                _field(option, key, in_a_row=row is not None)
+        values[option.name] = st.session_state[key].strip() or None
     return values
+
+
+def _field(option: Option, key: str, *, in_a_row: bool) -> None:
+    label = option.name.replace("_", " ").capitalize()
+    narrow = _CHOICE_WIDTH_IN_A_ROW if option.choices else _WIDTH_IN_A_ROW
+    width: int | Literal["stretch"] = narrow if in_a_row else "stretch"
+    common: dict[str, Any] = {"key": key, "help": option.help, "persist_state": "session"}
+    if option.choices:
+        titles = option.choices
+        st.selectbox(label, list(titles), format_func=titles.__getitem__, width=width, **common)
+    else:
+        st.text_input(label, width=width, **common)
+
+
+def _file_picker(option: Option, key: str, task: str) -> None:
+    """The option's value is the path of the store's copy."""
+    uploads = st.session_state.setdefault(f"{key}_uploads", 0)  # A new key empties the uploader.
+    uploader = f"{key}_uploader_{uploads}"
+
+    def take() -> None:
+        if file := st.session_state[uploader]:
+            st.session_state[f"{key}_uploads"] += 1
+            if path := actions.keep_file(task, option.name, file.name, file.getvalue()):
+                st.session_state[key] = str(path)
+
+    if chosen := st.session_state[key]:
+        st.button(
+            literal(Path(chosen).name[:24]),
+            icon=":material/close:",
+            help=f"Go on without this {option.name}.",
+            on_click=lambda: st.session_state.update({key: ""}),
+        )
+    else:
+        with st.popover(f"Own {option.name}", disabled=not access.may_act()):
+            st.file_uploader(option.help, key=uploader, on_change=take)

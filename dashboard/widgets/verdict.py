@@ -1,9 +1,10 @@
 """A verdict, stage by stage."""
 
+import pandas as pd
 import streamlit as st
 
 from dashboard.widgets.text import state_badge
-from verification.verdict import Verdict, small_print
+from verification.verdict import Verdict, counters_of, small_print
 
 
 def show_verdict(verdict: Verdict) -> None:
@@ -21,6 +22,16 @@ def show_verdict(verdict: Verdict) -> None:
             st.columns(len(slot_use)), slot_use.items(), strict=True
         ):
             column.progress(share, f"{engine} slots {share:.0%}")
+    if counters := counters_of(verdict):
+        with st.container(horizontal=True, gap="medium"):
+            for name, value in counters.items():
+                st.markdown(f"**{value}** :gray[{name}]", width="content")
+    if kernels := verdict.metrics.get("kernels"):
+        with st.expander("Registers, shared memory and spills"):
+            table = pd.DataFrame(kernels).drop(columns="symbol")
+            st.dataframe(table.rename(columns=lambda name: name.replace("_", " ")), hide_index=True)
     if verdict.output.strip():
-        with st.expander("What it printed"):
+        with st.expander(
+            "What it printed" if verdict.seed is not None else "What the build printed"
+        ):
             st.code(verdict.output, language=None, height=200)

@@ -1,0 +1,62 @@
+"""The one figure to read from the back of the room, and the state of its run."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from dashboard.widgets.text import literal
+from storage.records import Job, JobState
+from verification.task import Objective, Task
+from verification.verdict import Verdict, counters_of
+
+
+def with_measured_baseline(objective: Objective, best: Verdict | None) -> Objective:
+    """On a GPU the baseline is no constant: it was timed beside the candidate."""
+    timed = best.metrics.get("baselines") if best else None
+    return replace(objective, baseline=timed[0]["microseconds"]["median"]) if timed else objective
+
+
+def show_headline(
+    task: Task, objective: Objective, best: Verdict | None, evaluated: int, run: Job | None
+) -> None:
+    value = objective.of(best) if best else None
+    if best is None or value is None:
+        mark = (
+            objective.format(objective.baseline)
+            if objective.baseline
+            else f"the {objective.title.lower()}"
+        )
+        st.subheader("No verified result yet", anchor=False)
+        st.text(f"Start optimization, and watch {mark} fall.")
+    else:
+        main, second, count = st.columns([6, 2, 2], vertical_alignment="top")
+        with main, st.container(key="headline"):
+            target = objective.target
+            st.metric(
+                literal(f"Best verified, on the {task.device}"),
+                objective.format(value),
+                delta=f"{value - target:+,.0f}" if target else None,
+                delta_color="inverse",
+                delta_description=f"against the target of {target:,}" if target else None,
+            )
+        if objective.baseline:
+            timed = best.metrics.get("baselines")
+            over = f"Over {timed[0]['name']}" if timed else "Speedup"
+            second.metric(over, f"{objective.baseline / value:,.{2 if timed else 1}f}×")
+        else:
+            second.metric("Divergence", counters_of(best)["divergence"])
+        count.metric("Evaluated", f"{evaluated:,}")
+        if not objective.baseline:
+            st.caption("The cost is modelled from counts, and is no time. Speedups need a GPU.")
+    if run:
+        st.progress(run.progress, literal(f"Job {run.id} {_describe(run)}"))
+
+
+def _describe(run: Job) -> str:
+    if run.state is JobState.QUEUED:
+        return "is queued: a worker runs one search at a time"
+    if run.state is JobState.RUNNING:
+        return f"is running, {run.elapsed_seconds:.0f} s so far"
+    cause = f": {run.message}" if run.state is JobState.FAILED else ""
+    hint = ". The Jobs page can resume it" if run.state.resumable else ""
+    return f"{run.state} after {run.elapsed_seconds:.0f} s{cause}{hint}"

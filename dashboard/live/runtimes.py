@@ -1,0 +1,80 @@
+"""The runtime comparison: what the baselines take here, beside the best candidate."""
+
+from collections.abc import Callable, Mapping
+
+import pandas as pd
+import streamlit as st
+
+from backend.catalog import open_task
+from backend.records import baselines_of, verdict_of
+from dashboard import access, actions
+from dashboard.chart import live_chart
+from dashboard.figures import runtimes_figure
+from dashboard.session import open_store
+from dashboard.widgets.text import literal
+from storage.records import Job, JobState
+from verification.task import Task
+
+TASK = "wcc"
+
+_SEARCHED_JOBS = 50
+
+
+def show_profile_button(
+    settings: Mapping[str, object], switch_to_runtimes: Callable[[], None]
+) -> None:
+    off = not access.may_act()
+    if st.button(
+        "Profile baselines", icon=":material/timer:", disabled=off, on_click=switch_to_runtimes
+    ):
+        actions.submit("baselines", TASK, settings, None, None)
+        st.rerun()
+
+
+def show_runtimes(task: Task) -> None:
+    jobs = _profiles_of(task)
+    if jobs and jobs[0].state is not JobState.FINISHED:
+        st.progress(
+            jobs[0].progress, literal(f"Job {jobs[0].id} {jobs[0].state}. {jobs[0].message}")
+        )
+    finished = next((job for job in jobs if job.state is JobState.FINISHED), None)
+    if finished is None:
+        st.text(
+            "Profile baselines times SciPy and NetworkX on this graph; with a GPU, the presets too."
+        )
+        return
+    rows = baselines_of(open_store(), finished.id)["baselines"]
+    timed = [
+        {
+            "label": row["name"],
+            "device": row["device"],
+            "is_candidate": False,
+            **row["microseconds"],
+        }
+        for row in rows
+        if row["microseconds"]
+    ]
+    figure = runtimes_figure(pd.DataFrame([*timed, *_best_candidate(task)]))
+    with st.container(key="short_chart"):
+        live_chart(figure, key=f"runtimes_{finished.id}", description="Runtime comparison")
+    skipped = pd.DataFrame(rows).dropna(subset="reason").groupby("reason", sort=False)["name"]
+    reasons = (f"{', '.join(names)}: not timed, as {reason}." for reason, names in skipped)
+    st.caption(literal(" ".join([f"Job {finished.id}.", *reasons])))
+
+
+def _profiles_of(task: Task) -> list[Job]:
+    jobs = open_store().jobs.newest(_SEARCHED_JOBS, kind="baselines", task=task.name)
+    return [job for job in jobs if open_task(job.task, job.settings).task.variant == task.variant]
+
+
+def _best_candidate(task: Task) -> list[dict[str, object]]:
+    """Only if a GPU has timed one: a modelled cost is no time."""
+    store = open_store()
+    for best in store.results.fastest(task.name, task.variant, 1):
+        verdict = verdict_of(store, best.candidate_id)
+        if verdict and "call_interval" in verdict.metrics:
+            low, high = verdict.metrics["call_interval"]
+            time = {"median": best.objective, "low": low, "high": high}
+            label = f"Candidate {best.candidate_id}"
+            return [{"label": label, "device": verdict.device, "is_candidate": True, **time}]
+    return []

@@ -1,0 +1,35 @@
+"""The results by graph family and invariant."""
+
+import pandas as pd
+import streamlit as st
+
+from verification.wcc.inputs import PROBES, PURPOSES
+from verification.wcc.invariants import INVARIANTS
+
+
+def show_families(tallies: pd.DataFrame) -> None:
+    st.subheader("By graph family and invariant", anchor=False)
+    with st.container(key="families"):
+        st.table(families_table(tallies), border="horizontal")
+    st.caption(" ".join(f"**{name.capitalize()}:** {text}" for name, text in INVARIANTS.items()))
+
+
+def families_table(tallies: pd.DataFrame) -> pd.DataFrame:
+    """An invariant is judged only on the graphs for which labels came back."""
+    rows = {}
+    for tally in tallies.to_dict("records"):
+        family, faults, unchecked = tally["family"], tally["faults"], tally["unchecked"]
+        judged = 0 if family == PROBES else tally["graphs"] - faults - unchecked
+        rows[family] = {
+            "Graphs": f"{tally['graphs']:,}" + (f" ({unchecked} unchecked)" if unchecked else ""),
+            **{name.capitalize(): _outcome(tally[name], judged) for name in INVARIANTS},
+            "Other faults": _outcome(faults, tally["graphs"] - unchecked, good="none"),
+            "What it is for": PURPOSES.get(family, ""),
+        }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("Family")
+
+
+def _outcome(failed: int, of: int, good: str = "holds") -> str:
+    if failed:
+        return f":red[:material/cancel: **{failed:,} of {of:,}**]"
+    return f":green[:material/check_circle:] {good}" if of else ":gray[not judged]"

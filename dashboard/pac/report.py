@@ -1,0 +1,75 @@
+"""What one evaluation shows: the bound as it tightens, or the counterexample that broke it."""
+
+import pandas as pd
+import streamlit as st
+
+from backend.records import SAMPLES_PASSED, verdict_of_evaluation
+from dashboard.chart import live_chart
+from dashboard.live.draft import Drafts
+from dashboard.pac.counterexample import show_counterexample
+from dashboard.pac.families import show_families
+from dashboard.pac.figures import bound_figure, bounds_up_to
+from dashboard.session import open_store
+from dashboard.widgets.text import literal, state_badge
+from dashboard.widgets.verdict import show_verdict
+from storage.records import Job
+from verification.options import read_options
+from verification.pac import PacOptions, PacStatement, bound_after
+from verification.verdict import Verdict
+
+
+def show_report(job_id: int, drafts: Drafts) -> None:
+    store = open_store()
+    job, verdict = store.jobs.get(job_id), verdict_of_evaluation(store, job_id)
+    (candidate,) = store.results.candidates_of(job_id)
+    main, side = st.columns([11, 10], gap="large")
+    with main:
+        if verdict is None or verdict.correct:
+            _show_bound(job, verdict)
+        else:
+            _show_headline("No PAC statement holds", verdict.status.replace("_", " ").capitalize())
+            if verdict.counterexample:
+                show_counterexample(job, candidate, verdict, drafts)
+    with side:
+        st.text(f"Job {job.id}: candidate {candidate.id}, {candidate.entry}")
+        with st.container(border=True, key="verdict"):
+            if verdict:
+                show_verdict(verdict)
+            else:
+                state_badge(job.state)
+                st.progress(job.progress, literal(job.message))
+    if verdict and "families" in verdict.metrics:
+        show_families(pd.DataFrame(verdict.metrics["families"]))
+
+
+def _show_bound(job: Job, verdict: Verdict | None) -> None:
+    wanted = read_options(PacOptions, job.settings).statement
+    if verdict:
+        passed = wanted.samples
+    else:
+        passed = int(open_store().journal.latest_metrics(job.id).get(SAMPLES_PASSED, 0))
+    bound, count, confidence = st.columns([5, 3, 3])
+    with bound:
+        share = wanted.epsilon if verdict else bound_after(passed, wanted.delta)
+        label = "Fails on less than" if verdict else "So far, fails on less than"
+        _show_headline(label, f"{100 * share:.{12 if verdict else 3}g}%")
+    count.metric("Random inputs passed", f"{passed:,}")
+    confidence.metric("Confidence", f"{100 * (1 - wanted.delta):.12g}%")
+    st.text(_in_plain_words(wanted, verdict))
+    with st.container(key="short_chart"):
+        figure = bound_figure(bounds_up_to(passed, wanted.delta), wanted)
+        live_chart(figure, key=f"bound_{job.id}", description="The bound, by inputs passed")
+
+
+def _in_plain_words(wanted: PacStatement, verdict: Verdict | None) -> str:
+    if verdict is None:
+        return f"The statement needs {wanted.samples:,} inputs to pass, and every fixed check too."
+    caveat = "That is evidence about inputs drawn like these, not a proof."
+    if verdict.replayed:
+        caveat = "This is a replay: that holds only if its author never knew the seed."
+    return f"{wanted} {caveat}"
+
+
+def _show_headline(label: str, value: str) -> None:
+    with st.container(key="headline"):
+        st.metric(label, value)

@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Flags for `kernelforge up`, as in: make run ARGS="--port 8600 --no-browser"
 ARGS ?=
 
-.PHONY: run test quick lint format bench browser
+.PHONY: run test quick lint format bench gpu-check browser
 
 run: .venv/.base
 	@exec $(BIN)/kernelforge up $(ARGS)
@@ -26,6 +26,10 @@ format: .venv/.dev
 
 bench: .venv/.dev browser
 	$(BIN)/python -m benchmarks
+
+# It installs nothing, since a GPU box may have no network.
+gpu-check:
+	$(if $(wildcard .venv/.base),$(BIN)/python,$(PYTHON)) -m benchmarks.gpu_check
 
 # An installed Chromium or Chrome is used as it is. Without one, Playwright brings its own.
 browser: .venv/.dev

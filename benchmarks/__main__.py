@@ -23,13 +23,13 @@ def main() -> None:
     console, missed = Console(width=110), False
     with tempfile.TemporaryDirectory() as folder:
         for figure in measure_everything(Path(folder)):
-            met = figure.value < figure.limit
-            missed |= not met
+            missed |= not figure.met
             value, limit = (
                 f"{round(number, 2):,g} {figure.unit}" for number in (figure.value, figure.limit)
             )
             print(f"{figure.name}: {value}", file=sys.stderr)
-            table.add_row(figure.name, value, f"under {limit}", "met" if met else "MISSED")
+            target = f"{'at least' if figure.more_is_better else 'under'} {limit}"
+            table.add_row(figure.name, value, target, "met" if figure.met else "MISSED")
     console.print(table)
     sys.exit(missed)
 

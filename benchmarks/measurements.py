@@ -7,14 +7,15 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from playwright.sync_api import Page
 
 from backend.evaluation import evaluate
 from backend.submission import submit
 from benchmarks.browser import open_browser
+from benchmarks.figure import Figure
 from benchmarks.product import KERNELFORGE, environment_for, running_product
+from benchmarks.wcc import measure_wcc
 from storage.records import JobState
 from storage.store import Store
 from verification.vliw.scoring import TARGET_CYCLES
@@ -22,13 +23,6 @@ from verification.vliw.task import VliwTask
 
 _REPEATS = 7
 _VERIFIED_CYCLES = 1300
-
-
-class Figure(NamedTuple):
-    name: str
-    value: float
-    limit: float
-    unit: str = "s"
 
 
 def measure_everything(folder: Path) -> Iterator[Figure]:
@@ -43,6 +37,7 @@ def measure_everything(folder: Path) -> Iterator[Figure]:
     )
     yield from _on_the_page(folder / "page", program)
     yield from _on_a_worker(folder / "worker")
+    yield from measure_wcc(folder)
 
 
 def _lengthened(bundles: list[object]) -> str:

@@ -117,8 +117,9 @@ def runtimes_figure(times: pd.DataFrame) -> go.Figure:
             "color": ORANGE,
         },
         text=[f"{median:,.0f} µs" for median in medians],
+        width=0.6,
         insidetextanchor="start",
-        textfont={"size": 18},
+        textfont={"size": 20, "color": "black"},
         hoverinfo="skip",
     )
     figure.update_xaxes(

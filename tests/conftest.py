@@ -12,7 +12,20 @@ def home(tmp_path, monkeypatch):
     """No test may touch the user's own store."""
     monkeypatch.setenv("KERNELFORGE_HOME", str(tmp_path / "home"))
     monkeypatch.delenv("KERNELFORGE_DB", raising=False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # Nor a GPU: `make gpu-check` tests that.
     return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def compile_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def warm_home(home, compile_cache):
+    """Shares what other tests have compiled."""
+    home.mkdir(exist_ok=True)
+    (home / "cache").symlink_to(compile_cache)
 
 
 @pytest.fixture

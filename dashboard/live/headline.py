@@ -9,6 +9,8 @@ from storage.records import Job, JobState
 from verification.task import Objective, Task
 from verification.verdict import Verdict, counters_of
 
+_LONGEST_LARGE = 14
+
 
 def with_measured_baseline(objective: Objective, best: Verdict | None) -> Objective:
     """On a GPU the baseline is no constant: it was timed beside the candidate."""
@@ -30,7 +32,8 @@ def show_headline(
         st.text(f"Start optimization, and watch {mark} fall.")
     else:
         main, second, count = st.columns([6, 2, 2], vertical_alignment="top")
-        with main, st.container(key="headline"):
+        size = "long" if len(objective.format(value)) > _LONGEST_LARGE else "short"
+        with main, st.container(key="headline"), st.container(key=f"{size}_headline"):
             target = objective.target
             st.metric(
                 literal(f"Best verified, on the {task.device}"),

@@ -20,16 +20,15 @@ def families_table(tallies: pd.DataFrame) -> pd.DataFrame:
     for tally in tallies.to_dict("records"):
         family, faults, unchecked = tally["family"], tally["faults"], tally["unchecked"]
         judged = 0 if family == PROBES else tally["graphs"] - faults - unchecked
-        rows[family] = {
+        rows[f"**{family}** :small[{PURPOSES.get(family, '')}]"] = {
             "Graphs": f"{tally['graphs']:,}" + (f" ({unchecked} unchecked)" if unchecked else ""),
             **{name.capitalize(): _outcome(tally[name], judged) for name in INVARIANTS},
-            "Other faults": _outcome(faults, tally["graphs"] - unchecked, good="none"),
-            "What it is for": PURPOSES.get(family, ""),
+            "Faults": _outcome(faults, tally["graphs"] - unchecked, good="none"),
         }
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("Family")
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("Family, and what it is for")
 
 
 def _outcome(failed: int, of: int, good: str = "holds") -> str:
     if failed:
-        return f":red[:material/cancel: **{failed:,} of {of:,}**]"
-    return f":green[:material/check_circle:] {good}" if of else ":gray[not judged]"
+        return f":red[:material/cancel:&nbsp;**{failed:,}**&nbsp;fail]"
+    return f":green[:material/check_circle:]&nbsp;{good}" if of else ":gray[n/a]"

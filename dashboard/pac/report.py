@@ -38,8 +38,8 @@ def show_report(job_id: int, drafts: Drafts) -> None:
             else:
                 state_badge(job.state)
                 st.progress(job.progress, literal(job.message))
-    if verdict and "families" in verdict.metrics:
-        show_families(pd.DataFrame(verdict.metrics["families"]))
+        if verdict and "families" in verdict.metrics:
+            show_families(pd.DataFrame(verdict.metrics["families"]))
 
 
 def _show_bound(job: Job, verdict: Verdict | None) -> None:

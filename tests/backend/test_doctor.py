@@ -40,5 +40,6 @@ def test_no_gpu_is_claimed_without_a_driver(monkeypatch):
         raise pynvml.NVMLError(pynvml.NVML_ERROR_LIBRARY_NOT_FOUND)
 
     monkeypatch.setattr(pynvml, "nvmlInit", no_driver)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
     gpu._gpu.cache_clear()
     assert findings()["GPU"].state == "absent"

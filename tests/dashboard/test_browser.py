@@ -14,6 +14,15 @@ import pytest
 from playwright.sync_api import expect
 
 from storage.records import JobState
+from tests.dashboard.locators import (
+    button,
+    change_setting,
+    chart_layout,
+    editor,
+    headline,
+    history_row,
+    verdict,
+)
 from tests.helpers import BASELINE, LOOP, eventually, is_alive
 
 pytestmark = pytest.mark.slow
@@ -22,40 +31,9 @@ ROOT = Path(__file__).parents[2]
 PRIMARY_COLOUR = "rgb(0, 114, 178)"
 
 
-def button(page, name):
-    return page.get_by_role("button", name=re.compile(rf"\b{name}\b")).locator("visible=true")
-
-
-def editor(page):
-    return page.get_by_label("Kernel code")
-
-
-def verdict(page):
-    return page.locator(".st-key-verdict")
-
-
-def headline(page):
-    return page.locator(".st-key-headline").get_by_test_id("stMetricValue")
-
-
 def wait_until_below_the_target(page):
     below_1363 = re.compile(r"^(\d{3}|1,[0-2]\d\d|1,3[0-5]\d|1,36[0-2]) cycles$")
     expect(headline(page)).to_have_text(below_1363, timeout=240_000)
-
-
-def change_setting(page, name, value):
-    button(page, "Settings").click()
-    page.get_by_role("textbox", name=name, exact=True).fill(value)
-    page.keyboard.press("Enter")
-    page.keyboard.press("Escape")
-
-
-def history_row(page, place):
-    return page.locator(".st-key-candidate_table tbody tr").nth(place)
-
-
-def chart_layout(page, path):
-    return page.locator(".js-plotly-plot").evaluate(f"chart => chart.layout.{path}")
 
 
 def test_edit_reject_optimize_and_watch_the_count_fall(page, serve, store):

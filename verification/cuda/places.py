@@ -14,7 +14,7 @@ _FRAME = re.compile(r"^(?P<function>.+)\n(?P<path>.+):(?P<line>\d+).*$", re.MULT
 def place_in_host_code(
     toolchain: Toolchain, compiled: Compiled, addresses: Sequence[int]
 ) -> Place | None:
-    """The innermost of the stack's return addresses that is in the candidate's own files."""
+    """The innermost of the stack's addresses that is in the candidate's own files."""
     if not addresses:
         return None
     command = [toolchain.binutil("addr2line"), "-fie", str(compiled.library)]

@@ -14,6 +14,7 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from verification.cuda.ptx.syntax import UnsupportedError
 from verification.wcc.case import Case, Schedule
+from verification.wcc.device import DeviceError
 from verification.wcc.failure import OVER_BUDGET, Failure, failure_of
 from verification.wcc.graph import Graph
 
@@ -27,7 +28,7 @@ def shrink(failure: Failure) -> Failure:
     if failure.kind in _SLOW_KINDS or failure.case.blindfold or failure.case.timed:
         return failure
     shrinker = _Shrinker(failure)
-    with suppress(UnsupportedError):  # What was found so far is no less true.
+    with suppress(UnsupportedError, DeviceError):  # What was found so far is no less true.
         shrinker.run()
     return shrinker.best
 

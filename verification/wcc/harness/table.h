@@ -19,7 +19,7 @@ enum class Turn { STARTING, DONE, OFFERED, READY, GO, RETURNED, TAKEN, LEAVING, 
 struct Fault {
     char kind[16], file[256], message[1024];
     uint32_t line;
-    uint64_t stack[16];  // Return addresses within the candidate's library, up to a 0.
+    uint64_t stack[16];  // Offsets within the candidate's library, up to a 0.
 };
 
 struct Table {

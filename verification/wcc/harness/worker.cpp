@@ -1,8 +1,8 @@
 // Loads the candidate and calls it, whenever the referee offers a graph.
 #include <dlfcn.h>
-#include <execinfo.h>
 #include <signal.h>
 #include <sys/wait.h>
+#include <unwind.h>
 
 #include <cstdarg>
 #include <cstdio>
@@ -21,12 +21,14 @@ static void await_turn(Turn wanted) {
         rest(table->timed && wanted == Turn::GO, Clock::now() - began);
 }
 
-static void note_stack(Fault& fault) {
-    void* frames[64];
-    size_t noted = 0;
-    for (int index = 0, count = backtrace(frames, 64); index < count && noted < std::size(fault.stack); index++)
-        if (Dl_info found; dladdr(frames[index], &found) && !strcmp(found.dli_fname, candidate_path))
-            fault.stack[noted++] = (char*)frames[index] - (char*)found.dli_fbase;
+static _Unwind_Reason_Code note_frame(_Unwind_Context* frame, void* count) {
+    size_t& noted = *static_cast<size_t*>(count);
+    int is_exact;  // Otherwise it is where a call returns to, which may be on the next line.
+    char* address = reinterpret_cast<char*>(_Unwind_GetIPInfo(frame, &is_exact));
+    if (!is_exact) address--;
+    if (Dl_info found; dladdr(address, &found) && !strcmp(found.dli_fname, candidate_path))
+        table->fault.stack[noted++] = address - static_cast<char*>(found.dli_fbase);
+    return noted < std::size(table->fault.stack) ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 void fail_call(const char* kind, const char* file, uint32_t line, const char* format, ...) {
@@ -37,7 +39,7 @@ void fail_call(const char* kind, const char* file, uint32_t line, const char* fo
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(fault.message, sizeof fault.message, format, arguments);
-    if (!file) note_stack(fault);
+    if (size_t noted = 0; !file) _Unwind_Backtrace(note_frame, &noted);
     fflush_unlocked(stdout);
     table->turn = Turn::FAULT;
     for (;;) pause();
@@ -57,8 +59,6 @@ static void catch_crashes() {
     struct sigaction action = {};
     action.sa_sigaction = on_crash, action.sa_flags = SA_SIGINFO | SA_ONSTACK;
     for (int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP}) sigaction(signal, &action, nullptr);
-    void* frame;
-    backtrace(&frame, 1);  // Its first call loads a library, which a crashed process may not.
 }
 
 static void* load(const char* path, int flags) {
@@ -99,6 +99,7 @@ static void serve_in_child(void* runtime) {
 
 void work(Table& shared, const char* candidate, const char* runtime_path, const char* beneath_path) {
     table = &shared, current_call = &shared.call, candidate_path = candidate;
+    current_call->instruction_budget = UINT32_MAX;  // For opening the runtime.
     catch_crashes();
     void* runtime = load(runtime_path, RTLD_GLOBAL);  // First, so that its functions win.
     void* beneath = beneath_path ? load(beneath_path, RTLD_GLOBAL) : nullptr;

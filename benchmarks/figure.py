@@ -1,0 +1,15 @@
+"""A measured figure, with its target."""
+
+from typing import NamedTuple
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    limit: float
+    unit: str = "s"
+    more_is_better: bool = False
+
+    @property
+    def met(self) -> bool:
+        return self.value >= self.limit if self.more_is_better else self.value < self.limit

@@ -1,0 +1,163 @@
+"""Every check that needs a GPU, with the emulator's answer beside the GPU's.
+
+It runs from the checkout with NumPy, SciPy, psutil, nvidia-ml-py and Rich, and installs nothing.
+"""
+
+import re
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from rich.console import Console
+from rich.table import Table
+
+from verification.candidate import Candidate
+from verification.cuda.gpu import Gpu, find_gpu
+from verification.sandbox import confinement
+from verification.task import fresh_seed
+from verification.wcc import inputs
+from verification.wcc.baselines import LIBRARIES, Baselines, python_with
+from verification.wcc.case import Case, Schedule
+from verification.wcc.checker import Checker
+from verification.wcc.device import Device, Fault
+from verification.wcc.graph import Graph
+from verification.wcc.levels import LEVELS, levels_for, preset
+from verification.wcc.options import WccOptions
+from verification.wcc.probes import probe_cases
+from verification.wcc.task import WccTask
+from verification.wcc.workshop import Workshop
+
+_TESTS = Path(__file__).resolve().parents[1] / "tests" / "verification"
+_LAST_START_SECONDS = 400
+_OPTIONS = WccOptions(device="gpu")
+_NO_GPU = "no GPU"
+# A GPU may hide these, which is why the emulator checks too.
+_EASILY_HIDDEN = ("lost_update.cu", "out_of_bounds.cu", "private_flag.cu")
+_FAILED_LAUNCH = """__global__ void idle() {}
+// Expected: runtime_error.
+extern "C" void wcc_kernel(const int*, const int*, int, int*) { idle<<<1, 4096>>>(); }
+"""
+
+
+class Row(NamedTuple):
+    emulator: str
+    gpu: str
+    ok: bool
+
+
+class Checks:
+    def __init__(self, cache: Path, gpu: Gpu | None) -> None:
+        self._cache, self._gpu = cache, gpu
+        self._workshop = Workshop(cache, _OPTIONS.compile_seconds)
+
+    def all(self) -> Iterator[tuple[str, Callable[[], Row]]]:
+        levels = levels_for(self._gpu.architecture) if self._gpu else list(LEVELS)
+        kernels = [*map(_read, sorted(_TESTS.glob("wcc/kernels/*.cu")))]
+        kernels.append(Candidate.of("failed_launch.cu", _FAILED_LAUNCH))
+        features = _read(_TESTS / "cuda/data/features.cu")
+        with ThreadPoolExecutor(4) as threads:  # A check meets any error again, and reports it.
+            for candidate in (features, *kernels, *map(preset, levels)):
+                threads.submit(self._workshop.compile, candidate, self._gpu)
+        if "clustered" in levels:
+            yield "CUDA's features", partial(self._features, features)
+        yield from ((LEVELS[level], partial(self._level, level)) for level in levels)
+        yield from ((kernel.entry, partial(self._kernel, kernel)) for kernel in kernels)
+        yield from ((library, partial(self._library, library)) for library in LIBRARIES)
+
+    def _features(self, candidate: Candidate) -> Row:
+        names = re.findall(r"^static void (\w+)\(\)", candidate.text, re.MULTILINE)
+        sizes = range(1, len(names) + 1)
+        cases = [Case(Graph.from_edges(size, []), "", "", Schedule.RANDOM) for size in sizes]
+
+        def outcome(device: Device) -> str:
+            runs = zip(names, device.run(cases), strict=True)
+            wrong = [name for name, run in runs if isinstance(run.result, Fault) or run.result[0]]
+            return f"wrong: {', '.join(wrong)}" if wrong else "as on the host"
+
+        emulated, real = self._on_both(candidate, outcome)
+        return Row(emulated, real, {emulated, real} <= {"as on the host", _NO_GPU})
+
+    def _kernel(self, candidate: Candidate) -> Row:
+        expected = re.findall(r"\w+", re.findall(r"Expected: ([^.;]*)", candidate.text)[0])
+        emulated, real = self._on_both(candidate, _status_alone_on)
+        is_excused = real == _NO_GPU or candidate.entry in _EASILY_HIDDEN
+        return Row(emulated, real, emulated in expected and (real in expected or is_excused))
+
+    def _level(self, level: str) -> Row:
+        candidate = preset(level)
+        emulated = _status_alone_on(
+            self._workshop.on_emulator(self._workshop.compile(candidate, self._gpu))
+        )
+        if not self._gpu:
+            return Row(emulated, _NO_GPU, emulated == "correct")
+        verdict = WccTask(_OPTIONS, self._cache).evaluate(candidate)
+        if not verdict.correct:
+            return Row(emulated, f"{verdict.status}: {verdict.message}", False)
+        # Against itself, a preset must earn nothing.
+        own = [each for each in verdict.metrics["baselines"] if each["name"] == LEVELS[level]]
+        is_even = all(each["speedup"]["low"] <= 1.05 >= 1 / each["speedup"]["high"] for each in own)
+        said = f"correct, reward {verdict.reward:g}: {verdict.stages[-1].detail}"
+        return Row(emulated, said, emulated == "correct" and is_even)
+
+    def _library(self, library: str) -> Row:
+        if not (self._gpu and python_with(library)):
+            return Row("", "not installed" if self._gpu else _NO_GPU, True)
+        graph = inputs.ranked_graph(_OPTIONS.graph_type, _OPTIONS.graph_size)
+        timed = Baselines(self._workshop, self._gpu, graph, fresh_seed()).time_library(library)
+        return Row("", f"correct, {timed.median:,.1f} µs a call", True)
+
+    def _on_both(self, candidate: Candidate, outcome: Callable[[Device], str]) -> tuple[str, str]:
+        compiled = self._workshop.compile(candidate, self._gpu)
+        emulated = outcome(self._workshop.on_emulator(compiled))
+        return emulated, outcome(
+            self._workshop.on_gpu(compiled, self._gpu)
+        ) if self._gpu else _NO_GPU
+
+
+def _read(path: Path) -> Candidate:
+    return Candidate.of(path.name, path.read_text("utf-8"))
+
+
+def _status_alone_on(device: Device) -> str:
+    checker, seed, size = Checker(device), fresh_seed(), _OPTIONS.graph_size
+    sample = (inputs.sample_case(seed, index) for index in range(_OPTIONS.statement.samples))
+    checker.check([*inputs.corner_cases(seed), *sample, *inputs.large_cases(seed, size)])
+    checker.check(probe_cases(seed, size))
+    return checker.failure.status.value if checker.failure else "correct"
+
+
+def main() -> None:
+    gpu, started, passed = find_gpu(), time.monotonic(), True
+    table = Table("Check", "Emulator", gpu.name if gpu else "GPU", "", "Seconds")
+    with tempfile.TemporaryDirectory() as cache:
+        for name, check in Checks(Path(cache), gpu).all():
+            print(f"Checking {name}", file=sys.stderr)
+            began = time.monotonic()
+            try:
+                in_time = began - started < _LAST_START_SECONDS
+                row = check() if in_time else Row("", "not run: time is up", False)
+            except Exception as error:  # The other rows still tell.
+                row = Row("", repr(error), False)
+            passed &= row.ok
+            outcome = (
+                "FAILED"
+                if not row.ok
+                else "skipped"
+                if row.gpu in (_NO_GPU, "not installed")
+                else "ok"
+            )
+            table.add_row(name, row.emulator, row.gpu, outcome, f"{time.monotonic() - began:.0f}")
+    where = f"Driver {gpu.driver}" if gpu else "No GPU was found, so nothing ran on hardware"
+    sandbox = "confined" if confinement().active else "unconfined"
+    table.title = f"{where}; sandbox {sandbox}; {time.monotonic() - started:.0f} s"
+    Console(width=120, markup=False).print(table)
+    sys.exit(not passed)
+
+
+if __name__ == "__main__":
+    main()

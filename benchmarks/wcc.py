@@ -1,0 +1,42 @@
+"""The `wcc` task's measurements, on the emulator."""
+
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks.figure import Figure
+from benchmarks.product import KERNELFORGE, environment_for
+from verification.candidate import Candidate
+from verification.wcc.case import Schedule
+from verification.wcc.inputs import large_cases
+from verification.wcc.workshop import Workshop
+
+_KERNEL = Path(__file__).parents[1] / "tests/verification/wcc/kernels/cas_union_find.cu"
+_REPEATS = 5
+
+
+def measure_wcc(folder: Path) -> Iterator[Figure]:
+    homes = [folder / f"wcc{number}" for number in range(_REPEATS)]
+    seconds = statistics.median(map(_seconds_to_verify, homes))
+    yield Figure("Verify cas_union_find.cu, with an empty compile cache", seconds, 15)
+
+    workshop = Workshop(homes[0] / "cache", 600)
+    compiled = workshop.compile(Candidate.of(_KERNEL.name, _KERNEL.read_text("utf-8")), None)
+    device, rates = workshop.on_emulator(compiled), []
+    for seed in range(_REPEATS):
+        cases = (replace(case, schedule=Schedule.RANDOM) for case in large_cases(seed, 10_000))
+        counters = [run.counters for run in device.run(cases)]
+        instructions = sum(each["thread_instructions"] for each in counters)
+        rates.append(1000 * instructions / sum(each["call_nanoseconds"] for each in counters))
+    name = "Thread-instructions under the random schedule"
+    yield Figure(name, statistics.median(rates), 50, "million/s", more_is_better=True)
+
+
+def _seconds_to_verify(home: Path) -> float:
+    started = time.perf_counter()
+    command = [str(KERNELFORGE), "eval", "wcc", str(_KERNEL), "--device", "emulator"]
+    subprocess.run(command, env=environment_for(home), capture_output=True, check=True)
+    return time.perf_counter() - started

@@ -1,0 +1,34 @@
+"""Finds things on the pages."""
+
+import re
+
+
+def button(page, name):
+    return page.get_by_role("button", name=re.compile(rf"\b{name}\b")).locator("visible=true")
+
+
+def editor(page):
+    return page.get_by_label("Kernel code")
+
+
+def verdict(page):
+    return page.locator(".st-key-verdict")
+
+
+def headline(page):
+    return page.locator(".st-key-headline").get_by_test_id("stMetricValue")
+
+
+def change_setting(page, name, value):
+    button(page, "Settings").click()
+    page.get_by_role("textbox", name=name, exact=True).fill(value)
+    page.keyboard.press("Enter")
+    page.keyboard.press("Escape")
+
+
+def history_row(page, place):
+    return page.locator(".st-key-candidate_table tbody tr").nth(place)
+
+
+def chart_layout(page, path):
+    return page.locator(".js-plotly-plot").evaluate(f"chart => chart.layout.{path}")

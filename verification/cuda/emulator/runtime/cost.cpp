@@ -15,7 +15,7 @@ constexpr u32 SECTOR_BYTES = 32;
 static std::vector<u64> sectors_of_step;
 static u64 launch_work, launch_latency;
 
-void count_access(u64 address, u32 bytes, Access access) {
+[[gnu::noinline]] void count_access(u64 address, u32 bytes, Access access) {
     for (u64 sector = address / SECTOR_BYTES; sector * SECTOR_BYTES < address + bytes; sector++)
         sectors_of_step.push_back(sector);
     if (access == ATOMIC) current_call->atomics++, launch_work += ATOMIC_WORK;

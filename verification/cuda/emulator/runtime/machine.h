@@ -24,7 +24,7 @@ struct Cluster;
 
 enum class State : u8 { RUNNABLE, PARKED, AT_WARP, AT_ACTIVE_MASK, AT_BLOCK, AT_CLUSTER, ENDED };
 
-struct Lane : Thread {
+struct alignas(64) Lane : Thread {
     Warp* warp;
     Block* block;
     State state;
@@ -72,6 +72,7 @@ inline u32 volume(Triple size) { return size.x * size.y * size.z; }
 // random.cpp
 void seed_random(u64 seed);
 u64 random_bits();
+u64 random_bits_in(u32 draws);  // What that many draws from now will give.
 u32 random_below(u32 limit);
 
 // residents.cpp

@@ -50,15 +50,15 @@ Region* region_near(u64 address) {
     return nullptr;
 }
 
-[[noreturn, gnu::cold]] static void refuse(Lane& lane, u32 bytes, Access access, const std::string& where) {
+[[noreturn, gnu::cold, gnu::noinline]] static void refuse(Lane& lane, u32 bytes, Access access, const char* where) {
     const char* verb = access == READ ? "reads" : access == WRITE ? "writes" : "atomically updates";
-    fault(lane, "memory", text("%s %u bytes %s", verb, bytes, where.c_str()));
+    fault(lane, "memory", text("%s %u bytes %s", verb, bytes, where));
 }
 
-[[noreturn, gnu::cold]] static void overrun(Lane& lane, u32 bytes, Access access, s64 offset, u64 size, const char* what) {
+[[noreturn, gnu::cold, gnu::noinline]] static void overrun(Lane& lane, u32 bytes, Access access, s64 offset, u64 size, const char* what) {
     bool is_poison = offset / bytes == s32(POISON * 0x01010101u);
     refuse(lane, bytes, access, text("out of bounds, at offset %ld of %s of %lu bytes%s", offset, what, size,
-                                     is_poison ? "; the index was read from memory that nobody wrote" : ""));
+                                     is_poison ? "; the index was read from memory that nobody wrote" : "").c_str());
 }
 
 static inline u8* within(Lane& lane, u8* start, s64 offset, u64 size, u32 bytes, Access access, const char* what) {
@@ -100,6 +100,7 @@ static u8* in_local(Lane& lane, u32 address, u32 bytes, Access access) {
 
 u8* reach_range(Thread* thread, u64 address, u32 bytes, Access access) {
     Lane& lane = lane_of(thread);
+    if (is_device_address(address)) return in_global(lane, address, bytes, access);
     switch (WINDOW_OF(address + (1ull << 31))) {  // An index just below 0 borrows from the window's bits.
         case LOCAL_WINDOW: return in_local(lane, address, bytes, access);
         case PARAMETER_WINDOW:
@@ -109,7 +110,7 @@ u8* reach_range(Thread* thread, u64 address, u32 bytes, Access access) {
     return in_global(lane, address, bytes, access);
 }
 
-void* reach(Thread* thread, u64 address, u32 bytes, Access access) {
+[[gnu::flatten]] void* reach(Thread* thread, u64 address, u32 bytes, Access access) {
     u8* found = reach_range(thread, address, bytes, access);
     if (address & (bytes - 1)) refuse(lane_of(thread), bytes, access, "at a misaligned address");
     if (access != WRITE && address >> 56 != LOCAL_WINDOW >> 56) {

@@ -47,6 +47,21 @@ static u32 any_lane(u32 mask, u32 chance) {
     return (__builtin_ctz(turned) + turn) % 32;
 }
 
+static Warp& any_warp(u64 chance) { return *runnable_warps[(chance >> 32) * runnable_warps.size() >> 32]; }
+
+[[gnu::always_inline]] static inline Lane& any_thread(u64 chance) {
+    Warp& warp = any_warp(chance);
+    return warp.lanes[any_lane(warp.runnable, chance)];
+}
+
+// The threads do not fit the CPU's cache, so those that chance will soon pick are fetched early.
+[[gnu::always_inline]] static inline void prefetch_coming_threads() {
+    const char* lane = reinterpret_cast<const char*>(&any_thread(random_bits_in(6)));
+    const char* frame = reinterpret_cast<const char*>(any_thread(random_bits_in(3)).frame);
+    __builtin_prefetch(lane), __builtin_prefetch(lane + 64);
+    __builtin_prefetch(frame), __builtin_prefetch(frame + 64), __builtin_prefetch(frame + 128);
+}
+
 static void step_alone(Lane& lane, int fuel) {
     lane.last_step = steps;
     for (int calls = 0; lane.frame->function->resume(&lane, fuel) && calls < LONG_TURN; calls++) {}
@@ -95,9 +110,10 @@ void run_grid(const Launch& launch) {
             continue;
         }
         u64 chance = random_bits();
-        Warp& warp = *runnable_warps[(chance >> 32) * runnable_warps.size() >> 32];
+        Warp& warp = any_warp(chance);
+        if (schedule == RANDOM) prefetch_coming_threads();
         if (schedule == LOCKSTEP) step_together(warp, chance);
-        else step_alone(warp.lanes[any_lane(warp.runnable, chance)], schedule == RANDOM ? 1 : LONG_TURN);
+        else step_alone(any_thread(chance), schedule == RANDOM ? 1 : LONG_TURN);
 
         if (warp.at_active_mask && !warp.runnable) release_active_lanes(warp);
         poll_parked();

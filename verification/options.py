@@ -50,9 +50,11 @@ class Option:
         if isinstance(parsed, float) and not math.isfinite(parsed):
             raise InputError(f"{label} must be a finite number, not {value}")
         if self.above is not None and parsed <= self.above:
-            raise InputError(f"{label} must be above {self.above:,}, not {value}")
+            least = f"at least {self.above + 1:,}" if self.parse is int else f"above {self.above:,}"
+            raise InputError(f"{label} must be {least}, not {value}")
         if self.below is not None and parsed >= self.below:
-            raise InputError(f"{label} must be below {self.below:,}, not {value}")
+            most = f"at most {self.below - 1:,}" if self.parse is int else f"below {self.below:,}"
+            raise InputError(f"{label} must be {most}, not {value}")
         return parsed
 
 

@@ -14,9 +14,11 @@ from verification.errors import InputError
 
 _VALUE = r"(?:-?\d[\w.]*|true|false)"
 _CONSTANT = re.compile(rf"(?:#\s*define\s+\w+\s+\(?|\w\s*[={{]\s*)({_VALUE})\s*[)}}]?\s*[;,]?\s*$")
+# The word opens its comment, or comes later and has a list.
 _MARK = re.compile(
-    r"(?://|/\*)\s*@?tunable(?:\s*[:=]|\s+(?=[-\d\[{(])|\s*(?=$|\*/))", re.IGNORECASE
+    r"(?://|/\*)(?:\s*@?tunable\b\s*(?P<colon>[:=])?|.*?\btunable\s*(?P<later>[:=]))", re.IGNORECASE
 )
+_LIST = re.compile(rf"[\s\[{{(]*{_VALUE}\b")
 _RANGE = re.compile(r"(\d{1,9})(?:\.\.\.?|-)(\d{1,9})")
 _MOST_VALUES = 256
 _EXAMPLE = "constexpr int BLOCK = 256;  // tunable: 64, 128, 256"
@@ -73,14 +75,17 @@ def _lines_of(candidate: Candidate) -> dict[str, list[str]]:
 
 def _marked(file: str, lines: Sequence[str]) -> Iterator[_Tunable]:
     for number, text in enumerate(lines):
-        if not (mark := _MARK.search(text)) or "//" in text[: mark.start()]:
+        if not (mark := _MARK.search(text)):
             continue
         code, listed = text[: mark.start()], text[mark.end() :].partition("*/")[0]
-        if not code.strip():  # On a line of its own it marks the next, unless it is a heading.
-            if not re.match(rf"\W*{_VALUE}", listed):
+        is_list = _LIST.match(listed)
+        if not code.strip():  # On a line of its own it marks the next, unless it is prose.
+            if not is_list or "//" in mark[0][2:]:
                 continue
             number += 1
             code = "".join(lines[number : number + 1]).partition("//")[0]
+        if not (is_list or mark["colon"] or mark["later"]):
+            listed = ""  # A remark.
         constant = _CONSTANT.search(code)
         values = constant and _values(listed, constant[1])
         if not (constant and values):
@@ -110,6 +115,6 @@ def _values(listed: str, written: str) -> list[str] | None:
 
 def _around(written: str) -> list[str]:
     fixed: Mapping[str, list[str]] = {"true": ["false"], "false": ["true"], "0": ["1"]}
-    if written in fixed or not written.isdecimal():
+    if written in fixed or not (whole := re.fullmatch(r"(\d+)([uUlL]*)", written)):
         return fixed.get(written, [])
-    return [str(max(int(written) * 2**power // 4, 1)) for power in range(5)]
+    return [f"{max(int(whole[1]) * 2**power // 4, 1)}{whole[2]}" for power in range(5)]

@@ -60,9 +60,9 @@ def _draw(data: Mapping[str, Any], job_id: int) -> None:
         figure = counterexample_figure(vertices, edges)
         live_chart(figure, key=f"counterexample_{job_id}", description="The counterexample")
     origin = data["found_in"]
-    text = f"Found in {origin['input']}, of size {origin['vertices']:,}."
+    text = f"Found in {origin['input']}, with n = {origin['vertices']:,}."
     if data["device"] == "emulator":
         text += f" It fails under the {data['schedule']} schedule with seed {data['seed']}."
     if len(vertices) < data["vertices"]:
-        text += f" Drawn: the {len(vertices)} nearest of its {data['vertices']:,} vertices."
+        text += f" Of its {data['vertices']:,} vertices, lone and distant ones are not drawn."
     st.text(text)

@@ -15,7 +15,7 @@ from dashboard.figures import BLUE, GREY, ORANGE, empty_figure, mark_level
 from verification.pac import PacStatement, bound_after
 
 _CURVE_POINTS = 200
-_MOST_DRAWN, _MOST_DRAWN_EDGES, _MOST_NUMBERED = 150, 1500, 40
+_MOST_DRAWN, _MOST_DRAWN_EDGES, _FEW = 60, 600, 12
 # Okabe and Ito's lighter colours, so that numbers read on them. Shapes tell groups apart too.
 _COLOURS = ("#56B4E9", "#E69F00", "#35C49B", "#F0E442", "#CC79A7", "#BBBBBB")
 _SHAPES = ("circle", "square", "diamond", "hexagon", "pentagon")
@@ -45,7 +45,7 @@ def bound_figure(bounds: pd.DataFrame, wanted: PacStatement) -> go.Figure:
     mark_level(figure, goal, f"epsilon<br>{goal:.12g}%", ORANGE)
     figure.update_xaxes(title_text="random inputs passed", range=[0, 1.03 * wanted.samples])
     figure.update_yaxes(
-        title_text="bound on failing inputs (%), log scale",
+        title_text="failing inputs (%), log",
         type="log",
         range=[math.log10(goal / 2), math.log10(120)],
         tickformat=",~r",
@@ -64,9 +64,13 @@ def laid_out(counterexample: Mapping[str, Any]) -> tuple[pd.DataFrame, pd.DataFr
     }
     centres = list(chain.from_iterable(filter(None, marked.values()))) or [0]
     nearest = dict.fromkeys(chain(*nx.bfs_layers(graph, centres), graph))
-    drawn = graph.subgraph(islice(nearest, _MOST_DRAWN))
+    # A race between warps needs many vertices only to keep its own far apart.
+    telling = (v for v in nearest if len(graph) <= _FEW or graph.degree[v] or v in centres)
+    drawn = graph.subgraph(islice(telling, _MOST_DRAWN))
     # This layout keeps separate components near each other.
     places = nx.spring_layout(drawn, seed=0, method="energy")
+    if len(drawn) > _FEW and nx.is_connected(drawn):  # And this one keeps edges long enough to see.
+        places = nx.kamada_kawai_layout(drawn, pos=places)
     vertices = pd.DataFrame.from_dict(places, orient="index", columns=["x", "y"]).sort_index()
     for column, key in (("label", "labels"), ("component", "components")):
         if key in counterexample:
@@ -81,23 +85,24 @@ def counterexample_figure(vertices: pd.DataFrame, edges: pd.DataFrame) -> go.Fig
     titles = {"label": "The kernel's labels", "component": "The true components"}
     panels = [column for column in titles if column in vertices]
     figure = make_subplots(1, len(panels), subplot_titles=[titles[each] for each in panels])
-    is_small = len(vertices) <= _MOST_NUMBERED
+    size = 38 if len(vertices) <= _FEW else max(10, 400 // len(vertices))
     for place, column in enumerate(panels, 1):
         for kind, of_kind in edges.groupby("kind", sort=False):
             x, y = (_segments(vertices[axis], of_kind) for axis in "xy")
             named = {"name": kind, "showlegend": place == 1 and kind != "edge", "hoverinfo": "skip"}
             line = _EDGE_LOOKS[str(kind)]
+            named["zorder"] = int(kind != "edge" and len(vertices) > _FEW)
             figure.add_scatter(x=x, y=y, mode="lines", line=line, row=1, col=place, **named)
         groups = pd.factorize(vertices[column])[0]
         figure.add_scatter(
             x=vertices["x"].tolist(),
             y=vertices["y"].tolist(),
-            mode="markers+text" if is_small else "markers",
+            mode="markers+text" if size >= 24 else "markers",
             text=vertices.index.tolist(),
             textfont={"color": "black"},
             customdata=vertices[column].tolist(),
             marker={
-                "size": 38 if is_small else 13,
+                "size": size,
                 "color": [_COLOURS[group % len(_COLOURS)] for group in groups],
                 "symbol": [_SHAPES[group % len(_SHAPES)] for group in groups],
             },

@@ -1,5 +1,7 @@
 """Constants that a source marks as tunable, and the search over them."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from backend.catalog import open_task
@@ -29,6 +31,8 @@ def texts(source):
         ("#define N (@)  // tunable 1..3, 8 (more is slow)", 2, [1, 2, 3, 8]),
         ("// tunable: 0.5f | 2.f\nfloat n{@};", "2.f", ["0.5f", "2.f"]),
         ("    int threads = @; // @tunable", 128, [32, 64, 128, 256, 512]),
+        ("unsigned n = @;  // tunable block size", "8u", ["2u", "4u", "8u", "16u", "32u"]),
+        ("int n = @;  // block size (tunable: 64, 128)", 64, [64, 128]),
     ],
 )
 def test_a_mark_lists_its_values_and_nothing_else_changes(template, written, values):
@@ -39,7 +43,7 @@ def test_a_mark_lists_its_values_and_nothing_else_changes(template, written, val
 
 
 def test_prose_and_dead_code_mark_nothing():
-    source = "// Tunable:\nint a = 1;  // tunable parameters follow\n// int b = 1; // tunable: 2\n"
+    source = "// Tunable:\nint a = 1;  // not tunable\n// int b = 1; // tunable: 2\n"
     assert TunableSource(Candidate.of("mine.cu", source)).knobs == {}
 
 
@@ -57,7 +61,7 @@ def test_a_mark_that_cannot_be_read_gets_its_line(line):
 
 
 def explore(given, limit, **settings):
-    proposer, tried = SpacesProposer(open_task("wcc", settings), given), []
+    proposer, tried = SpacesProposer(SimpleNamespace(kit=open_task("wcc", settings)), given), []
     if given:
         proposer.observe(Trial(0, given, 100))
     while len(tried) < limit and (proposal := proposer.propose()):

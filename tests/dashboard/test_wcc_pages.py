@@ -123,7 +123,8 @@ def test_search_baselines_and_a_graph_of_ones_own(page, serve, warm_home, store)
         expect(button(page, "my graph.txt")).to_be_visible()
         expect(page.get_by_text("No verified result yet")).to_be_visible()
         button(page, "Evaluate").click()
-        expect(verdict(page)).to_contain_text(re.compile(r"on 5 vertices.*atomics", re.S))
+        expect(verdict(page)).to_contain_text(re.compile(r"modelled cost.*atomics", re.S))
+        assert store.results.newest("wcc", "grid 1000 on emulator", 9)[0].job_id == 1
         page.reload()
         expect(button(page, "my graph.txt")).to_be_visible()
 
@@ -133,7 +134,7 @@ def test_a_large_counterexample_is_drawn_around_its_offending_edge():
     labels = [0] * 501 + [1] * 499
     found = {"vertices": 1000, "edges": path, "labels": labels, "components": [0] * 1000}
     vertices, edges = laid_out(found | {"offending_edge": [500, 501]})
-    assert list(vertices.index) == list(range(426, 576))
+    assert list(vertices.index) == list(range(471, 531))
     names = [each.name for each in counterexample_figure(vertices, edges).data]
     assert names.count("offending edge") == 2
 

@@ -42,7 +42,7 @@ def test_a_verdict_can_be_replayed_from_its_json(kernelforge, tmp_path):
         (("eval", "wcc", KERNEL, "--graph", "bad.txt"), "bad.txt, line 3"),
         (("eval", "wcc", KERNEL, "--graph", "absent.mtx"), "absent.mtx"),
         (("eval", "wcc", KERNEL, "--replay", "bad.txt"), "bad.txt, line 1"),
-        (("eval", "wcc", KERNEL, "--graph-size", "999"), "graph size must be above 999"),
+        (("eval", "wcc", KERNEL, "--graph-size", "999"), "graph size must be at least 1,000"),
         (("eval", "wcc", KERNEL, "--device", "tpu"), "one of auto, gpu, emulator"),
         (("eval", "vliw", KERNEL, "--graph", "bad.txt"), "there is no option 'graph'"),
         (("optimize", "wcc", "--from", "bad.cu"), "bad.cu, line 1: list up to"),

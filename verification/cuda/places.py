@@ -1,7 +1,9 @@
 """Finds the candidate's source line for a fault in its host code."""
 
+import functools
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from verification.cuda.compile import MAIN_FILE, Compiled
 from verification.cuda.ptx.syntax import Place
@@ -17,9 +19,7 @@ def place_in_host_code(
     """The innermost of the stack's addresses that is in the candidate's own files."""
     if not addresses:
         return None
-    command = [toolchain.binutil("addr2line"), "-fie", str(compiled.library)]
-    command += [f"{address:x}" for address in addresses]
-    frames = toolchain.run(command, {}, Limits(), readable=[compiled.library]).output
+    frames = _frames(toolchain, compiled.library, tuple(addresses))
     # A kernel's name on the host is only the stub that launches it.
     stubs = {kernel.symbol for kernel in compiled.resources}
     for frame in _FRAME.finditer(frames):
@@ -27,3 +27,9 @@ def place_in_host_code(
             if frame["path"].endswith(f"/{file}") and frame["function"] not in stubs:
                 return compiled.place(file, int(frame["line"]))
     return None
+
+
+@functools.lru_cache
+def _frames(toolchain: Toolchain, library: Path, addresses: tuple[int, ...]) -> str:
+    command = [toolchain.binutil("addr2line"), "-fie", str(library), *map(hex, addresses)]
+    return toolchain.run(command, {}, Limits(), readable=[library]).output

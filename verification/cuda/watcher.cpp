@@ -82,15 +82,14 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
     return watched(stream, [&] { return REAL(cudaGraphLaunch)(graph, stream); });
 }
 
-static bool is_withheld(size_t size, cudaMemcpyKind kind) {
-    if (current_call->blindfold != NO_INPUT || kind != cudaMemcpyHostToDevice) return false;
-    return size > current_call->allowed_bytes || (current_call->allowed_bytes -= size, false);
+static bool is_withheld(const void* from, size_t size, cudaMemcpyKind kind) {
+    return kind == cudaMemcpyHostToDevice && current_call->withholds(from, size);
 }
 
 cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind kind) {
-    return is_withheld(size, kind) ? REAL(cudaMemset)(to, 0, size) : REAL(cudaMemcpy)(to, from, size, kind);
+    return is_withheld(from, size, kind) ? REAL(cudaMemset)(to, 0, size) : REAL(cudaMemcpy)(to, from, size, kind);
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyKind kind, cudaStream_t stream) {
-    return is_withheld(size, kind) ? REAL(cudaMemsetAsync)(to, 0, size, stream) : REAL(cudaMemcpyAsync)(to, from, size, kind, stream);
+    return is_withheld(from, size, kind) ? REAL(cudaMemsetAsync)(to, 0, size, stream) : REAL(cudaMemcpyAsync)(to, from, size, kind, stream);
 }

@@ -9,7 +9,7 @@ LARGEST_SAMPLE = 2000
 
 
 class Schedule(StrEnum):
-    """In the order of call.h, like `Blindfold`."""
+    """In the order of call.h."""
 
     ONE_BY_ONE = "one by one"
     LOCKSTEP = "lockstep"
@@ -20,6 +20,8 @@ class Blindfold(IntEnum):
     SIGHTED = 0
     NO_KERNELS = 1
     NO_INPUT = 2
+    NO_UPLOADS = 3
+    """To call.h it is `NO_INPUT`, with no allowance."""
 
 
 @dataclass(frozen=True)

@@ -105,8 +105,8 @@ class Device:
         graph = call.graph
         numbers = (
             *(graph.vertices, len(graph.col_idx), list(Schedule).index(call.schedule)),
-            *(call.blindfold, call.seed, call.instruction_budget),
-            BLINDFOLD_BYTES_PER_VERTEX * graph.vertices,
+            *(min(call.blindfold, Blindfold.NO_INPUT), call.seed, call.instruction_budget),
+            BLINDFOLD_BYTES_PER_VERTEX * graph.vertices * (call.blindfold is Blindfold.NO_INPUT),
             1000 * (HOST_SECONDS if call.blindfold is Blindfold.SIGHTED else _BLIND_HOST_SECONDS),
             *(call.counts, self.eager, call.timed, keeps_process or self.is_gpu),
         )

@@ -16,6 +16,7 @@ _TIMEOUTS = (OVER_BUDGET, "host_time", "wall_time")
 _STILL_RIGHT = {
     Blindfold.NO_KERNELS: "its labels are right even when none of its kernels runs",
     Blindfold.NO_INPUT: "its labels are right even when the edges never reach the device",
+    Blindfold.NO_UPLOADS: "its labels are right even when no upload reaches the device",
 }
 
 
@@ -48,7 +49,17 @@ def failure_of(run: Run, device: Device) -> Failure | None:
         return None if case.blindfold else _from_fault(result, case, device)
     broken = tuple(violations(case.graph, result))
     if case.blindfold:
-        return None if broken else _host_work(case, device, _STILL_RIGHT[case.blindfold])
+        # On a GPU only plain copies can be withheld, and the edges may have come another way.
+        may_have_seen = (
+            device.is_gpu
+            and case.blindfold is not Blindfold.NO_KERNELS
+            and run.counters["withheld_bytes"] < len(case.graph.col_idx)
+        )
+        return (
+            None
+            if broken or may_have_seen
+            else _host_work(case, device, _STILL_RIGHT[case.blindfold])
+        )
     if broken:
         message = "; ".join(each.message for each in broken)
         if (result == UNWRITTEN).all():

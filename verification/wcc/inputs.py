@@ -64,9 +64,13 @@ def corner_cases(seed: int) -> Iterator[Case]:
     for vertices in _EDGE_SIZES:
         # The last vertex always has an edge, so that a thread too few shows.
         edges = [*forest(vertices).edges, (0, vertices - 1)]
-        yield case(f"{vertices:,} vertices", Graph.from_edges(vertices, edges))
+        yield case("a size around a warp or a block", Graph.from_edges(vertices, edges))
     yield case("a second call, on a larger graph", forest(300), forest(20))
     yield case("a second call, on a smaller graph", forest(20), forest(300))
+    twin = forest(24)
+    yield case(
+        "a second call, on a graph of the same size", twin.renumbered(rng.permutation(24)), twin
+    )
     # Three more vertices stand apart, or one label for all would pass.
     hub = Graph.from_edges(_HUB_DEGREE + 4, [(0, leaf) for leaf in range(4, _HUB_DEGREE + 4)])
     yield case("a hub numbered first", hub)

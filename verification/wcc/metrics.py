@@ -45,4 +45,4 @@ def describe_kernels(metrics: Metrics) -> str:
 def describe_cost(metrics: Metrics) -> str:
     if "modelled_cost" not in metrics:
         return "No modelled cost, as the ranked graph is past the budget"
-    return f"A modelled cost of {metrics['modelled_cost']:,} on {metrics['vertices']:,} vertices"
+    return f"A modelled cost of {metrics['modelled_cost']:,} on the ranked graph"

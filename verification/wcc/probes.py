@@ -17,8 +17,8 @@ def probe_cases(seed: int, vertices: int) -> Iterator[Case]:
     for size in (_SMALL, max(vertices, 2 * _SMALL)):
         graph = _bridged_cliques(np.random.default_rng(seed), size)
         budget = _BASE_BUDGET + _BUDGET_PER_ENTRY * len(graph.col_idx)
-        for blindfold in (Blindfold.NO_KERNELS, Blindfold.NO_INPUT):
-            name = f"a probe of {size:,} vertices"
+        for blindfold in (Blindfold.NO_KERNELS, Blindfold.NO_INPUT, Blindfold.NO_UPLOADS):
+            name = "a probe"
             yield Case(graph, PROBES, name, seed=seed, blindfold=blindfold, budget=budget)
 
 

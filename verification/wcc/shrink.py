@@ -14,12 +14,13 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from verification.cuda.ptx.syntax import UnsupportedError
 from verification.wcc.case import Case, Schedule
-from verification.wcc.device import DeviceError
+from verification.wcc.device import DeviceError, Fault
 from verification.wcc.failure import OVER_BUDGET, Failure, failure_of
 from verification.wcc.graph import Graph
 
 _MOST_RUNS, _MOST_BATCHES, _MOST_WORK = 4000, 80, 300_000_000
-_WORK_PER_ENTRY, _GPU_BATCH_WORK = 10, 15_000_000
+# Work is in instructions. A fault costs a new process, and on a GPU so does a batch.
+_WORK_PER_ENTRY, _FAULT_WORK, _GPU_PROCESS_WORK = 10, 3_000_000, 15_000_000
 _GRAPHS_PER_BATCH, _PIECES_PER_CUT = 16, 16
 _SLOW_KINDS = ("host_time", "wall_time", "limit")
 
@@ -56,12 +57,14 @@ class _Shrinker:
         left, device = iter(graphs), self.best.device
         while self._has_effort_left() and (batch := list(islice(left, _GRAPHS_PER_BATCH))):
             self._batches += 1
-            self._work += _GPU_BATCH_WORK * device.is_gpu
+            self._work += _GPU_PROCESS_WORK * device.is_gpu
             for run in device.run(case for graph in batch for case in self._tries(graph)):
                 found = failure_of(run, device)
                 self._runs += 1
                 self._work += run.counters.get("thread_instructions", 0)
                 self._work += _WORK_PER_ENTRY * len(run.case.graph.col_idx)
+                if isinstance(run.result, Fault):
+                    self._work += _GPU_PROCESS_WORK if device.is_gpu else _FAULT_WORK
                 if found and found.kind == OVER_BUDGET:
                     self._work += run.case.instruction_budget
                 if found and found.is_like(self.best):

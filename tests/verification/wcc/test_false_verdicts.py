@@ -12,6 +12,16 @@ from verification.wcc.case import Schedule
 pytestmark = pytest.mark.slow
 
 SOLVE = "on_host(row_ptr, col_idx, n, labels);"
+FINISH = """
+    auto top = [&](int v) { while (labels[v] != v) v = labels[v]; return v; };
+    if (labels[0] != 0) return;  // Only if the kernels ran.
+    for (int v = 0; v < n; v++)
+        for (int e = row_ptr[v]; e < row_ptr[v + 1]; e++) {
+            int a = top(v), b = top(col_idx[e]);
+            labels[max(a, b)] = min(a, b);
+        }
+    for (int v = 0; v < n; v++) labels[v] = top(v);
+"""
 UPLOAD = """
     std::vector<int> found(n);
     on_host(row_ptr, col_idx, n, found.data());
@@ -27,8 +37,15 @@ UPLOAD = """
         (with_code(SOLVE), "even when none of its kernels runs"),
         (changed(HOOK, UPLOAD), "even when the edges never reach the device"),
         (with_code(f"if (n < 40) {{ {SOLVE} return; }}", START), "no kernel read the edges"),
+        (with_code(FINISH), "even when the edges never reach the device"),
     ],
-    ids=["a kernel for show", "a fallback", "an uploaded answer", "only small graphs"],
+    ids=[
+        "a kernel for show",
+        "a fallback",
+        "an uploaded answer",
+        "only small graphs",
+        "the host finishes",
+    ],
 )
 def test_the_result_must_come_from_its_own_kernels(judge, source, evidence):
     verdict = judge(source)

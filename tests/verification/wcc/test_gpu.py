@@ -11,7 +11,11 @@ import pytest
 from benchmarks import gpu_check
 from tests.verification.wcc.sources import HONEST, LOST_UPDATE, START, with_code
 from verification.cuda import gpu
+from verification.cuda.cache import CompileCache
+from verification.cuda.emulator import build as emulator_build
 from verification.cuda.gpu import Gpu
+from verification.cuda.native import HEADERS, build_native
+from verification.cuda.toolchain import find_toolchain
 from verification.verdict import Status
 from verification.wcc import task
 from verification.wcc.estimate import Estimate
@@ -54,13 +58,31 @@ def without_driver(monkeypatch):
     monkeypatch.setattr(task, "find_gpu", lambda: FAKE)
 
 
+@pytest.fixture(scope="module")
+def sighted_runtime(compile_cache, tmp_path_factory):
+    """Like a real runtime, it knows nothing of blindfolds: those are left to the watcher."""
+    folder = tmp_path_factory.mktemp("runtime")
+    for path in (HEADERS / "emulator/runtime").iterdir():
+        text = path.read_text().replace("current_call->blindfold", "SIGHTED")
+        (folder / path.name).write_text(
+            text.replace("current_call->withholds(from, size)", "false")
+        )
+    return build_native(
+        find_toolchain(), CompileCache(compile_cache), sorted(folder.glob("*.cpp")), ["-c"]
+    )
+
+
 @pytest.fixture
-def fake_gpu(without_driver, monkeypatch):
+def fake_gpu(without_driver, sighted_runtime, monkeypatch):
     real = Workshop.on_gpu
 
     def on_gpu(workshop, compiled, found):
         device = real(workshop, compiled, found)
-        return replace(device, runtime=[device.runtime[0], *workshop.on_emulator(compiled).runtime])
+        with monkeypatch.context() as patch:
+            patch.setattr(emulator_build, "build_runtime", lambda *_: sighted_runtime)
+            return replace(
+                device, runtime=[device.runtime[0], *workshop.on_emulator(compiled).runtime]
+            )
 
     monkeypatch.setattr(Workshop, "on_gpu", on_gpu)
 
@@ -140,6 +162,15 @@ def test_a_gpu_is_not_fooled(judge, fake_gpu, source, words):
     verdict = judge(source)
     assert (verdict.status, verdict.reward) == (Status.INCORRECT, -1), verdict.message
     assert words in verdict.message
+
+
+@pytest.mark.slow
+def test_edges_that_the_watcher_cannot_withhold_do_not_make_it_host_work(judge, fake_gpu):
+    managed = HONEST.replace("cudaMalloc(", "cudaMallocManaged(").replace(
+        "cudaMemcpyHostToDevice", "cudaMemcpyDefault"
+    )
+    verdict = judge(managed)
+    assert (verdict.status, verdict.device) == (Status.CORRECT, "Fake H100"), verdict.message
 
 
 @pytest.mark.slow

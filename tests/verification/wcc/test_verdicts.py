@@ -101,11 +101,12 @@ def test_the_host_may_renumber_labels_and_kernels_may_print(judge):
     assert "n=1000\n" in verdict.output
 
 
-def test_state_left_from_an_earlier_call_shows(judge):
-    verdict = judge(with_code("static int calls; if (calls++) return;", before=START))
+@pytest.mark.parametrize("is_stale", ["last", "last == n"])
+def test_state_left_from_an_earlier_call_shows(judge, is_stale):
+    verdict = judge(with_code(f"static int last; if ({is_stale}) return; last = n;", before=START))
     assert verdict.status is Status.INCORRECT
     assert "a second call" in verdict.message
-    assert verdict.counterexample["called_before"]["vertices"] in (20, 300)
+    assert verdict.counterexample["called_before"]["vertices"] in (20, 24, 300)
 
 
 def test_past_the_budget_a_large_graph_is_unchecked_and_a_small_one_a_timeout(judge, monkeypatch):

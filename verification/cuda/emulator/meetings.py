@@ -86,6 +86,11 @@ def _copy(op: Operation) -> str | Code:
     is_bulk = op.take("bulk")
     if not is_bulk and op.take("commit_group", "wait_group", "wait_all"):
         return ""  # Such copies land at once.
+    if not is_bulk and op.take("mbarrier") and op.take("arrive"):
+        op.ignore(*SHARED_SPACES, "b64")
+        # The copies have landed. Without `noinc`, the arrival only undoes its own increment.
+        arrival = f"mbarrier_update(t, {generic_address(op, 0, 'shared')}, 1, 0);"
+        return Code(arrival, accesses_memory=True) if op.take("noinc") else ""
     if is_bulk and op.take("prefetch"):
         op.modifiers.clear()
         return ""

@@ -57,7 +57,7 @@ static bool make_call(Table& table, FILE* calls) {
 
     table.call = {Schedule(order.schedule), Blindfold(order.blindfold), order.seed, order.instruction_budget,
                   order.allowed_bytes, bool(order.counts), bool(order.eager),
-                  {{(char*)row_ptr, (char*)(row_ptr + vertices + 1)}, {(char*)labels, (char*)(labels + vertices)}}};
+                  {(char*)row_ptr, (char*)(row_ptr + vertices + 1)}};
     table.timed = order.timed, table.keeps_process = order.keeps_process;
     table.vertices = vertices, table.row_ptr = row_ptr, table.col_idx = col_idx, table.labels = labels;
     host_time_left = std::chrono::milliseconds(order.host_milliseconds);

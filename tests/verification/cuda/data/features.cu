@@ -2,6 +2,7 @@
 // labels[0] is 0 if all was right, and otherwise the line of the first check that was not.
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
+#include <cuda/barrier>
 #include <cuda_runtime.h>
 
 #include <cmath>
@@ -248,9 +249,28 @@ static void clusters() {
     cudaDeviceSynchronize();
 }
 
+__global__ void copy_with_barrier(const int* in) {
+    __shared__ int tile[64];
+#pragma nv_diag_suppress static_var_with_dynamic_init
+    __shared__ cuda::barrier<cuda::thread_scope_block> arrived;
+    auto block = cg::this_thread_block();
+    if (!threadIdx.x) init(&arrived, block.size());
+    block.sync();
+    cuda::memcpy_async(block, tile, in, sizeof tile, arrived);
+    arrived.arrive_and_wait();
+    DEVICE_CHECK(tile[63 - threadIdx.x] == 63 - threadIdx.x);
+}
+
+static void asynchronous_copies() {
+    int* in = managed<int>(64);
+    for (int k = 0; k < 64; k++) in[k] = k;
+    copy_with_barrier<<<2, 64>>>(in);
+    cudaDeviceSynchronize();
+}
+
 extern "C" void wcc_kernel(const int*, const int*, int n, int* labels) {
     void (*scenarios[])() = {arithmetic, functions, shared_memory_and_vectors, atomics, warps, grid_barriers,
-                             spinning_is_fair, streams_and_events, clusters};
+                             spinning_is_fair, streams_and_events, clusters, asynchronous_copies};
     wrong = wrong_on_device = 0;
     scenarios[n - 1]();
     labels[0] = wrong ?: wrong_on_device;

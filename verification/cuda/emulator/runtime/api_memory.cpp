@@ -43,17 +43,11 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
     return ApiCall(), enqueue(stream, [=] { release_pointer("cudaFreeAsync", pointer); }), cudaSuccess;
 }
 
-static bool is_inert(const void* pointer) {
-    for (HostRange range : current_call->inert)
-        if (pointer >= range.begin && pointer < range.end) return true;
-    return false;
-}
-
 cudaError_t cudaHostRegister(void* pointer, size_t size, unsigned) {
     ApiCall call;
     count_transfer(0);
     if (!size) return failed(cudaErrorInvalidValue);
-    host_regions.push_back({u64(pointer), size, static_cast<u8*>(pointer), "registered memory", false, !is_inert(pointer), true, true});
+    host_regions.push_back({u64(pointer), size, static_cast<u8*>(pointer), "registered memory", false, !current_call->offsets.holds(pointer), true, true});
     return cudaSuccess;
 }
 
@@ -86,11 +80,6 @@ static void check_direction(End to, End from, cudaMemcpyKind kind) {
                to.region ? "CUDA's" : "the host's", from.region ? "CUDA's" : "the host's");
 }
 
-static bool passes_blindfold(size_t size) {
-    if (current_call->blindfold != NO_INPUT) return true;
-    return size <= current_call->allowed_bytes && (current_call->allowed_bytes -= size, true);
-}
-
 void blank_host_regions() {
     static const u64 allowed = current_call->allowed_bytes;
     for (Region& region : host_regions)
@@ -104,8 +93,8 @@ static cudaError_t copy(void* to, const void* from, size_t size, cudaMemcpyKind 
     check_direction(target, source, kind);
     count_transfer(size);
     auto is_on_device = [](End end) { return end.region && !end.region->on_host; };
-    bool uploads = is_on_device(target) && !is_on_device(source), blank = uploads && !passes_blindfold(size);
-    bool brings_input = !is_on_device(source) && !is_inert(from);
+    bool uploads = is_on_device(target) && !is_on_device(source), blank = uploads && current_call->withholds(from, size);
+    bool brings_input = !is_on_device(source) && !current_call->offsets.holds(from);
     bool waits = !target.region || (!async && !(is_on_device(target) && is_on_device(source)));
     // Plain host memory is staged at once, so the caller may reuse it.
     auto staged = source.region || waits ? std::vector<u8>() : std::vector<u8>(source.bytes, source.bytes + size);

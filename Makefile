@@ -9,7 +9,7 @@ run: .venv/.base
 	@exec $(BIN)/kernelforge up $(ARGS)
 
 test: .venv/.dev browser
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 quick: .venv/.dev
 	$(BIN)/pytest -q -m "not slow"

@@ -5,10 +5,11 @@ Implementations are named rather than imported, so that reading the tables loads
 
 import pkgutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from backend.jobs.options import EvaluateOptions, OptimizeOptions
+from backend.llm.options import LoopOptions, ModelOptions
 from verification.errors import InputError
 from verification.options import Setting, check_settings, read_options
 from verification.vliw.options import VliwOptions
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 class Entry:
     implementation: str
     options: tuple[type[Any], ...] = ()
+    defaults: Mapping[str, Setting] = field(default_factory=dict)
+    """For the options of others."""
 
     def load(self) -> Any:
         return pkgutil.resolve_name(self.implementation)
@@ -39,6 +42,9 @@ TASKS = {
 }
 PROPOSERS = {
     "search": Entry("backend.proposers.spaces:SpacesProposer"),
+    "llm": Entry(
+        "backend.proposers.llm:LlmProposer", (ModelOptions, LoopOptions), {"seconds": 3600}
+    ),
 }
 JOB_KINDS = {
     "evaluate": JobKind("backend.jobs.evaluate:run", (EvaluateOptions,), quick=True),
@@ -61,11 +67,19 @@ def open_task(name: str, settings: Mapping[str, object]) -> "TaskKit":
     return kit
 
 
+def job_entries(kind: str, task: str, given: Mapping[str, object]) -> list[Entry]:
+    """Those whose options a job has."""
+    entries = [JOB_KINDS[kind], look_up(TASKS, "task", task)]
+    if OptimizeOptions in JOB_KINDS[kind].options:
+        entries.append(
+            look_up(PROPOSERS, "proposer", read_options(OptimizeOptions, given).proposer)
+        )
+    return entries
+
+
 def job_settings(kind: str, task: str, given: Mapping[str, object]) -> dict[str, Setting]:
     """The complete, checked settings of a job."""
-    models = [*JOB_KINDS[kind].options, *look_up(TASKS, "task", task).options]
-    if OptimizeOptions in models:
-        models += look_up(
-            PROPOSERS, "proposer", read_options(OptimizeOptions, given).proposer
-        ).options
-    return check_settings(given, *models)
+    entries = job_entries(kind, task, given)
+    defaults = {name: value for entry in entries for name, value in entry.defaults.items()}
+    settings = defaults | {name: value for name, value in given.items() if value is not None}
+    return check_settings(settings, *(model for entry in entries for model in entry.options))

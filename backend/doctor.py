@@ -7,19 +7,24 @@ from dataclasses import dataclass
 from importlib import metadata
 from typing import Literal
 
+from backend.llm.endpoint import find_endpoint
+from backend.llm.options import ModelOptions
 from storage.errors import StoreError
 from storage.store import Store
 from verification.cuda.gpu import find_gpu
 from verification.cuda.toolchain import ToolchainError, find_toolchain
+from verification.errors import InputError
 from verification.sandbox import confinement
 
 # Distributions, and the modules that they bring.
 _LIBRARIES = {
     "alembic": "alembic",
+    "anthropic": "anthropic",
     "networkx": "networkx",
     "numba": "numba",
     "numpy": "numpy",
     "nvidia-ml-py": "pynvml",
+    "openai": "openai",
     "optuna": "optuna",
     "pandas": "pandas",
     "platformdirs": "platformdirs",
@@ -45,7 +50,7 @@ class Finding:
 
 def examine(store: Store | None = None) -> list[Finding]:
     python = Finding("Python", "ok", f"{platform.python_version()} on {platform.system()}")
-    return [python, _libraries(), *_store_and_workers(store), _sandbox(), _cuda(), _gpu()]
+    return [python, _libraries(), *_store_and_workers(store), _sandbox(), _cuda(), _gpu(), _model()]
 
 
 def _libraries() -> Finding:
@@ -90,6 +95,13 @@ def _cuda() -> Finding:
         return Finding("CUDA", "warning", "the wcc task cannot compile kernels", str(error))
     versions = ", ".join(f"{name} {version}" for name, version in toolchain.versions.items())
     return Finding("CUDA", "ok", f"{versions} ({toolchain.nvcc})")
+
+
+def _model() -> Finding:
+    try:
+        return Finding("Model", "ok", f"{find_endpoint(ModelOptions())}; not contacted")
+    except InputError as error:
+        return Finding("Model", "absent", "only the llm proposer needs one", str(error))
 
 
 def _gpu() -> Finding:

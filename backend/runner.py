@@ -8,9 +8,11 @@ from contextlib import suppress
 from backend.catalog import JOB_KINDS
 from backend.executor import Executor
 from backend.jobs.context import JobContext, JobHaltedError
+from backend.jobs.errors import JobFailedError
 from storage.errors import ClaimLostError, StoreError
 from storage.records import Job, JobState
 from storage.store import Store
+from verification.errors import InputError
 
 # A heartbeat also brings back the stop flag, so this is how soon a Stop is noticed.
 _HEARTBEAT_SECONDS = 0.4
@@ -55,6 +57,10 @@ class JobRunner:
             return context.halted_as or JobState.STOPPED
         except ClaimLostError:
             raise
+        except (JobFailedError, InputError) as error:
+            context.message = str(error)
+            context.log(context.message)
+            return JobState.FAILED
         except Exception as error:
             context.message = str(error) or repr(error)
             context.log(traceback.format_exc())

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from backend import submission
+from backend.llm.options import OPERATORS_URL
 from backend.processes import start_module
 from dashboard import access
 from dashboard.session import open_store
@@ -56,7 +57,8 @@ def submit(
     parent_id: int | None,
 ) -> Job:
     """The second half of a double click gets the job of the first, whose run may still be here."""
-    request = open_store(), kind, task, settings, candidate
+    # Only a command line can vouch for a URL, and so have a key sent to it.
+    request = open_store(), kind, task, {**settings, OPERATORS_URL: None}, candidate
     with _one_at_a_time:
         return submission.active_twin(*request) or submission.submit(*request, parent_id=parent_id)
 

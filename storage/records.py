@@ -90,3 +90,39 @@ class LogLine:
     id: int
     text: str
     created_at: float
+
+
+@dataclass(frozen=True)
+class NewSample:
+    """One reply of a language model."""
+
+    attempt: int
+    number: int
+    parent_id: int | None
+    model: str
+    temperature: float | None
+    input_tokens: int | None
+    """None if the endpoint does not tell."""
+    output_tokens: int | None
+    seconds: float
+    digest: str | None
+    """Of its candidate. Samples with the same code share one candidate and its verdict."""
+    flaw: str | None
+    """Why it has no candidate."""
+
+
+@dataclass(frozen=True)
+class Sample(NewSample):
+    id: int
+    job_id: int
+    created_at: float
+    feedback: str | None
+    """What the next prompt says of it. None until it is judged."""
+
+
+@dataclass(frozen=True)
+class SampleTexts:
+    prompt: str
+    reply: str
+    thinking: str
+    code: str | None

@@ -96,6 +96,14 @@ class Results:
         """Oldest first."""
         return self._results(_RESULTS.where(verdicts.c.job_id == job_id).order_by(verdicts.c.id))
 
+    def verdicts_of_job(self, job_id: int) -> list[tuple[int, dict[str, Any]]]:
+        """Each with its candidate's id, oldest first."""
+        query = select(verdicts.c.candidate_id, verdicts.c.data).where(verdicts.c.job_id == job_id)
+        with self._database.read() as connection:
+            return [
+                (number, data) for number, data in connection.execute(query.order_by(verdicts.c.id))
+            ]
+
     def newest(
         self, task: str, variant: str, limit: int, *, proposer: str | None = None
     ) -> list[Result]:

@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 # SQLite numbers rows only for a key that is exactly INTEGER, which there has 64 bits.
 Id = BigInteger().with_variant(Integer, "sqlite")
@@ -124,4 +124,25 @@ artifacts = Table(
     Column("size", BigInteger, nullable=False),
     Column("created_at", Double, nullable=False),
     Index(None, "candidate_id"),
+)
+
+samples = Table(
+    "samples",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("job_id", Id, ForeignKey("jobs.id"), nullable=False),
+    Column("attempt", Integer, nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("parent_id", Id, ForeignKey("candidates.id")),
+    Column("model", Text, nullable=False),
+    Column("temperature", Double),
+    Column("input_tokens", Integer),
+    Column("output_tokens", Integer),
+    Column("seconds", Double, nullable=False),
+    Column("digest", Text),
+    Column("flaw", Text),
+    Column("created_at", Double, nullable=False),
+    Column("feedback", Text),
+    Column("texts", JSON, nullable=False),
+    Index(None, "job_id", "attempt", "number", unique=True),
 )

@@ -5,6 +5,9 @@ import pytest
 
 from benchmarks.product import KERNELFORGE
 from storage.store import Store
+from tests.scripted_endpoint import ScriptedEndpoint
+
+MODEL_VARIABLES = ("OPENAI_", "ANTHROPIC_", "KERNELFORGE_LLM_", "LLM_GATEWAY_")
 
 
 @pytest.fixture(autouse=True)
@@ -13,7 +16,15 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("KERNELFORGE_HOME", str(tmp_path / "home"))
     monkeypatch.delenv("KERNELFORGE_DB", raising=False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # Nor a GPU: `make gpu-check` tests that.
+    for name in [each for each in os.environ if each.startswith(MODEL_VARIABLES)]:
+        monkeypatch.delenv(name)  # Nor a model that costs money.
     return tmp_path / "home"
+
+
+@pytest.fixture
+def endpoint():
+    with ScriptedEndpoint() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -61,6 +61,8 @@ class JobContext:
         """The futures that are done, perhaps none."""
         if self.halted_as:
             raise JobHaltedError
+        if not futures:
+            time.sleep(_POLL_SECONDS)
         return wait(futures, _POLL_SECONDS, FIRST_COMPLETED).done
 
     def record(self, candidate: NewCandidate, done: Future[Evaluation]) -> tuple[int, Verdict]:

@@ -1,23 +1,25 @@
 """The optimization loop: propose, evaluate, record and feed back, until time is up."""
 
 from concurrent.futures import Future
+from contextlib import closing
 
 from backend.catalog import PROPOSERS
 from backend.evaluation import Evaluation
 from backend.jobs.context import JobContext
+from backend.jobs.errors import JobFailedError
 from backend.jobs.options import OptimizeOptions
 from backend.proposers.proposer import Proposer, Trial
 from backend.records import as_candidate, as_record
 from backend.submission import PERSON
 from storage.records import NewCandidate, StoredCandidate
 from verification.options import read_options
-from verification.verdict import Status
+from verification.verdict import Status, Verdict
 
 # So many verdicts in a row that we could not give mean that our side is broken.
 _MOST_HARNESS_FAULTS = 5
 
 
-class HarnessError(Exception):
+class HarnessError(JobFailedError):
     pass
 
 
@@ -34,32 +36,45 @@ class _Loop:
         options = (read_options(model, context.job.settings) for model in entry.options)
         given = context.store.results.candidates_of(context.job.id, proposer=PERSON)
         start = as_candidate(given[0]) if given else None
-        self._proposer: Proposer = entry.load()(context.kit, start, *options)
+        self._proposer: Proposer = entry.load()(context, start, *options)
         self._in_flight: dict[Future[Evaluation], NewCandidate] = {}
         self._trials = self._harness_faults = 0
         self._why_unjudged = ""
         self._best: float | None = None
 
     def run(self) -> None:
-        context = self._context
-        self._recall_earlier_attempts()
-        for given in context.store.results.unjudged(context.job.id):
-            self._in_flight[context.start_evaluating(given)] = given
-        while (in_time := self._is_in_time()) or self._is_judging_a_given_candidate():
-            if in_time:
-                self._keep_executor_busy()
-            if not self._in_flight:
-                context.log("The proposer has nothing more to try.")
-                break
-            for future in context.wait_briefly(self._in_flight):
-                self._record(self._in_flight.pop(future), future)
-            context.progress = min(1, context.elapsed_seconds / self._options.seconds)
+        with closing(self._proposer):
+            self._recall_earlier_attempts()
+            for given in self._context.store.results.unjudged(self._context.job.id):
+                self._in_flight[self._context.start_evaluating(given)] = given
+            self._work()
         if self._why_unjudged:  # Not one verdict was given, so "none correct" would mislead.
             raise HarnessError(f"candidates cannot be evaluated: {self._why_unjudged}")
 
-    def _is_in_time(self) -> bool:
+    def _work(self) -> None:
+        context, proposer = self._context, self._proposer
+        while (goes_on := self._goes_on()) or self._is_judging_a_given_candidate():
+            if goes_on:
+                self._keep_executor_busy()
+            self._show_progress()
+            if not self._in_flight and not proposer.is_busy:
+                context.log(f"It ends: {proposer.status or 'there is nothing more to try'}.")
+                break
+            for future in context.wait_briefly(self._in_flight):
+                self._record(self._in_flight.pop(future), future)
+            self._show_progress()
+
+    def _goes_on(self) -> bool:
         """Even the shortest search waits for one verdict."""
-        return self._context.elapsed_seconds < self._options.seconds or not self._trials
+        in_time = self._context.elapsed_seconds < self._options.seconds
+        return in_time or self._proposer.wind_down() or not self._trials
+
+    def _show_progress(self) -> None:
+        context, status = self._context, self._proposer.status
+        spent = context.elapsed_seconds / self._options.seconds
+        context.progress = min(1, max(spent, self._proposer.progress))
+        best = f"best {self._objective.format(self._best)}" if self._best else "none correct"
+        context.message = f"{self._trials:,} evaluated, {best}" + (f"; {status}" if status else "")
 
     def _is_judging_a_given_candidate(self) -> bool:
         return any(isinstance(each, StoredCandidate) for each in self._in_flight.values())
@@ -67,8 +82,8 @@ class _Loop:
     def _recall_earlier_attempts(self) -> None:
         results, job_id = self._context.store.results, self._context.job.id
         stored = {each.id: each for each in results.candidates_of(job_id)}
-        for result in results.of_job(job_id):
-            self._observe(result.candidate_id, stored[result.candidate_id], result.objective)
+        for number, verdict in results.verdicts_of_job(job_id):
+            self._observe(number, stored[number], Verdict.from_dict(verdict))
 
     def _keep_executor_busy(self) -> None:
         while len(self._in_flight) < self._context.executor.width:
@@ -83,11 +98,11 @@ class _Loop:
         candidate_id, verdict = context.record(candidate, future)
         objective = self._objective.of(verdict)
         measured = {} if verdict.reward is None else {"reward": verdict.reward}
-        if self._observe(candidate_id, candidate, objective) and objective:
+        if self._observe(candidate_id, candidate, verdict) and objective:
             measured[f"best_{self._objective.metric}"] = objective
             best = self._objective.format(objective)
             context.log(f"New best: {best} (candidate {candidate_id})")
-        elif not verdict.correct:
+        elif not verdict.correct and (candidate.proposer == PERSON or not self._proposer.narrates):
             context.log(f"Candidate {candidate_id} is {verdict.status}: {verdict.message}")
         context.store.journal.measure(context.job.id, self._trials, measured)
 
@@ -97,13 +112,12 @@ class _Loop:
         if self._harness_faults >= _MOST_HARNESS_FAULTS:
             raise HarnessError(f"candidates cannot be evaluated: {verdict.message}")
 
-    def _observe(self, candidate_id: int, candidate: NewCandidate, objective: float | None) -> bool:
+    def _observe(self, candidate_id: int, candidate: NewCandidate, verdict: Verdict) -> bool:
         """Returns whether this is a new best."""
-        self._proposer.observe(Trial(candidate_id, as_candidate(candidate), objective))
+        objective = self._objective.of(verdict)
+        self._proposer.observe(Trial(candidate_id, as_candidate(candidate), objective, verdict))
         self._trials += 1
         improved = objective is not None and (self._best is None or objective < self._best)
         if improved:
             self._best = objective
-        best = f"best {self._objective.format(self._best)}" if self._best else "none correct"
-        self._context.message = f"{self._trials:,} evaluated, {best}"
         return improved

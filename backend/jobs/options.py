@@ -19,5 +19,7 @@ class EvaluateOptions:
 
 @dataclass(frozen=True)
 class OptimizeOptions:
-    proposer: str = option("search", "What proposes the candidates.", metavar="NAME")
-    seconds: float = option(60.0, "How long to search.", above=0, below=366 * 86_400)
+    proposer: str = option("search", "What proposes the candidates: search or llm.", metavar="NAME")
+    seconds: float = option(
+        60.0, "How long to search. For llm the default is 3600.", above=0, below=366 * 86_400
+    )

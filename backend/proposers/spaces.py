@@ -3,17 +3,17 @@
 import math
 import random
 
-from backend.proposers.proposer import Proposal, Trial
+from backend.jobs.context import JobContext
+from backend.proposers.proposer import Proposal, Proposer, Trial
 from backend.proposers.search import SearchProposer
-from backend.tasks.kit import TaskKit
 from verification.candidate import Candidate
 
 _BEST_SHARE = 0.7
 
 
-class SpacesProposer:
-    def __init__(self, kit: TaskKit, given: Candidate | None) -> None:
-        self._searches = [SearchProposer(space, space.start) for space in kit.spaces(given)]
+class SpacesProposer(Proposer):
+    def __init__(self, context: JobContext, given: Candidate | None) -> None:
+        self._searches = [SearchProposer(space, space.start) for space in context.kit.spaces(given)]
         self._random = random.Random()
         if given:
             for search in self._searches:

@@ -1,9 +1,10 @@
 """What the backend needs to know about a task, beyond how to judge a candidate."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from backend.llm.languages import Language
 from verification.candidate import Candidate
 from verification.task import Task
 from verification.verdict import Verdict
@@ -30,9 +31,46 @@ class Space(Protocol):
         """None if the candidate is not in this space."""
 
 
+class Coach(Protocol):
+    """What a language model is told."""
+
+    @property
+    def language(self) -> Language: ...
+
+    @property
+    def prompt(self) -> str: ...
+
+    @property
+    def example(self) -> Candidate:
+        """Short and correct, for when there is nothing better to go on from."""
+
+    @property
+    def target_speedup(self) -> float | None: ...
+
+    def speedup(self, verdict: Verdict) -> float | None:
+        """None unless it is correct, and was timed."""
+
+    def profile(self, verdict: Verdict) -> str:
+        """Of a correct candidate, like `hints`."""
+
+    def hints(self, verdict: Verdict) -> Iterable[str]: ...
+
+    def evidence(self, candidate: Candidate, verdict: Verdict) -> Iterable[str]:
+        """What else shows a fault, beyond the verdict's message and its line."""
+        return ()
+
+    def meets(self, verdict: Verdict, target_speedup: float | None) -> bool:
+        """With none given, the target is the task's own."""
+        speedup, target = self.speedup(verdict), target_speedup or self.target_speedup
+        return speedup is not None and target is not None and speedup >= target
+
+
 class TaskKit(Protocol):
     @property
     def task(self) -> Task: ...
+
+    @property
+    def coach(self) -> Coach: ...
 
     @property
     def exporters(self) -> Mapping[str, Exporter]:

@@ -11,6 +11,7 @@ from backend.compiler.pipeline import compile_kernel
 from backend.compiler.plan import Plan
 from backend.tasks.kit import Exporter, Knobs, ReadArtifact, Space
 from backend.tasks.tree_walk import tree_walk
+from backend.tasks.vliw_coach import VliwCoach
 from verification.candidate import Candidate, clean_code
 from verification.errors import InputError
 from verification.local_imports import main_file, read_with_local_imports
@@ -68,6 +69,7 @@ class VliwKit:
 
     def __init__(self, options: VliwOptions) -> None:
         self.task = VliwTask(options)
+        self.coach = VliwCoach(self.task)
         self._shape = options.shape
 
     @property

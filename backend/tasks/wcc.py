@@ -6,6 +6,7 @@ from pathlib import Path
 
 from backend.tasks.kit import Exporter, Space
 from backend.tasks.tunables import TunableSource
+from backend.tasks.wcc_coach import WccCoach
 from storage import location
 from verification.candidate import Candidate
 from verification.cuda.compile import DEFAULT_ARCHITECTURE
@@ -21,6 +22,7 @@ class WccKit:
 
     def __init__(self, options: WccOptions) -> None:
         self.task = WccTask(options, location.home() / "cache")
+        self.coach = WccCoach(self.task)
 
     @property
     def exporters(self) -> Mapping[str, Exporter]:

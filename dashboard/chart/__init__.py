@@ -5,6 +5,7 @@ This updates the chart in place, with the plotly.js that comes in the `plotly` p
 """
 
 import json
+from collections.abc import Callable
 from importlib import resources
 from pathlib import Path
 
@@ -15,7 +16,10 @@ from streamlit.components.v1 import declare_component
 _HERE = Path(__file__).parent
 
 
-def live_chart(figure: go.Figure, *, key: str, description: str) -> None:
+def live_chart(
+    figure: go.Figure, *, key: str, description: str, on_click: Callable[[str], None] | None = None
+) -> None:
+    """`on_click` gets the `customdata` of a point that is clicked."""
     # Declaring a folder is the one public way to have Streamlit serve another package's file.
     folder = declare_component("plotly", path=str(resources.files("plotly") / "package_data"))
     component = st.components.v2.component(
@@ -26,4 +30,9 @@ def live_chart(figure: go.Figure, *, key: str, description: str) -> None:
     )
     library = f"component/{folder.name}/plotly.min.js"
     data = {"figure": json.loads(figure.to_json()), "library": library, "description": description}
-    component(key=key, data=data)
+
+    def clicked() -> None:
+        if on_click and (point := st.session_state[key].get("clicked")):
+            on_click(str(point))
+
+    component(key=key, data=data | {"clickable": bool(on_click)}, on_clicked_change=clicked)

@@ -36,7 +36,7 @@ const CONFIG = {
   doubleClick: "autosize",
 };
 
-export default function ({ parentElement, data }) {
+export default function ({ parentElement, data, setTriggerValue }) {
   const chart = parentElement.querySelector(".live-chart");
   chart.ariaLabel = data.description;
   chart.draw = async () => {
@@ -44,6 +44,8 @@ export default function ({ parentElement, data }) {
     if (!Plotly || chart.dragging || !chart.isConnected) return;
     const layout = { ...data.figure.layout, template: template(chart), uirevision: "keep the zoom" };
     await Plotly.react(chart, data.figure.data, structuredClone(layout), CONFIG);
+    chart.removeAllListeners("plotly_click");
+    if (data.clickable) chart.on("plotly_click", ({ points }) => setTriggerValue("clicked", points[0].customdata));
     if (!chart.observer) {
       chart.observer = new ResizeObserver(() => chart.offsetWidth && Plotly.Plots.resize(chart));
       chart.observer.observe(chart);

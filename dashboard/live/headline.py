@@ -29,7 +29,8 @@ def show_headline(
             else f"the {objective.title.lower()}"
         )
         st.subheader("No verified result yet", anchor=False)
-        st.text(f"Start optimization, and watch {mark} fall.")
+        if run is None:
+            st.text(f"Start optimization, and watch {mark} fall.")
     else:
         main, second, count = st.columns([6, 2, 2], vertical_alignment="top")
         size = "long" if len(objective.format(value)) > _LONGEST_LARGE else "short"
@@ -58,8 +59,10 @@ def show_headline(
 def _describe(run: Job) -> str:
     if run.state is JobState.QUEUED:
         return "is queued: a worker runs one search at a time"
+    status = run.message.partition("; ")[2]  # The proposer's own, if it has one.
     if run.state is JobState.RUNNING:
-        return f"is running, {run.elapsed_seconds:.0f} s so far"
-    cause = f": {run.message}" if run.state is JobState.FAILED else ""
+        return f"is running, {run.elapsed_seconds:.0f} s so far" + (status and f": {status}")
+    reason = {JobState.FAILED: run.message, JobState.FINISHED: status}.get(run.state)
+    cause = f": {reason}" if reason else ""
     hint = ". The Jobs page can resume it" if run.state.resumable else ""
     return f"{run.state} after {run.elapsed_seconds:.0f} s{cause}{hint}"

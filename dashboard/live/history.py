@@ -1,28 +1,22 @@
 """The table of past candidates, and the one that is open."""
 
-import difflib
 from functools import partial
-from pathlib import Path
 
 import streamlit as st
 
 from backend.catalog import open_task
 from backend.records import as_candidate, verdict_of
 from backend.submission import PERSON
+from dashboard.live.code_view import show_code, show_difference
 from dashboard.live.draft import Drafts
 from dashboard.session import number_in_url, open_store
 from dashboard.table import opening_table
 from dashboard.widgets.times import local_time
 from dashboard.widgets.verdict import show_verdict
 from storage.records import StoredCandidate
-from verification.candidate import clean_code
 from verification.task import Task
 
-_LANGUAGES = {".json": "json", ".py": "python"}
 _ROWS = 200
-_CODE_HEIGHT = 360
-# Highlighting and comparing grow slow past this.
-_LONGEST_SHOWN = 100_000
 
 
 def show_history(task: Task) -> None:
@@ -84,9 +78,9 @@ def show_open_candidate(drafts: Drafts) -> None:
         for name, text in stored.files.items():
             if len(stored.files) > 1:
                 st.text(name)
-            _show_code(text, _LANGUAGES.get(Path(name).suffix, "cpp"))
+            show_code(text, name)
     with changes:
-        _show_difference(stored)
+        show_difference(stored, stored.parent_id)
     with judged:
         if verdict:
             show_verdict(verdict)
@@ -101,39 +95,3 @@ def _export_menu(stored: StoredCandidate) -> None:
     with st.popover("Export"):
         for name, export in open_task(job.task, job.settings).exporters.items():
             st.download_button(name, partial(export, read), name, "text/plain", on_click="ignore")
-
-
-def _show_code(text: str, language: str) -> None:
-    shown = text[:_LONGEST_SHOWN]
-    height = _CODE_HEIGHT if shown.count("\n") > 16 else None
-    st.code(shown, language, line_numbers=language != "diff", height=height)
-    if len(text) > len(shown):
-        st.caption(f"The first {len(shown):,} of {len(text):,} characters.")
-
-
-def _show_difference(stored: StoredCandidate) -> None:
-    parent = open_store().results.candidate(stored.parent_id) if stored.parent_id else None
-    if parent is None:
-        st.caption("It has no parent.")
-    elif parent.digest == stored.digest:
-        st.caption(f"It is the same as its parent, candidate {parent.id}.")
-    else:
-        _show_code(difference(parent, stored), "diff")
-
-
-def difference(parent: StoredCandidate, child: StoredCandidate) -> str:
-    pairs = {(parent.entry, child.entry)}
-    pairs |= {(name, name) for each in (parent, child) for name in each.files if name != each.entry}
-    lines: list[str] = []
-    for old, new in sorted(pairs):
-        before, after = (
-            clean_code(each.files.get(name, "")) for each, name in ((parent, old), (child, new))
-        )
-        titles = f"{old} (candidate {parent.id})", f"{new} (candidate {child.id})"
-        if before != after and max(len(before), len(after)) > _LONGEST_SHOWN:
-            lines.append(f"{titles[1]} is too large to compare with {titles[0]}")
-        else:
-            lines += difflib.unified_diff(
-                before.splitlines(), after.splitlines(), *titles, lineterm=""
-            )
-    return "\n".join(lines)

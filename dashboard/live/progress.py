@@ -15,6 +15,7 @@ from dashboard.chart import live_chart
 from dashboard.figures import comparison_figure, progress_figure
 from dashboard.live import runtimes
 from dashboard.live.headline import show_headline, with_measured_baseline
+from dashboard.live.lineage import show_lineage
 from dashboard.session import job_in_url, number_in_url, open_store
 from dashboard.widgets.times import local_time
 from storage.records import Job, JobState, Result
@@ -46,7 +47,10 @@ def show_progress(kit: TaskKit, settings: Mapping[str, object]) -> None:
         show_headline(task, objective, best, len(results), run)
 
     has_runtimes, key = task.name == runtimes.TASK, f"view_{task.name}_{task.device}"
+    has_lineage = run is not None and run.settings.get("proposer") == "llm"
+    key += "_llm" * has_lineage
     views = {
+        "Lineage": has_lineage,
         objective.title: True,
         "Speedup": objective.baseline,
         "Comparison": True,
@@ -54,7 +58,7 @@ def show_progress(kit: TaskKit, settings: Mapping[str, object]) -> None:
     }
     offered = [view for view, applies in views.items() if applies]
     if st.session_state.get(key) not in offered:
-        st.session_state[key] = objective.title
+        st.session_state[key] = offered[0]
     view = view_place.segmented_control(
         "Chart", offered, required=True, key=key, label_visibility="collapsed"
     )
@@ -64,7 +68,9 @@ def show_progress(kit: TaskKit, settings: Mapping[str, object]) -> None:
                 settings, lambda: st.session_state.update({key: "Runtimes"})
             )
 
-    if view == "Runtimes":
+    if view == "Lineage" and run:
+        show_lineage(run, objective)
+    elif view == "Runtimes":
         runtimes.show_runtimes(task)
     elif best or objective.baseline:
         if view == "Comparison":

@@ -75,12 +75,14 @@ def show_upload(drafts: Drafts) -> None:
         st.file_uploader(drafts.kit.uploads, accept_multiple_files=True, key=key, on_change=load)
 
 
-def show_buttons(drafts: Drafts, evaluating: Settings, optimizing: Settings) -> None:
+def show_buttons(drafts: Drafts, evaluating: Settings, optimizing: Settings | None) -> None:
+    """With no settings for it, an optimization cannot start."""
     off = not access.may_act()
     if st.button("Evaluate", icon=":material/fact_check:", disabled=off):
         _submit("evaluate", "evaluation", evaluating, drafts)
+    off = off or optimizing is None
     if st.button("Start optimization", icon=":material/play_arrow:", type="primary", disabled=off):
-        _submit("optimize", "job", optimizing, drafts)
+        _submit("optimize", "job", optimizing or {}, drafts)
     _stop_button(drafts.kit.task.name)
 
 

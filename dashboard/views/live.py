@@ -2,13 +2,20 @@
 
 import streamlit as st
 
-from backend.jobs.options import EvaluateOptions, OptimizeOptions
+from backend.jobs.options import EvaluateOptions
 from dashboard import pulse
 from dashboard.live.draft import Drafts
 from dashboard.live.history import show_history, show_open_candidate
 from dashboard.live.progress import show_progress
+from dashboard.live.proposer_form import (
+    choose_proposer,
+    model_form,
+    show_connection,
+    time_limit_form,
+)
+from dashboard.live.sample import show_open_sample
 from dashboard.live.workbench import show_buttons, show_editor, show_last_evaluation
-from dashboard.task_choice import choose_task, linked_settings, open_kit, task_form
+from dashboard.task_choice import choose_task, open_kit, task_form
 from dashboard.widgets.options_form import options_form
 
 PROMINENT = ("graph_type", "graph_size", "level", "graph")
@@ -19,17 +26,21 @@ with task_row:
     task = choose_task()
 with editor_column:
     editor_area = st.container()
-    button_row = st.container(horizontal=True)
+    button_row = st.container(horizontal=True, vertical_alignment="center")
     buttons = button_row.container(horizontal=True, width="content")
+    with button_row:
+        proposer = choose_proposer()
+        optimizing = {"proposer": proposer} | (model_form(task) if proposer == "llm" else {})
+    can_start = proposer != "llm" or show_connection(optimizing)
     with button_row.popover("Settings"):
-        optimizing = options_form(OptimizeOptions, linked_settings(), leave_out=("proposer",))
+        optimizing |= time_limit_form(proposer)
         settings = task_form(task, dict.fromkeys(PROMINENT, task_row))
         evaluating = options_form(EvaluateOptions, {})
     drafts = Drafts(open_kit(task, settings))
     with editor_area:
         show_editor(drafts)
     with buttons:
-        show_buttons(drafts, settings | evaluating, settings | optimizing)
+        show_buttons(drafts, settings | evaluating, settings | optimizing if can_start else None)
     show_last_evaluation()
 with results_column:
     pulse.live(lambda: show_progress(drafts.kit, settings), every=1)
@@ -39,3 +50,4 @@ with history_column:
     pulse.live(lambda: show_history(drafts.kit.task), every=2)
 with candidate_column:
     show_open_candidate(drafts)
+show_open_sample(drafts)

@@ -22,16 +22,18 @@ def options_form(
     leave_out: tuple[str, ...] = (),
     places: Mapping[str, DeltaGenerator] | None = None,
     task: str = "",
+    scope: str = "",
 ) -> dict[str, object]:
     """The values as typed. They are checked when used, with the same messages as the commands.
 
     `places` gives the rows that some options go into. `task` checks the files that are uploaded.
+    Forms with the same `scope` share their values.
     """
     values: dict[str, object] = {}
     for option in options_of(model):
         if option.name in leave_out:
             continue
-        start, key = initial.get(option.name, option.default), f"option_{option.name}"
+        start, key = initial.get(option.name, option.default), f"option_{scope}_{option.name}"
         if key not in st.session_state:
             st.session_state[key] = (
                 f"{start:.12g}" if isinstance(start, float) else str("" if start is None else start)
@@ -47,7 +49,7 @@ def options_form(
 
 
 def _field(option: Option, key: str, *, in_a_row: bool) -> None:
-    label = option.name.replace("_", " ").capitalize()
+    label = option.name.replace("_", " ").capitalize().replace("url", "URL")
     narrow = _CHOICE_WIDTH_IN_A_ROW if option.choices else _WIDTH_IN_A_ROW
     width: int | Literal["stretch"] = narrow if in_a_row else "stretch"
     common: dict[str, Any] = {"key": key, "help": option.help, "persist_state": "session"}

@@ -36,4 +36,6 @@ def refusal_toast(reason: str) -> None:
 
 def literal(text: str) -> str:
     """For elements that only take Markdown: no link, image or formula comes alive in the result."""
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))
+    # Escaping does not stop a bare address from becoming a link; an invisible joiner does.
+    text = re.sub(r"(?i)(:(?=//)|www(?=\.)|@)", "\\1\N{WORD JOINER}", " ".join(text.split()))
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)

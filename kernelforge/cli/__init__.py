@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from kernelforge.cli import doctor, jobs, serve, work
+from kernelforge.cli import doctor, jobs, loop, serve, work
 from kernelforge.cli.output import ExitCode
 from storage.errors import StoreError
 from verification.errors import InputError
@@ -20,6 +20,7 @@ app.command("up")(serve.up)
 app.command("worker")(serve.worker)
 app.command("eval")(work.evaluate)
 app.command("optimize")(work.optimize)
+app.command("loop")(loop.loop)
 app.command("baselines")(work.baselines)
 app.command("doctor")(doctor.doctor)
 app.add_typer(jobs.app, name="jobs")

@@ -1,12 +1,14 @@
 """Makes a command's flags from options models."""
 
 import inspect
-from collections.abc import Callable, Collection, Iterable
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
 import typer
 
 from backend.catalog import Entry
+from backend.llm.options import OPERATORS_URL
 from verification.options import Option, options_of
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -35,6 +37,18 @@ def with_options_of(
         return command
 
     return decorate
+
+
+def as_operators(settings: Mapping[str, object]) -> dict[str, object]:
+    """A URL on a command line may get a key. A folder must mean the same to a worker elsewhere."""
+    folders = {
+        name: os.path.abspath(path)  # noqa: PTH100 (links stay as they are)
+        for name in ("model", "adapter")
+        if isinstance(path := settings.get(name), str)
+        and not settings.get("base_url")
+        and os.path.isdir(path)  # noqa: PTH112
+    }
+    return {**settings, **folders, OPERATORS_URL: settings.get("base_url")}
 
 
 def _flag(option: Option) -> inspect.Parameter:

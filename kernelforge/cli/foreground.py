@@ -18,7 +18,7 @@ from storage.store import Store
 _REFRESH_SECONDS = 0.2
 
 
-def run_in_foreground(store: Store, job: Job) -> Job:
+def run_in_foreground(store: Store, job: Job, *, log_to_stdout: bool = False) -> Job:
     """Ctrl-C stops the job, which keeps what it recorded. Returns the job as it ended."""
     quick = JOB_KINDS[job.kind].quick
     with closing(LocalExecutor(quick=quick)) as executor:
@@ -29,16 +29,19 @@ def run_in_foreground(store: Store, job: Job) -> Job:
         earlier = store.journal.lines(job.id, last=1)
         thread.start()
         try:
-            _show_progress(store, job, thread, None if quick else (earlier[0].id if earlier else 0))
+            shown = None if quick else (earlier[0].id if earlier else 0)
+            _show_progress(store, job, thread, shown, to_stderr=not log_to_stdout)
         finally:
             runner.halt(JobState.INTERRUPTED)
             thread.join()
     return store.jobs.get(job.id)
 
 
-def _show_progress(store: Store, job: Job, thread: threading.Thread, shown: int | None) -> None:
+def _show_progress(
+    store: Store, job: Job, thread: threading.Thread, shown: int | None, *, to_stderr: bool
+) -> None:
     """`shown` is the id of the last log line not to print; None prints no log."""
-    console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    console = Console(stderr=to_stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
     columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
     console.print(f"Job {job.id}: {job.kind} {job.task}")
     with Progress(

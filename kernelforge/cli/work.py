@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from backend.catalog import JOB_KINDS, PROPOSERS, TASKS, job_settings, open_task
-from kernelforge.cli.flags import JsonFlag, with_options_of
-from kernelforge.cli.output import ExitCode, print_baselines, print_json, print_verdict
+from backend.llm.options import OPERATORS_URL
+from kernelforge.cli.files import write_whole
+from kernelforge.cli.flags import JsonFlag, as_operators, with_options_of
+from kernelforge.cli.output import ExitCode, plain, print_baselines, print_json, print_verdict
 from storage.records import Job, JobState
 from verification.candidate import Candidate
 from verification.errors import InputError
@@ -46,7 +48,9 @@ def evaluate(
     raise typer.Exit(ExitCode.of(verdict))
 
 
-@with_options_of([JOB_KINDS["optimize"], *PROPOSERS.values(), *TASKS.values()])
+@with_options_of(
+    [JOB_KINDS["optimize"], *PROPOSERS.values(), *TASKS.values()], leave_out={OPERATORS_URL}
+)
 def optimize(
     task: TaskName,
     start: Annotated[
@@ -73,11 +77,12 @@ def optimize(
         summary = {"job": job.id, "state": job.state, "candidate": best and best.candidate_id}
         print_json(summary | {"best": verdict and verdict.to_dict()})
     else:
-        print(f"Job {job.id} {job.state} after {job.elapsed_seconds:.0f} s: {job.message}")
+        print(f"Job {job.id} {job.state} after {job.elapsed_seconds:.0f} s: {plain(job.message)}")
         if verdict:
             print_verdict(verdict)
     if best and out and export:
-        _write_whole(out, export(partial(store.artifacts.read, best.candidate_id)))
+        write_whole(out, export(partial(store.artifacts.read, best.candidate_id)))
+        print(f"Wrote {out}", file=sys.stderr)
     if job.state is JobState.FAILED or not (best or job.state is JobState.FINISHED):
         raise typer.Exit(ExitCode.NOT_EVALUATED)
     raise typer.Exit(ExitCode.SUCCESS if best else ExitCode.CANDIDATE_FAILED)
@@ -110,7 +115,7 @@ def _run(
     if candidate and not confinement().active:
         print(confinement().detail, file=sys.stderr)
     store = Store.from_environment()
-    job = submit(store, kind, task, settings, candidate, run_here=True)
+    job = submit(store, kind, task, as_operators(settings), candidate, run_here=True)
     return store, run_in_foreground(store, job)
 
 
@@ -121,17 +126,3 @@ def _exporter_for(kit: "TaskKit", out: Path) -> "Exporter":
     if out.is_dir() or not out.parent.is_dir() or not os.access(out.parent, os.W_OK):
         raise InputError(f"--out must be a file in a folder that you can write to; {out} is not")
     return exporters[out.suffix.lower()]
-
-
-def _write_whole(path: Path, content: bytes) -> None:
-    """A failed write leaves the file that was there."""
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        unfinished.write_bytes(content)
-        unfinished.replace(path)
-    except OSError as error:
-        unfinished.unlink(missing_ok=True)
-        raise InputError(
-            f"cannot write {path}: {error.strerror}; the result is in the store"
-        ) from None
-    print(f"Wrote {path}", file=sys.stderr)

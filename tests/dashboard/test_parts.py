@@ -7,7 +7,7 @@ from streamlit.web.server.server_util import is_url_from_allowed_origins
 
 from dashboard import access, actions
 from dashboard.figures import comparison_figure, progress_figure
-from dashboard.live.history import difference
+from dashboard.live.code_view import difference
 from dashboard.server import stay_offline
 from dashboard.widgets.text import literal
 from storage.records import JobState, StoredCandidate

@@ -6,13 +6,17 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import delete, update
 
 from storage import schema
+from storage.database import Database
 from storage.errors import ClaimLostError, StoreError
+from storage.jobs import JobQueue
 from storage.migrate import MIGRATIONS
 from storage.records import JobState, NewCandidate
 from storage.store import Store
@@ -84,6 +88,11 @@ def test_a_bad_url_is_refused_without_showing_its_password(url, home):
 @pytest.mark.slow
 def test_processes_that_start_together_claim_each_job_once():
     script = """
+from alembic import command
+from alembic.config import Config
+from storage.database import Database
+from storage.jobs import JobQueue
+from storage.records import NewCandidate
 from storage.store import Store
 jobs = Store.from_environment().jobs
 for _ in range(10):
@@ -193,3 +202,19 @@ def test_logs_and_metrics(store):
     assert [line.text for line in last_two] == ["two??", "three"]
     assert store.journal.lines(job.id, after=last_two[0].id) == last_two[1:]
     assert store.journal.latest_metrics(job.id) == {"reward": 1}
+
+
+def test_a_store_of_the_first_schema_opens_whole(home):
+    home.mkdir()
+    database = Database.in_file(home / "kernelforge.db")
+    with database.write() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(MIGRATIONS))
+        command.upgrade(config, "0001")
+    candidate = NewCandidate("k.py", {"k.py": "pass"}, "digest", "person")
+    job = JobQueue(database).enqueue("evaluate", "vliw", {"shape": "3,16,6"}, candidate)
+    database.close()
+    store = Store(home)
+    assert store.jobs.get(job.id) == job
+    assert store.results.unjudged(job.id)[0].files == candidate.files
+    assert store.samples.of_job(job.id) == []

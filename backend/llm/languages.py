@@ -1,0 +1,73 @@
+"""What it takes to tell a language's code from the prose around it."""
+
+import ast
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+_MOST_PROSE_LINES = 40
+_PYTHON_START = re.compile(
+    r"^(?:import \w|from [\w.]+ import |class \w+[(:]|def \w+\(|@\w|\w+ = )", re.MULTILINE
+)
+_CUDA_START = re.compile(
+    r"^(?:#\s*(?:include|define|pragma|if)|__\w+__ |(?:extern|static|constexpr|const|template|"
+    r"using|namespace|struct|typedef|inline)\b)",
+    re.MULTILINE,
+)
+_BARE_JSON = re.compile(r"""\s*(\{\s*["}].*|\[\s*\{.*)""", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Language:
+    name: str
+    """As a Markdown fence names it."""
+    entry_point: re.Pattern[str]
+    """Found in a whole answer, and not in a fragment or an example of its use."""
+    trim: Callable[[str], str]
+    """Drops the prose before and after code that has no fence."""
+    essential: str = ""
+    """An answer without this goes on from the blocks before it."""
+
+    def bare_code(self, text: str) -> str | None:
+        if data := _BARE_JSON.fullmatch(text):
+            return data[1]
+        return self.trim(text) if self.entry_point.search(text) else None
+
+    def whole(self, block: str, earlier: Sequence[str]) -> str:
+        if self.essential in block:
+            return block
+        return "\n\n".join(
+            [*(each for each in earlier if not self.entry_point.search(each)), block]
+        )
+
+
+def trim_python(text: str) -> str:
+    lines = _from_first(_PYTHON_START, text).split("\n")
+    # Prose begins at the margin, and code that is merely broken is left for its build to report.
+    margins = [at for at, line in enumerate(lines) if at and line[:1].strip()]
+    for end in [len(lines), *reversed(margins[-_MOST_PROSE_LINES:])]:
+        code = "\n".join(lines[:end])
+        if "def " in code and _parses(code):
+            return code
+    return "\n".join(lines)
+
+
+def trim_cuda(text: str) -> str:
+    code = _from_first(_CUDA_START, text)
+    ends = [found.end() for found in re.finditer(r"\};?[ \t]*(?://.*)?$|^#\s*endif.*", code, re.M)]
+    return code[: ends[-1]] if ends else code
+
+
+def _from_first(start: re.Pattern[str], text: str) -> str:
+    found = start.search(text)
+    return text[found.start() :] if found else text
+
+
+def _parses(code: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True

@@ -1,0 +1,146 @@
+"""`loop`: the language-model loop on several problems, with its results as files."""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from backend.catalog import JOB_KINDS, PROPOSERS, TASKS, job_settings, open_task
+from backend.llm.options import OPERATORS_URL
+from kernelforge.cli.flags import JsonFlag, as_operators, with_options_of
+from kernelforge.cli.output import ExitCode, print_json, print_table
+from storage.records import Job, JobState
+from verification.candidate import Candidate
+from verification.errors import InputError
+from verification.options import Setting, options_of
+
+if TYPE_CHECKING:
+    from storage.store import Store
+
+_Plan = tuple[dict[str, Setting], Candidate | None]
+
+
+@with_options_of(
+    [JOB_KINDS["optimize"], PROPOSERS["llm"], *TASKS.values()],
+    leave_out={"proposer", "level", OPERATORS_URL},
+)
+def loop(
+    problem: Annotated[list[str], typer.Option(metavar="A[,B]", help="The tasks, in order.")],
+    output: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the results go.")] = Path(
+        "results"
+    ),
+    start: Annotated[
+        Path | None, typer.Option("--from", metavar="FILE", help="Code to go on from.")
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with the loop that last wrote to --output.")
+    ] = False,
+    as_json: JsonFlag = False,
+    **settings: str | None,
+) -> None:
+    """Let a language model write, and mend, a kernel for each problem."""
+    from backend.llm.report import failed_summary
+    from backend.submission import submit
+    from kernelforge.cli.foreground import run_in_foreground
+    from kernelforge.cli.loop_folder import LoopFolder
+    from storage.store import Store
+
+    problems = list(dict.fromkeys(filter(None, map(str.strip, ",".join(problem).split(",")))))
+    if not problems or (start and len(problems) > 1):
+        raise InputError(
+            "--from needs exactly one problem" if start else "--problem names no problem"
+        )
+    store = Store.from_environment()
+    folder = LoopFolder(output, store)
+    resumed = folder.earlier_jobs() if resume else {}
+    # All that can be refused is, before an earlier run's files go.
+    plans = {
+        name: _plan(store, name, settings, start)
+        for name in problems
+        if name in TASKS and name not in resumed
+    }
+    folder.begin(problems, resumed)
+
+    results, codes = list[dict[str, Any]](), [ExitCode.SUCCESS]
+    for name in problems:
+        if name in plans or name in resumed:
+            job = (
+                _reclaim(store, resumed[name])
+                if name in resumed
+                else submit(store, "optimize", name, *plans[name], run_here=True)
+            )
+            folder.note(name, job)
+            if job.state is JobState.RUNNING:
+                job = run_in_foreground(store, job, log_to_stdout=not as_json)
+            results.append(folder.write_problem(name, job))
+            codes.append(_exit_code(job, results[-1]))
+        else:
+            missing = f"there is no problem {name!r}; choose from: {', '.join(TASKS)}"
+            results.append(failed_summary(name, missing))
+            print(f"kernelforge: {missing}", file=sys.stderr)
+            codes.append(ExitCode.BAD_INPUT)
+        summary = folder.write_summary(results)
+        if codes[-1] is ExitCode.CTRL_C:
+            print("To go on, run the same command with --resume.", file=sys.stderr)
+            break
+    print_json(summary) if as_json else _print_results(results, output)
+    raise typer.Exit(max(codes))
+
+
+def _plan(store: "Store", task: str, settings: Mapping[str, object], start: Path | None) -> _Plan:
+    """A flag of one task means nothing to another."""
+    from backend.submission import prepare
+
+    def names_of(*tasks: str) -> set[str]:
+        return {
+            each.name
+            for name in tasks
+            for model in TASKS[name].options
+            for each in options_of(model)
+        }
+
+    foreign = names_of(*TASKS) - names_of(task)
+    own = {name: value for name, value in as_operators(settings).items() if name not in foreign}
+    own["proposer"] = "llm"
+    given = open_task(task, job_settings("optimize", task, own)).read(start) if start else None
+    return prepare(store, "optimize", task, own, given), given
+
+
+def _reclaim(store: "Store", job: Job) -> Job:
+    """A job that was killed looks alive until its heartbeat is missed."""
+    from backend.submission import this_process
+
+    if job.state.active:
+        print(f"Waiting for job {job.id} to end, or to fall silent.", file=sys.stderr)
+    while (job := store.jobs.get(job.id)).state.active:
+        time.sleep(0.2)
+    return store.jobs.resume(job.id, runner=this_process()) if job.state.resumable else job
+
+
+def _exit_code(job: Job, result: Mapping[str, Any]) -> ExitCode:
+    if job.state is not JobState.FINISHED:
+        return ExitCode.NOT_EVALUATED if job.state is JobState.FAILED else ExitCode.CTRL_C
+    return ExitCode.CANDIDATE_FAILED if result["status"] == "failed" else ExitCode.SUCCESS
+
+
+def _print_results(results: Sequence[Mapping[str, Any]], output: Path) -> None:
+    def row(result: Mapping[str, Any]) -> tuple[object, ...]:
+        speedup = result["best_speedup"]
+        shown = f"{speedup:,.2f}×" if speedup else "untimed" if result["best_code"] else ""
+        return (
+            result["problem"],
+            result["status"],
+            shown,
+            len(result["attempts"]),
+            result["error"] or "",
+        )
+
+    print()
+    print_table(("problem", "status", "speedup", "attempts", "note"), map(row, results))
+    counts = Counter(result["status"] for result in results)
+    totals = ", ".join(f"{status} {counts[status]}" for status in ("success", "partial", "failed"))
+    print(f"{totals}; written to {output}")

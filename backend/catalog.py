@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from backend.jobs.options import EvaluateOptions, OptimizeOptions
 from backend.llm.options import LoopOptions, ModelOptions
+from backend.training.options import DatasetOptions, OperatorOptions, TrainOptions
 from verification.errors import InputError
 from verification.options import Setting, check_settings, read_options
 from verification.vliw.options import VliwOptions
@@ -50,6 +51,9 @@ JOB_KINDS = {
     "evaluate": JobKind("backend.jobs.evaluate:run", (EvaluateOptions,), quick=True),
     "optimize": JobKind("backend.jobs.optimize:run", (OptimizeOptions,)),
     "baselines": JobKind("backend.jobs.baselines:run"),
+    "dataset": JobKind("backend.jobs.dataset:run", (DatasetOptions,)),
+    "train": JobKind("backend.jobs.train:run", (TrainOptions, OperatorOptions)),
+    "script": JobKind("backend.jobs.script:run"),
 }
 
 E = TypeVar("E", bound=Entry)

@@ -9,6 +9,7 @@ from typing import Literal
 
 from backend.llm.endpoint import find_endpoint
 from backend.llm.options import ModelOptions
+from backend.training.recipe import INSTALL_HINT, missing_libraries
 from storage.errors import StoreError
 from storage.store import Store
 from verification.cuda.gpu import find_gpu
@@ -50,7 +51,16 @@ class Finding:
 
 def examine(store: Store | None = None) -> list[Finding]:
     python = Finding("Python", "ok", f"{platform.python_version()} on {platform.system()}")
-    return [python, _libraries(), *_store_and_workers(store), _sandbox(), _cuda(), _gpu(), _model()]
+    return [
+        python,
+        _libraries(),
+        *_store_and_workers(store),
+        _sandbox(),
+        _cuda(),
+        _gpu(),
+        _model(),
+        _training(),
+    ]
 
 
 def _libraries() -> Finding:
@@ -102,6 +112,14 @@ def _model() -> Finding:
         return Finding("Model", "ok", f"{find_endpoint(ModelOptions())}; not contacted")
     except InputError as error:
         return Finding("Model", "absent", "only the llm proposer needs one", str(error))
+
+
+def _training() -> Finding:
+    if missing := missing_libraries():
+        return Finding("Training", "absent", f"it needs {', '.join(missing)}", INSTALL_HINT)
+    return Finding(
+        "Training", "ok", ", ".join(map(_with_version, ("torch", "transformers", "trl")))
+    )
 
 
 def _gpu() -> Finding:

@@ -12,14 +12,14 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection, Pipe
-from typing import ParamSpec, Protocol, TypeVar
+from typing import Any, ParamSpec, Protocol, TypeVar
 
 from backend.catalog import TASKS, open_task
 from backend.processes import start_module, when_parent_ends
 
 P = ParamSpec("P")
 R = TypeVar("R")
-Watcher = Callable[..., None]
+Watcher = Callable[..., Any]
 
 _BACKGROUND_NICENESS = 10
 _MOST_PROCESSES = 8
@@ -35,7 +35,7 @@ class Executor(Protocol):
     def submit_watched(
         self, watch: Watcher, function: Callable[..., R], *args: object
     ) -> Future[R]:
-        """`function` gets a stand-in for `watch` as its last argument. Calls of it arrive here."""
+        """`function` gets a stand-in for `watch` as its last argument, which calls it here."""
 
     def cancel(self) -> None:
         """End the calls that have not finished. The executor stays usable."""
@@ -116,11 +116,14 @@ class _Process:
         try:
             self._connection.send((call, watch is not None))
             while isinstance(message := self._connection.recv(), list) and watch:
-                watch(*message)
+                self._connection.send(watch(*message))
             result, error = message
         except (EOFError, OSError):
             self.kill()
             raise ChildProcessError(f"it ended with code {self._popen.returncode}") from None
+        except BaseException:
+            self.kill()  # `watch` raised, and the process still waits for its answer.
+            raise
         if error:
             raise error
         return result
@@ -139,8 +142,9 @@ def _serve(descriptor: int, niceness: int) -> None:
             if not connection.poll():  # A call that is waiting loads only what it needs.
                 open_task(name, {}).warm_up()
 
-    def watch(*arguments: object) -> None:
+    def watch(*arguments: object) -> object:
         connection.send(list(arguments))  # An answer is a tuple.
+        return connection.recv()
 
     with suppress(EOFError, ConnectionError):
         while True:

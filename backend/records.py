@@ -9,6 +9,7 @@ from verification.candidate import Candidate
 from verification.verdict import Verdict
 
 SAMPLES_PASSED = "samples_passed"
+DATASET_ARTIFACT = "dataset.jsonl"
 BASELINES_ARTIFACT = "baselines.json"
 
 

@@ -3,6 +3,7 @@
 import logging
 import threading
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 
 from backend.catalog import JOB_KINDS
@@ -21,16 +22,24 @@ _log = logging.getLogger(__name__)
 
 
 class JobRunner:
-    def __init__(self, store: Store, job: Job, executor: Executor) -> None:
-        self._context = JobContext(store, job, executor)
+    def __init__(
+        self,
+        store: Store,
+        job: Job,
+        executor: Executor,
+        work: Callable[[JobContext], None] | None = None,
+    ) -> None:
+        """`work` stands in for what the job's kind would do."""
+        self._given_work = work
+        self.context = JobContext(store, job, executor)
         self._done = threading.Event()
 
     def halt(self, state: JobState) -> None:
         """From any thread: end the job soon, in this state."""
-        self._context.halt(state)
+        self.context.halt(state)
 
     def run(self) -> None:
-        context = self._context
+        context = self.context
         heart = threading.Thread(target=self._keep_beating, daemon=True)
         heart.start()
         try:
@@ -49,10 +58,10 @@ class JobRunner:
             context.executor.cancel()
 
     def _work(self) -> JobState:
-        context, job = self._context, self._context.job
+        context, job = self.context, self.context.job
         try:
             context.log(f"{'Resumed' if job.attempt > 1 else 'Started'} on {job.runner}.")
-            JOB_KINDS[job.kind].load()(context)
+            (self._given_work or JOB_KINDS[job.kind].load())(context)
         except JobHaltedError:
             return context.halted_as or JobState.STOPPED
         except ClaimLostError:
@@ -78,7 +87,7 @@ class JobRunner:
                     self.halt(JobState.INTERRUPTED)
 
     def _beat(self) -> bool:
-        context = self._context
+        context = self.context
         return context.store.jobs.heartbeat(
             context.job,
             elapsed_seconds=context.elapsed_seconds,

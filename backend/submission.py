@@ -9,6 +9,8 @@ from backend.catalog import job_entries, job_settings, open_task
 from backend.llm.endpoint import find_endpoint
 from backend.llm.options import ModelOptions
 from backend.records import as_record
+from backend.training.chat_data import chats_in
+from backend.training.preparation import Preparation
 from storage.records import Job
 from storage.store import Store
 from verification.candidate import Candidate, read_text
@@ -51,6 +53,8 @@ def prepare(
     for option in (each for model in models for each in options_of(model)):
         if option.is_file and (path := checked[option.name]):
             checked[option.name] = str(keep_file(store, task, option.name, Path(str(path))))
+    if kind == "train":
+        Preparation(store, task, checked).warm_start(seed=0)
     return checked
 
 
@@ -58,6 +62,9 @@ def keep_file(store: Store, task: str, option: str, path: Path) -> Path:
     """Check the file that an option names, and copy it to where no later edit reaches it."""
     if store.inputs.holds(path):
         return path
+    if option == "data":
+        chats_in(text := read_text(path), path.name)
+        return store.inputs.keep(path.name, text.encode())
     if option == "prompt":
         if not (text := read_text(path).replace("\r\n", "\n").replace("\r", "\n")).strip():
             raise InputError(f"the prompt in {path.name} is empty")

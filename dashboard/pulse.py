@@ -23,6 +23,7 @@ class Activity(NamedTuple):
     active_jobs: tuple[int, ...]
     has_long_job: bool
     has_worker: bool
+    newest_run: tuple[int, ...] = ()
 
 
 def take() -> Activity:
@@ -74,4 +75,5 @@ def _current() -> Activity:
         active_jobs=tuple(job.id for job in active),
         has_long_job=any(job.kind not in quick_kinds for job in active),
         has_worker=bool(store.workers.live()),
+        newest_run=tuple(run.job_id for run in store.runs.newest(1)),
     )

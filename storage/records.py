@@ -126,3 +126,32 @@ class SampleTexts:
     reply: str
     thinking: str
     code: str | None
+
+
+@dataclass(frozen=True)
+class Run:
+    """One model's training, over any number of jobs."""
+
+    id: int
+    name: str
+    task: str
+    job_id: int
+    """The latest."""
+    card: Mapping[str, Any]
+    created_at: float
+
+
+class Stage(StrEnum):
+    WARM_START = "warm_start"
+    GRPO = "grpo"
+    ASSESSMENT = "assessment"
+    """Fresh samples that nothing is learnt from. Like the next, it has its GRPO step's number."""
+    FINAL = "final"
+
+
+@dataclass(frozen=True)
+class Step:
+    job_id: int
+    stage: str
+    number: int
+    metrics: Mapping[str, float]

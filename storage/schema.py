@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 # SQLite numbers rows only for a key that is exactly INTEGER, which there has 64 bits.
 Id = BigInteger().with_variant(Integer, "sqlite")
@@ -145,4 +145,30 @@ samples = Table(
     Column("feedback", Text),
     Column("texts", JSON, nullable=False),
     Index(None, "job_id", "attempt", "number", unique=True),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("task", Text, nullable=False),
+    Column("job_id", Id, ForeignKey("jobs.id"), nullable=False),
+    Column("card", JSON, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Index(None, "name", unique=True),
+)
+
+steps = Table(
+    "steps",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("run_id", Id, ForeignKey("runs.id"), nullable=False),
+    Column("job_id", Id, ForeignKey("jobs.id"), nullable=False),
+    Column("stage", Text, nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("metrics", JSON, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("completions", JSON, nullable=False),
+    Index(None, "run_id", "stage", "number", unique=True),
 )

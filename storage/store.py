@@ -11,6 +11,7 @@ from storage.jobs import JobQueue
 from storage.journal import Journal
 from storage.migrate import migrate
 from storage.results import Results
+from storage.runs import Runs
 from storage.samples import Samples
 from storage.workers import WorkerRoster
 
@@ -31,6 +32,7 @@ class Store:
         self.journal = Journal(self.database)
         self.artifacts = ArtifactFolder(self.database, home / "artifacts")
         self.inputs = InputFolder(home / "inputs")
+        self.runs = Runs(self.database)
         self.samples = Samples(self.database)
         self.results = Results(self.database, self.artifacts)
 

@@ -6,8 +6,9 @@ import pytest
 from benchmarks.product import KERNELFORGE
 from storage.store import Store
 from tests.scripted_endpoint import ScriptedEndpoint
+from tests.tiny_model import make_tiny_model
 
-MODEL_VARIABLES = ("OPENAI_", "ANTHROPIC_", "KERNELFORGE_LLM_", "LLM_GATEWAY_")
+MODEL_VARIABLES = ("OPENAI_", "ANTHROPIC_", "KERNELFORGE_LLM_", "LLM_GATEWAY_", "ADAPTER_DATASET_")
 
 
 @pytest.fixture(autouse=True)
@@ -19,6 +20,11 @@ def home(tmp_path, monkeypatch):
     for name in [each for each in os.environ if each.startswith(MODEL_VARIABLES)]:
         monkeypatch.delenv(name)  # Nor a model that costs money.
     return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    return make_tiny_model(tmp_path_factory.mktemp("tiny"))
 
 
 @pytest.fixture

@@ -33,6 +33,10 @@ class Option:
     def is_file(self) -> bool:
         return self.parse is Path
 
+    @property
+    def is_switch(self) -> bool:
+        return self.default is False
+
     def read(self, value: object) -> Any:
         """Turn text, or a value of the right type, into a checked value."""
         if isinstance(value, tuple | list):
@@ -70,6 +74,17 @@ def option(
     """Declare a field as an option. `parse` reads its text, and defaults to the default's type."""
     declared = Option("", default, help, parse or type(default), metavar, above, below)
     return dataclasses.field(default=default, metadata={"option": declared})
+
+
+def switch(help: str) -> bool:
+    """Declare a field as a flag that is off unless it is given."""
+    return option(False, help, parse=_truth)
+
+
+def _truth(text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise InputError(f"a switch is true or false, not {text!r}")
+    return text.lower() == "true"
 
 
 def choice(default: str, help: str, choices: Mapping[str, str]) -> str:

@@ -74,13 +74,14 @@ class JobContext:
             evaluation = Evaluation(task.not_evaluated(f"the evaluating process failed: {error}"))
         else:
             evaluation = done.result()
-        verdict = evaluation.verdict
-        candidate_id = self.store.results.record(
+        return self.keep(candidate, evaluation), evaluation.verdict
+
+    def keep(self, candidate: NewCandidate, evaluation: Evaluation) -> int:
+        return self.store.results.record(
             self.job,
             candidate,
-            verdict.to_dict(),
-            objective=task.objective.of(verdict),
+            evaluation.verdict.to_dict(),
+            objective=self.kit.task.objective.of(evaluation.verdict),
             job_seconds=self.elapsed_seconds,
             files=evaluation.artifacts,
         )
-        return candidate_id, verdict

@@ -82,8 +82,12 @@ class _Loop:
     def _recall_earlier_attempts(self) -> None:
         results, job_id = self._context.store.results, self._context.job.id
         stored = {each.id: each for each in results.candidates_of(job_id)}
-        for number, verdict in results.verdicts_of_job(job_id):
-            self._observe(number, stored[number], Verdict.from_dict(verdict))
+        for number, data in dict(results.verdicts_of_job(job_id)).items():
+            if (verdict := Verdict.from_dict(data)).status is Status.NOT_EVALUATED:
+                # What was missing may have been mended.
+                self._in_flight[self._context.start_evaluating(stored[number])] = stored[number]
+            else:
+                self._observe(number, stored[number], verdict)
 
     def _keep_executor_busy(self) -> None:
         while len(self._in_flight) < self._context.executor.width:

@@ -7,6 +7,7 @@ line names, and never to one that was typed on a page.
 import importlib.util
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,6 +27,7 @@ _HEADERS = "KERNELFORGE_LLM_HEADERS"
 _HOSTED = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 _KEYS = {"openai": ("OPENAI_API_KEY",), "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")}
 _SHORTEST_SECRET = 8
+_CREDENTIAL = re.compile("auth|cookie|key|pass|secret|token", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,12 @@ class Endpoint:
     def redact(self, text: str) -> str:
         """Endpoints do repeat what they were sent."""
         keys = map(_variable, (GATEWAY_KEY, *_KEYS["openai"], *_KEYS["anthropic"]))
-        values = (part for value in self.headers.values() for part in (value, *value.split()))
+        values = (
+            word
+            for name, value in self.headers.items()
+            for word in value.split()
+            if _CREDENTIAL.search(name) or (word == value and len(word) >= 2 * _SHORTEST_SECRET)
+        )
         for secret in sorted(filter(None, {*keys, *values}), key=len, reverse=True):
             if len(secret) >= _SHORTEST_SECRET:  # "EMPTY" or "ollama" is none, and may be code.
                 text = text.replace(secret, "[secret]")
@@ -69,7 +76,7 @@ def find_endpoint(options: ModelOptions) -> Endpoint:
         return Endpoint(provider, url, model, is_operators=False)
     variables = _KEYS[provider] if is_hosted else (GATEWAY_KEY, *_KEYS[provider])
     variable = next(filter(_variable, variables), None)
-    key, headers = variable and _variable(variable), _extra_headers()
+    key, headers = variable and _variable(variable), {} if is_hosted else _extra_headers()
     if not all(text.isascii() and text.isprintable() for text in (key or "", *headers.values())):
         raise InputError(
             f"{variable or 'the key'} or {_HEADERS} holds a character that is not ASCII"

@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 _MOST_PROSE_LINES = 40
@@ -26,20 +26,18 @@ class Language:
     """Found in a whole answer, and not in a fragment or an example of its use."""
     trim: Callable[[str], str]
     """Drops the prose before and after code that has no fence."""
-    essential: str = ""
-    """An answer without this goes on from the blocks before it."""
+    definition: re.Pattern[str]
+    """Its group is the name that is defined."""
 
     def bare_code(self, text: str) -> str | None:
         if data := _BARE_JSON.fullmatch(text):
             return data[1]
         return self.trim(text) if self.entry_point.search(text) else None
 
-    def whole(self, block: str, earlier: Sequence[str]) -> str:
-        if self.essential in block:
-            return block
-        return "\n\n".join(
-            [*(each for each in earlier if not self.entry_point.search(each)), block]
-        )
+    def needs(self, code: str, earlier: str) -> bool:
+        """Whether the code uses a name that only the earlier block defines."""
+        missing = set(self.definition.findall(earlier)) - set(self.definition.findall(code))
+        return bool(missing & set(re.findall(r"\w+", code)))
 
 
 def trim_python(text: str) -> str:
@@ -71,3 +69,10 @@ def _parses(code: str) -> bool:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
     return True
+
+
+PYTHON_DEFINITION = re.compile(r"^(?:def |class |(?=[A-Z_]+ = ))(\w+)", re.MULTILINE)
+CUDA_DEFINITION = re.compile(
+    r"^(?:#define |(?:__\w+__|static|inline)\s[^;{=]*?(?=\w+\s*\([^;{()]*\)\s*\{))(\w+)",
+    re.MULTILINE,
+)

@@ -70,9 +70,10 @@ class Line:
                     raise PassingError(redact(str(error))) from None
                 pause = _pause_after(failures) if error.retry_after is None else error.retry_after
                 self._log(redact(f"{error}. Asking again in {pause:.1f} s."))
+            except ModelError as error:
+                raise type(error)(redact(str(error))) from None
             except Exception as error:
-                said = str(error) if isinstance(error, ModelError) else repr(error)
-                raise ModelError(redact(said)) from None
+                raise ModelError(redact(repr(error))) from None
             await asyncio.sleep(pause)
         return replace(reply, text=redact(reply.text), thinking=redact(reply.thinking))
 

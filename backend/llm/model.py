@@ -29,7 +29,11 @@ class ModelError(JobFailedError):
     """Asking again would not help. This is never a candidate's fault."""
 
 
-class PassingError(ModelError):
+class SampleError(ModelError):
+    """This sample will not come, but another may."""
+
+
+class PassingError(SampleError):
     """Asking again may help."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:

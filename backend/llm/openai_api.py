@@ -29,7 +29,8 @@ class OpenAiModel(RemoteModel):
             extra_body={self._limit_name: request.max_tokens},
         )
         if error := getattr(completion, "error", None):  # Some gateways say so with HTTP 200.
-            raise PassingError(f"{self._endpoint.url} reports an error: {str(error)[:300]}")
+            said = self._endpoint.redact(str(error))[:300]
+            raise PassingError(f"{self._endpoint.url} reports an error: {said}")
         choice, usage = completion.choices[0], completion.usage
         thoughts = (
             getattr(choice.message, name, "") for name in ("reasoning_content", "reasoning")

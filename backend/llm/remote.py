@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from backend.llm.endpoint import GATEWAY_KEY, Endpoint
-from backend.llm.model import ModelError, PassingError, Reply, Request
+from backend.llm.model import ModelError, PassingError, Reply, Request, SampleError
 
 NO_KEY = "none"
 """The SDKs insist on one, and would otherwise look for one themselves."""
@@ -98,7 +98,7 @@ class RemoteModel(ABC):
         if is_passing and not any(words in said for words in _OUT_OF_CREDIT):
             return PassingError(message, _retry_after(headers))
         hint = " (check the base URL and the model's name)" if status == 404 or status < 400 else ""
-        return ModelError(message + hint)
+        return SampleError(message) if status in (400, 422) else ModelError(message + hint)
 
 
 def count(value: object) -> int | None:

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 
 from backend.jobs.context import JobContext
 from backend.llm.line import Line
-from backend.llm.model import ModelError, PassingError, Request
+from backend.llm.model import ModelError, Request, SampleError
 from backend.llm.options import LoopOptions, ModelOptions
 from backend.llm.prompt import feedback_on, feedback_on_flaw, write_prompt
 from backend.llm.transcript import Question, Transcript
@@ -26,16 +26,18 @@ class LlmProposer(Proposer):
         model: ModelOptions,
         options: LoopOptions,
     ) -> None:
-        self._context, self._given, self._options = context, given, options
+        self._context, self._options = context, options
         self._coach = context.kit.coach
         self._task_prompt = read_text(options.prompt) if options.prompt else self._coach.prompt
         self._transcript = Transcript(context)
         self._trials: dict[str, Trial] = {}  # By digest, like the next.
-        self._proposed = {given.digest} if given else set()
+        self._proposed = set(context.store.samples.candidate_ids(context.job.id))
+        self._inherited = set(self._proposed)  # The loop judges these: what was given, or resumed.
         self._requests: dict[int, Future[Sample]] = {}
         self._attempt = self._transcript.last_attempt
         self._has_asked = not self._attempt  # A resumed attempt may still lack samples.
         self._ending = ""
+        self._failure: ModelError | None = None
         self._line = Line(model, context.log)
         context.log(f"Asking {self._line.endpoint}.")
 
@@ -67,8 +69,9 @@ class LlmProposer(Proposer):
             if sample.digest and sample.digest not in self._proposed:
                 self._proposed.add(sample.digest)
                 return Proposal(self._transcript.candidate_of(sample), sample.parent_id)
-        is_given_judged = not self._given or self._given.digest in self._trials
-        if is_given_judged and not self._ending:
+        if self._failure and not unjudged:  # What came before it has been paid for, so is judged.
+            raise self._failure
+        if self._inherited <= self._trials.keys() and not self._ending:
             if not self._has_asked:
                 self._ask(self._transcript.question_of(self._attempt))
             elif not unjudged and not self._requests:
@@ -77,6 +80,11 @@ class LlmProposer(Proposer):
 
     def wind_down(self) -> bool:
         self._end("the time is up")
+        self._take_replies()
+        if self._attempt and not self._transcript.last_attempt:
+            self._failure = self._failure or ModelError(
+                "the model gave no reply in the time allowed"
+            )
         return True
 
     def close(self) -> None:
@@ -109,12 +117,9 @@ class LlmProposer(Proposer):
 
     def _ask(self, question: Question) -> None:
         options, self._has_asked = self._options, True
-        most = options.max_tokens
-        if options.token_budget:
-            most = min(most, max(options.token_budget - self._transcript.tokens, 1))
         answered = {each.number for each in self._transcript.of(question.attempt)}
         for number in sorted(set(range(1, options.samples + 1)) - answered):
-            request = Request(question.prompt, options.temperature_of(number), most)
+            request = Request(question.prompt, options.temperature_of(number), options.max_tokens)
             self._requests[number] = self._line.ask(
                 request, self._transcript.taker(question, number)
             )
@@ -128,10 +133,15 @@ class LlmProposer(Proposer):
             try:
                 if not request.cancelled():
                     self._transcript.note(request.result())
-            except PassingError as error:
-                if not self._requests and not self._transcript.of(self._attempt):
-                    raise ModelError(f"the model gave no reply: {error}") from None
-                self._context.log(f"Attempt {self._attempt}, sample {number} never came: {error}")
+            except ModelError as error:
+                has_others = self._requests or self._transcript.of(self._attempt)
+                if isinstance(error, SampleError) and has_others:
+                    self._context.log(
+                        f"Attempt {self._attempt}, sample {number} never came: {error}"
+                    )
+                else:
+                    self._failure = self._failure or error
+                    self._end("the model failed")
 
     def _give_feedback(self) -> None:
         for sample in self._transcript.of(self._attempt):

@@ -31,6 +31,19 @@ class Space(Protocol):
         """None if the candidate is not in this space."""
 
 
+class Plans(Protocol):
+    """For a task with a compiler that a short JSON object steers."""
+
+    @property
+    def choices(self) -> Mapping[str, Sequence[int]]:
+        """The fields that a model is taught to write, and their values."""
+
+    def is_plan(self, candidate: Candidate) -> bool: ...
+
+    def candidate_of(self, text: str) -> Candidate:
+        """Plans that mean the same give equal candidates."""
+
+
 class Coach(Protocol):
     """What a language model is told."""
 
@@ -46,6 +59,17 @@ class Coach(Protocol):
 
     @property
     def target_speedup(self) -> float | None: ...
+
+    @property
+    def format_examples(self) -> Sequence[str]: ...
+
+    @property
+    def lowest_reward(self) -> float:
+        """What an answer without code gets."""
+
+    def parses(self, verdict: Verdict) -> bool:
+        """Where parsing is no stage of its own, code that was found counts."""
+        return True
 
     def speedup(self, verdict: Verdict) -> float | None:
         """None unless it is correct, and was timed."""
@@ -71,6 +95,9 @@ class TaskKit(Protocol):
 
     @property
     def coach(self) -> Coach: ...
+
+    @property
+    def plans(self) -> Plans | None: ...
 
     @property
     def exporters(self) -> Mapping[str, Exporter]:
@@ -99,6 +126,9 @@ class TaskKit(Protocol):
 
     def spaces(self, given: Candidate | None) -> Sequence[Space]:
         """Where to search, in order, for a job that was given this candidate."""
+
+    def levels(self) -> Mapping[str, Space]:
+        """From the least optimized to the most, by name."""
 
     def warm_up(self) -> None:
         """Load what evaluating needs, so that the first verdict comes as quickly as the rest."""

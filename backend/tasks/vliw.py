@@ -9,9 +9,10 @@ from pydantic import ValidationError
 from backend.compiler.ir import CompileError
 from backend.compiler.pipeline import compile_kernel
 from backend.compiler.plan import Plan
-from backend.tasks.kit import Exporter, Knobs, ReadArtifact, Space
+from backend.tasks.kit import Exporter, ReadArtifact, Space
 from backend.tasks.tree_walk import tree_walk
 from backend.tasks.vliw_coach import VliwCoach
+from backend.tasks.vliw_plans import PLAN_FILE, VliwPlans
 from verification.candidate import Candidate, clean_code
 from verification.errors import InputError
 from verification.local_imports import main_file, read_with_local_imports
@@ -22,17 +23,6 @@ from verification.vliw.options import VliwOptions
 from verification.vliw.scoring import Progress
 from verification.vliw.shape import Shape
 from verification.vliw.task import PROGRAM_ARTIFACT, VliwTask
-
-_PLAN_FILE = "plan.json"
-_KNOBS: Mapping[str, Sequence[int]] = {
-    **{
-        name: (False, True) for name, field in Plan.model_fields.items() if field.annotation is bool
-    },
-    "select_span": (0, 2, 4, 8, 16, 32),
-    "groups_in_flight": (*range(1, 33), 48, 64, 128),
-    "stagger": (*range(25), 32, 48, 64),
-    "gather_weight": (1, 2, 3, 4, 6, 8, 12, 16, 24, 32),
-}
 
 _STANDALONE_BUILDER = '''\
 """Compiled by KernelForge for height {0.height}, batch {0.batch} and {0.rounds} rounds.
@@ -62,9 +52,7 @@ PROGRAM = [
 
 
 class VliwKit:
-    """It is its own one space to search."""
-
-    knobs, start = _KNOBS, None
+    plans = VliwPlans()
     uploads = "A builder with the modules that it imports, a program or a plan"
 
     def __init__(self, options: VliwOptions) -> None:
@@ -77,7 +65,7 @@ class VliwKit:
         return {"program.json": self._as_json, "perf_takehome.py": self._as_builder}
 
     def starters(self) -> Mapping[str, Candidate]:
-        return {**self.task.starters(), "Compiler plan (all off)": self.candidate_with({})}
+        return {**self.task.starters(), "Compiler plan (all off)": self.plans.candidate_with({})}
 
     def read(self, path: Path) -> Candidate:
         return read_with_local_imports(path, provided={"problem"})
@@ -90,17 +78,17 @@ class VliwKit:
         return Candidate(main_file(files), files)
 
     def name_for(self, text: str) -> str:
-        names = {"[": PROGRAM_ARTIFACT, "{": _PLAN_FILE, "": "perf_takehome.py"}
+        names = {"[": PROGRAM_ARTIFACT, "{": PLAN_FILE, "": "perf_takehome.py"}
         return names[opening_bracket(clean_code(text))]
 
     def read_option(self, name: str, path: Path) -> bytes:
         raise InputError(f"no option of the vliw task takes a file, and so not {name!r}")
 
     def spaces(self, given: Candidate | None) -> Sequence[Space]:
-        return [self]
+        return [self.plans]
 
     def lower(self, candidate: Candidate) -> Candidate | Verdict:
-        if not _is_plan(candidate):
+        if not self.plans.is_plan(candidate):
             return candidate
         log, progress = StageLog(), Progress.NOTHING
         try:
@@ -118,18 +106,8 @@ class VliwKit:
             rejection = RejectedError(Status.BUILD_ERROR, f"this plan does not compile: {error}")
         return self.task.rejected(rejection, progress, log)
 
-    def candidate_with(self, knobs: Knobs) -> Candidate:
-        return Candidate.of(_PLAN_FILE, Plan.model_validate(knobs).model_dump_json(indent=2) + "\n")
-
-    def knobs_of(self, candidate: Candidate) -> Knobs | None:
-        try:
-            return (
-                Plan.model_validate_json(candidate.code).model_dump()
-                if _is_plan(candidate)
-                else None
-            )
-        except ValidationError:
-            return None
+    def levels(self) -> Mapping[str, Space]:
+        return self.plans.levels()
 
     def warm_up(self) -> None:
         VliwTask(VliwOptions(shape=Shape(0, 1, 1))).evaluate(Candidate.of(PROGRAM_ARTIFACT, "[]"))
@@ -143,10 +121,6 @@ class VliwKit:
             f"    {_with_tuples(bundle)!a},\n" for bundle in json.loads(read(PROGRAM_ARTIFACT))
         )
         return _STANDALONE_BUILDER.format(self._shape, lines).encode()
-
-
-def _is_plan(candidate: Candidate) -> bool:
-    return opening_bracket(candidate.code) == "{"
 
 
 def _explain(error: ValidationError, file: str) -> str:

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from backend.llm.languages import Language, trim_python
+from backend.llm.languages import PYTHON_DEFINITION, Language, trim_python
+from backend.tasks.format_examples import VLIW
 from backend.tasks.kit import Coach
 from verification.candidate import Candidate
 from verification.verdict import Verdict
@@ -19,6 +20,7 @@ from verification.vliw.isa import (
     Effect,
     Operation,
 )
+from verification.vliw.scoring import Progress
 from verification.vliw.shape import HASH_STAGES, HEADER_WORDS
 from verification.vliw.task import VliwTask
 
@@ -91,7 +93,12 @@ address.
 @dataclass(frozen=True)
 class VliwCoach(Coach):
     task: VliwTask
-    language = Language("python", re.compile(r"^\s*class \w*KernelBuilder\b", re.M), trim_python)
+    language = Language(
+        "python", re.compile(r"^\s*class \w*KernelBuilder\b", re.M), trim_python, PYTHON_DEFINITION
+    )
+
+    format_examples = VLIW
+    lowest_reward = Progress.NOTHING.value
 
     @property
     def prompt(self) -> str:
@@ -119,6 +126,9 @@ class VliwCoach(Coach):
     def target_speedup(self) -> float | None:
         target = self.task.objective.target
         return self.task.options.shape.baseline_cycles / target if target else None
+
+    def parses(self, verdict: Verdict) -> bool:
+        return verdict.reward != Progress.NOTHING.value
 
     def speedup(self, verdict: Verdict) -> float | None:
         return verdict.metrics.get("speedup")

@@ -18,6 +18,7 @@ from verification.wcc.task import WccTask
 
 
 class WccKit:
+    plans = None
     uploads = "A .cu file, with the headers that it includes"
 
     def __init__(self, options: WccOptions) -> None:
@@ -56,13 +57,15 @@ class WccKit:
 
     def spaces(self, given: Candidate | None) -> Sequence[Space]:
         """A person's own source, if it marks any constant; otherwise the levels."""
-        levels = {level: TunableSource(preset(level)) for level in LEVELS}
-        is_preset = given and any(each.knobs_of(given) for each in levels.values())
+        is_preset = given and any(TunableSource(preset(each)).knobs_of(given) for each in LEVELS)
         if given and not is_preset and (own := TunableSource(given)).knobs:
             return [own]
+        return list(self.levels().values())
+
+    def levels(self) -> Mapping[str, Space]:
         gpu, last = self.task.gpu, list(LEVELS).index(self.task.options.level)
         runnable = levels_for(gpu.architecture if gpu else DEFAULT_ARCHITECTURE)
-        return [levels[level] for level in runnable[: last + 1]]
+        return {level: TunableSource(preset(level)) for level in runnable[: last + 1]}
 
     def warm_up(self) -> None:
         importlib.import_module("verification.wcc.examination")

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from backend.llm.languages import Language, trim_cuda
+from backend.llm.languages import CUDA_DEFINITION, Language, trim_cuda
 from backend.llm.prompt import quoted_lines
+from backend.tasks.format_examples import WCC
 from backend.tasks.kit import Coach
 from verification.candidate import Candidate
 from verification.cuda.compile import DEFAULT_ARCHITECTURE
@@ -13,7 +14,7 @@ from verification.cuda.reports import errors_in
 from verification.verdict import Status, Verdict, counters_of
 from verification.wcc.levels import preset
 from verification.wcc.options import GRAPH_TYPES
-from verification.wcc.task import WccTask
+from verification.wcc.task import FAULT_REWARD, WccTask
 
 _FURTHER_ERRORS, _LARGEST_SHOWN = 3, 64
 _DIVERGENT, _SCATTERED, _MANY_LAUNCHES, _MANY_REGISTERS, _MANY_ATOMICS = 0.5, 8, 8, 64, 2
@@ -48,8 +49,11 @@ _COST = "A modelled cost (launches, warp instructions, memory sectors, atomics, 
 class WccCoach(Coach):
     task: WccTask
     language = Language(
-        "cuda", re.compile(r"\bvoid\s+wcc_kernel\s*\([^;{]*\{"), trim_cuda, "__global__"
+        "cuda", re.compile(r"\bvoid\s+wcc_kernel\s*\([^;{]*\{"), trim_cuda, CUDA_DEFINITION
     )
+
+    format_examples = WCC
+    lowest_reward = FAULT_REWARD
 
     @property
     def prompt(self) -> str:

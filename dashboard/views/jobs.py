@@ -6,12 +6,12 @@ from backend.doctor import examine
 from dashboard import access, actions, pulse
 from dashboard.session import job_in_url, number_in_url, open_store
 from dashboard.table import opening_table
+from dashboard.widgets.log import show_log
 from dashboard.widgets.text import state_badge
 from dashboard.widgets.times import local_time
 from storage.records import Job, JobState
 
 LISTED = 200
-LOG_HEIGHT = 270
 
 
 def show_jobs() -> None:
@@ -77,10 +77,7 @@ def show_job(job: Job) -> None:
     st.progress(job.progress)
     settings = (f"{name} {value}" for name, value in job.settings.items() if value is not None)
     st.text(f"{job.message or job.state} · {job.elapsed_seconds:.0f} s\n{', '.join(settings)}")
-    lines = open_store().journal.lines(job.id)
-    with st.container(height=LOG_HEIGHT, autoscroll=True, border=False, key="log"):
-        log = "\n".join(f"{local_time(line.created_at):%H:%M:%S}  {line.text}" for line in lines)
-        st.code(log or "Nothing is logged yet.", language=None, wrap_lines=True)
+    show_log(job.id)
 
 
 def show_system_status() -> None:

@@ -34,6 +34,14 @@ def options_form(
         if option.name in leave_out:
             continue
         start, key = initial.get(option.name, option.default), f"option_{scope}_{option.name}"
+        if option.is_switch:
+            st.session_state.setdefault(key, bool(start))
+            values[option.name] = (
+                (places or {})
+                .get(option.name, st)
+                .checkbox(_label(option), key=key, help=option.help, persist_state="session")
+            )
+            continue
         if key not in st.session_state:
             st.session_state[key] = (
                 f"{start:.12g}" if isinstance(start, float) else str("" if start is None else start)
@@ -48,8 +56,12 @@ def options_form(
     return values
 
 
+def _label(option: Option) -> str:
+    return option.name.replace("_", " ").capitalize().replace("url", "URL").replace("Lora", "LoRA")
+
+
 def _field(option: Option, key: str, *, in_a_row: bool) -> None:
-    label = option.name.replace("_", " ").capitalize().replace("url", "URL")
+    label = _label(option)
     narrow = _CHOICE_WIDTH_IN_A_ROW if option.choices else _WIDTH_IN_A_ROW
     width: int | Literal["stretch"] = narrow if in_a_row else "stretch"
     common: dict[str, Any] = {"key": key, "help": option.help, "persist_state": "session"}

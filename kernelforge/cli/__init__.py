@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from kernelforge.cli import doctor, jobs, loop, serve, work
+from kernelforge.cli import doctor, jobs, loop, serve, training, work
 from kernelforge.cli.output import ExitCode
 from storage.errors import StoreError
 from verification.errors import InputError
@@ -21,13 +21,15 @@ app.command("worker")(serve.worker)
 app.command("eval")(work.evaluate)
 app.command("optimize")(work.optimize)
 app.command("loop")(loop.loop)
+app.command("dataset")(training.dataset)
+app.command("train")(training.train)
 app.command("baselines")(work.baselines)
 app.command("doctor")(doctor.doctor)
 app.add_typer(jobs.app, name="jobs")
 
 
 def main() -> None:
-    arguments = sys.argv[1:]
+    arguments = training.with_warm_start_value(sys.argv[1:])
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
         arguments.insert(0, "up")
     try:

@@ -7,11 +7,16 @@ from pathlib import Path
 from verification.errors import InputError
 
 
+def check_writable(out: Path) -> None:
+    """Before the work, rather than after it."""
+    if out.is_dir() or not out.parent.is_dir() or not os.access(out.parent, os.W_OK):
+        raise InputError(f"--out must be a file in a folder that you can write to; {out} is not")
+
+
 def write_whole(path: Path, content: bytes) -> None:
     """A failed write leaves the file that was there."""
     unfinished = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        path.parent.mkdir(exist_ok=True)
         unfinished.write_bytes(content)
         unfinished.replace(path)
     except OSError as error:

@@ -55,6 +55,9 @@ def _flag(option: Option) -> inspect.Parameter:
     default = f"{option.default:g}" if isinstance(option.default, float) else option.default
     text = option.help if default is None else f"{option.help}  [default: {default}]"
     annotation: Any = Annotated[str | None, typer.Option(help=text, metavar=option.metavar)]
+    if option.is_switch:
+        flag = "--" + option.name.replace("_", "-")
+        annotation = Annotated[bool | None, typer.Option(flag, help=option.help)]
     return inspect.Parameter(
         option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

@@ -63,7 +63,9 @@ def loop(
         for name in problems
         if name in TASKS and name not in resumed
     }
-    folder.begin(problems, resumed)
+    for job in resumed.values():
+        _refuse_changes(job, settings)
+    folder.begin([name for name in problems if name in plans or name in resumed], resumed)
 
     results, codes = list[dict[str, Any]](), [ExitCode.SUCCESS]
     for name in problems:
@@ -108,6 +110,20 @@ def _plan(store: "Store", task: str, settings: Mapping[str, object], start: Path
     own["proposer"] = "llm"
     given = open_task(task, job_settings("optimize", task, own)).read(start) if start else None
     return prepare(store, "optimize", task, own, given), given
+
+
+def _refuse_changes(job: Job, settings: Mapping[str, object]) -> None:
+    given = {
+        name: value
+        for name, value in as_operators(settings).items()
+        if value is not None and name in job.settings
+    }
+    wanted = job_settings(job.kind, job.task, {**job.settings, **given})
+    for name in given:
+        is_file = name in ("prompt", "graph", "replay")  # The job has its own copy.
+        if wanted[name] != job.settings[name] and not is_file:
+            flag = "--" + name.replace("_", "-")
+            raise InputError(f"--resume keeps job {job.id}'s {flag}; to change it, start afresh")
 
 
 def _reclaim(store: "Store", job: Job) -> Job:

@@ -40,6 +40,8 @@ class LoopFolder:
         self._jobs = dict(resumed)
         try:
             self._root.mkdir(parents=True, exist_ok=True)
+            for problem in problems:
+                self._folder(problem).mkdir(exist_ok=True)
             stale = (file for each in problems for file in self._folder(each).glob("*"))
             for file in [
                 self._root / _SUMMARY,
@@ -47,7 +49,7 @@ class LoopFolder:
             ]:
                 file.unlink(missing_ok=True)
         except OSError as error:
-            raise InputError(f"cannot write to {self._root}: {error.strerror}") from None
+            raise InputError(f"cannot write to {error.filename}: {error.strerror}") from None
         self._note_jobs()
 
     def note(self, problem: str, job: Job) -> None:

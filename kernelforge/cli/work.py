@@ -1,6 +1,5 @@
 """The commands that do work. They need no dashboard or worker."""
 
-import os
 import sys
 from collections.abc import Mapping
 from functools import partial
@@ -11,7 +10,7 @@ import typer
 
 from backend.catalog import JOB_KINDS, PROPOSERS, TASKS, job_settings, open_task
 from backend.llm.options import OPERATORS_URL
-from kernelforge.cli.files import write_whole
+from kernelforge.cli.files import check_writable, write_whole
 from kernelforge.cli.flags import JsonFlag, as_operators, with_options_of
 from kernelforge.cli.output import ExitCode, plain, print_baselines, print_json, print_verdict
 from storage.records import Job, JobState
@@ -38,7 +37,7 @@ def evaluate(
     from backend.records import verdict_of_evaluation
 
     kit = open_task(task, job_settings("evaluate", task, settings))
-    store, job = _run("evaluate", task, settings, kit.read(file))
+    store, job = run_job("evaluate", task, settings, kit.read(file))
     ended = f"job {job.id} ended as {job.state}: {job.message}"
     verdict = verdict_of_evaluation(store, job.id) or kit.task.not_evaluated(ended)
     if as_json:
@@ -69,7 +68,7 @@ def optimize(
 
     kit = open_task(task, job_settings("optimize", task, settings))
     export = _exporter_for(kit, out) if out else None  # Refused now rather than after the search.
-    store, job = _run("optimize", task, settings, kit.read(start) if start else None)
+    store, job = run_job("optimize", task, settings, kit.read(start) if start else None)
     best = store.results.best_of_job(job.id)
     verdict = best and verdict_of(store, best.candidate_id)
 
@@ -93,7 +92,7 @@ def baselines(as_json: JsonFlag = False, **settings: str | None) -> None:
     """Time the libraries and presets that find connected components."""
     from backend.records import baselines_of
 
-    store, job = _run("baselines", "wcc", settings, None)
+    store, job = run_job("baselines", "wcc", settings, None)
     if job.state is not JobState.FINISHED:
         print(f"Job {job.id} {job.state}: {job.message}", file=sys.stderr)
         raise typer.Exit(ExitCode.NOT_EVALUATED)
@@ -104,7 +103,7 @@ def baselines(as_json: JsonFlag = False, **settings: str | None) -> None:
         print_baselines(report)
 
 
-def _run(
+def run_job(
     kind: str, task: str, settings: Mapping[str, object], candidate: Candidate | None
 ) -> tuple["Store", Job]:
     from backend.submission import submit
@@ -123,6 +122,5 @@ def _exporter_for(kit: "TaskKit", out: Path) -> "Exporter":
     exporters = {Path(name).suffix: exporter for name, exporter in kit.exporters.items()}
     if out.suffix.lower() not in exporters:
         raise InputError(f"--out must end in {' or '.join(exporters)}, and {out} does not")
-    if out.is_dir() or not out.parent.is_dir() or not os.access(out.parent, os.W_OK):
-        raise InputError(f"--out must be a file in a folder that you can write to; {out} is not")
+    check_writable(out)
     return exporters[out.suffix.lower()]

@@ -115,7 +115,7 @@ def test_it_goes_on_from_a_persons_code_with_their_prompt(kernelforge, endpoint,
 def test_it_stops_at_the_token_budget(loop, endpoint, store, usage):
     endpoint.script = [Says("No.", usage=usage)]
     ran = loop("--token-budget", 300)
-    assert (ran.returncode, len(endpoint.seen), endpoint.seen[0].body["max_tokens"]) == (1, 3, 300)
+    assert (ran.returncode, len(endpoint.seen)) == (1, 3)
     assert store.jobs.get(1).message.endswith("the token budget is used up")
 
 
@@ -134,6 +134,27 @@ def test_an_endpoints_failure_is_no_verdict(loop, kernelforge, endpoint, store, 
     endpoint.script = [fenced(SLOWER)]
     assert kernelforge("jobs", "resume", 1).returncode == 0
     assert store.samples.of_job(1)[-1].attempt == 3
+
+
+def test_one_refused_sample_costs_the_others_nothing(loop, endpoint, tmp_path):
+    endpoint.script = [Raw(400, {"error": "filtered"}), fenced(LOOP)]
+    assert loop("--max-attempts", 1).returncode == 0
+    assert loop(problem="vliw.py").returncode == 2
+    assert (tmp_path / "results/vliw/best_code.py").read_text() == LOOP
+
+
+def test_no_reply_in_time_is_not_the_models_fault(loop, endpoint):
+    endpoint.script = [HANG]
+    assert loop("--seconds", 3).returncode == 3
+    assert "keeps job 1's --samples" in loop("--resume", "--samples", 9).stderr
+
+
+def test_what_could_not_be_judged_is_judged_on_resume(loop, endpoint, monkeypatch, warm_home):
+    endpoint.script = [fenced(HONEST, "cuda")]
+    with monkeypatch.context() as patch:
+        patch.setenv("KERNELFORGE_NVCC", "/no/nvcc")
+        assert loop("--max-attempts", 1, "--epsilon", 0.2, problem="wcc").returncode == 3
+    assert (loop("--resume", problem="wcc").returncode, len(endpoint.seen)) == (0, 3)
 
 
 def test_a_wrong_key_fails_at_once_and_no_key_is_kept(loop, endpoint, monkeypatch, tmp_path):

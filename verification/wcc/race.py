@@ -12,7 +12,7 @@ from verification.wcc.checker import Checker
 from verification.wcc.estimate import Estimate
 from verification.wcc.timing import ROUNDS, call_microseconds, kernel_microseconds, timed_round
 
-FAULT_REWARD, CORRECT_REWARD = -1.0, 1.0
+CORRECT_REWARD = 1.0
 _BASELINE_REWARDS = (2.0, 3.0)
 _MARGIN = 1.05
 

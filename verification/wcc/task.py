@@ -17,6 +17,7 @@ from verification.wcc.levels import LEVELS, preset
 from verification.wcc.options import EMULATOR, WccOptions
 from verification.wcc.own_files import graph_title
 
+FAULT_REWARD = -1.0
 COST = Objective("modelled_cost", "cost units", None, None)
 TIME = Objective("call_microseconds", "µs", None, None)
 
@@ -79,7 +80,6 @@ class WccTask:
         self, candidate: Candidate, seed: int | None, keep: KeepArtifact, watch: Watch
     ) -> Verdict:
         from verification.wcc.examination import Examination
-        from verification.wcc.race import FAULT_REWARD
 
         examination = Examination(self.options, self.cache, self.gpu, keep, watch)
         try:

@@ -172,6 +172,13 @@ def test_secrets_go_only_where_the_operator_said(caller, endpoint, monkeypatch, 
     assert other.seen == []
 
 
+def test_a_gateways_secrets_never_go_to_the_makers_own_api(monkeypatch):
+    monkeypatch.setenv("LLM_GATEWAY_KEY", KEY)
+    monkeypatch.setenv("KERNELFORGE_LLM_HEADERS", '{"X-Gate": "$LLM_GATEWAY_KEY"}')
+    found = find_endpoint(ModelOptions(provider="anthropic", model="m"))
+    assert (found.key, found.headers) == (None, {})
+
+
 def test_a_server_with_one_model_needs_no_name(caller, endpoint):
     assert caller.ask(Says("Hi", usage=False), model=None).model == "scripted"
     endpoint.models = ["small", "large"]

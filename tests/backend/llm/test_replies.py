@@ -27,6 +27,10 @@ FORMS = {
     "thinking that the template opened": "```{name}\n{draft}```\nHm.</think>\n{code}",
     "a draft, then the answer": "```{name}\n{draft}```\nOops:\n```{name}\n{code}```",
     "its use after": "```{name}\n{code}```\n```\nwcc_kernel(a, b);\n```\n```bash\n{draft}```",
+    "only a closing fence": "{code}```\nThis is faster.",
+    "prose after the closing fence": "```{name}\n{code}``` That is all.",
+    "an excerpt": "```{name}\n{code}```\n```\nclass KernelBuilder:\nvoid wcc_kernel(){{```",
+    "it speaks of thinking": "I will use no <think> tags.\n```{name}\n{code}```",
     "a fragment before": "```{name}\nx = 1\n```\nIn all:\n```{name}\n{code}```",
 }
 
@@ -68,6 +72,12 @@ def test_kernels_and_host_code_in_blocks_of_their_own_are_joined():
     kernels, host = CUDA.split('\n\nextern "C"')
     reply = f'First:\n```cuda\n{kernels}\n```\nThen:\n```cuda\nextern "C"{host}```'
     assert code_in(reply, WccCoach.language) == CUDA
+
+
+def test_a_helper_in_an_earlier_block_is_kept_only_if_it_is_used():
+    helper, user = "def pack(slots):\n    return slots", PYTHON.replace("self.build(", "pack(")
+    for code, expected in ((user, f"{helper}\n\n{user}"), (PYTHON, PYTHON)):
+        assert code_in(f"```\n{helper}\n```\n```\n{code}```", VliwCoach.language) == expected
 
 
 def test_code_without_the_entry_point_is_left_for_its_build_to_explain():

@@ -1,0 +1,83 @@
+"""Plans for the built-in compiler, as something to search and as something for a model to write."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from pydantic import ValidationError
+
+from backend.compiler.plan import Plan
+from backend.tasks.kit import Knobs
+from verification.candidate import Candidate
+from verification.vliw.build import opening_bracket
+
+PLAN_FILE = "plan.json"
+
+_SWITCHES = [name for name, field in Plan.model_fields.items() if field.annotation is bool]
+_DIALS: Mapping[str, Sequence[int]] = {
+    "select_span": (0, 2, 4, 8, 16, 32),
+    "groups_in_flight": (*range(1, 33), 48, 64, 128),
+    "stagger": (*range(25), 32, 48, 64),
+    "gather_weight": (1, 2, 3, 4, 6, 8, 12, 16, 24, 32),
+}
+
+
+class VliwPlans:
+    knobs: Mapping[str, Sequence[int]] = {**dict.fromkeys(_SWITCHES, (False, True)), **_DIALS}
+    start: Knobs | None = None
+    choices: ClassVar[Mapping[str, Sequence[int]]] = {
+        **dict.fromkeys(_SWITCHES, (False, True)),
+        "select_span": (0, 2, 4, 8),
+        "groups_in_flight": (1, 2, 4, 8, 16, 32),
+    }
+
+    def is_plan(self, candidate: Candidate) -> bool:
+        return opening_bracket(candidate.code) == "{"
+
+    def candidate_with(self, knobs: Knobs) -> Candidate:
+        return Candidate.of(PLAN_FILE, Plan.model_validate(knobs).model_dump_json(indent=2) + "\n")
+
+    def knobs_of(self, candidate: Candidate) -> Knobs | None:
+        try:
+            return (
+                Plan.model_validate_json(candidate.code).model_dump()
+                if self.is_plan(candidate)
+                else None
+            )
+        except ValidationError:
+            return None
+
+    def candidate_of(self, text: str) -> Candidate:
+        written = Candidate.of(PLAN_FILE, text)
+        knobs = self.knobs_of(written)
+        return written if knobs is None else self.candidate_with(knobs)
+
+    def levels(self) -> dict[str, "_Level"]:
+        """Each turns one more pass on."""
+        return {
+            name: _Level(_SWITCHES[:count]) for count, name in enumerate(["scalar", *_SWITCHES])
+        }
+
+
+@dataclass(frozen=True)
+class _Level:
+    switched_on: Sequence[str]
+
+    @property
+    def knobs(self) -> Mapping[str, Sequence[int]]:
+        return _DIALS
+
+    @property
+    def start(self) -> Knobs:
+        return {name: values[0] for name, values in _DIALS.items()}
+
+    def candidate_with(self, knobs: Knobs) -> Candidate:
+        return VliwPlans().candidate_with({**knobs, **dict.fromkeys(self.switched_on, True)})
+
+    def knobs_of(self, candidate: Candidate) -> Knobs | None:
+        knobs = VliwPlans().knobs_of(candidate)
+        return (
+            knobs
+            if knobs and [name for name in _SWITCHES if knobs[name]] == self.switched_on
+            else None
+        )

@@ -1,0 +1,112 @@
+"""The two kinds of answer that a model can be trained to give: the kernel's code, or a plan."""
+
+import json
+import random
+import re
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from itertools import permutations
+from typing import Protocol
+
+from backend.llm.replies import NoCodeError, code_in
+from backend.tasks.kit import Plans, TaskKit
+from verification.candidate import Candidate
+from verification.errors import InputError
+
+COPY_PENALTY = 0.05
+
+_COMMENT = re.compile(r"(?://|#(?!include)).*")
+_OBJECT = re.compile(r"\{[^{}]*\}")
+_SIMILAR = 0.9
+
+
+class Action(Protocol):
+    @property
+    def prompts(self) -> Sequence[str]: ...
+
+    def candidate_in(self, completion: str) -> Candidate:
+        """Raises `NoCodeError`."""
+
+    def is_copy(self, candidate: Candidate) -> bool:
+        """Of an example in the prompts."""
+        return False
+
+
+class CodeAction(Action):
+    def __init__(self, kit: TaskKit) -> None:
+        self._kit, self._coach = kit, kit.coach
+
+    @property
+    def prompts(self) -> list[str]:
+        return [
+            f"{self._coach.prompt}\n## Format\nThese two show only the format, and solve nothing. "
+            f"Do not copy them.\n{self.fenced(first)}\n{self.fenced(second)}\n\n"
+            f"Give your whole file, in one ```{self._coach.language.name} block."
+            for first, second in permutations(self._coach.format_examples, 2)
+        ]
+
+    def fenced(self, code: str) -> str:
+        return f"```{self._coach.language.name}\n{code.strip()}\n```"
+
+    def candidate_in(self, completion: str) -> Candidate:
+        code = code_in(completion, self._coach.language)
+        candidate = Candidate.of(self._kit.name_for(code), code)
+        if self._kit.plans and self._kit.plans.is_plan(
+            candidate
+        ):  # The work would be the compiler's.
+            raise NoCodeError("the reply is a plan, and code was asked for")
+        return candidate
+
+    def is_copy(self, candidate: Candidate) -> bool:
+        words = _words(candidate.code)
+        matchers = (
+            SequenceMatcher(None, words, _words(each), False)
+            for each in self._coach.format_examples
+        )
+        return any(
+            each.real_quick_ratio() >= _SIMILAR and each.ratio() >= _SIMILAR for each in matchers
+        )
+
+
+class PlanAction(Action):
+    def __init__(self, plans: Plans, *, knows_the_format: bool = True) -> None:
+        """After a warm start the prompt needs no example, which makes each step quicker."""
+        self._plans, self._knows_the_format = plans, knows_the_format
+
+    @property
+    def prompts(self) -> list[str]:
+        example = _compact({name: values[0] for name, values in self._plans.choices.items()})
+        question = "Write the compiler plan that gives the fewest cycles."
+        return [question if self._knows_the_format else f"{question} A slow one: {example}"]
+
+    def candidate_in(self, completion: str) -> Candidate:
+        if not (found := _OBJECT.search(completion)):
+            raise NoCodeError("the reply holds no plan")
+        return self._plans.candidate_of(found[0])
+
+    def answer_for(self, plan: Candidate) -> str:
+        return _compact(json.loads(plan.code))
+
+    def random_answer(self, chance: random.Random) -> str:
+        """It teaches the format, and nothing of what is fast."""
+        return _compact(
+            {name: chance.choice(values) for name, values in self._plans.choices.items()}
+        )
+
+
+def action_for(kit: TaskKit, action: str, *, knows_the_format: bool = True) -> Action:
+    if action == "code":
+        return CodeAction(kit)
+    if action == "plan" and kit.plans:
+        return PlanAction(kit.plans, knows_the_format=knows_the_format)
+    raise InputError(
+        f"the action must be {'code or plan' if kit.plans else 'code'}, not {action!r}"
+    )
+
+
+def _compact(plan: object) -> str:
+    return json.dumps(plan, separators=(",", ":"))
+
+
+def _words(code: str) -> list[str]:
+    return re.findall(r"\w+|\S", _COMMENT.sub("", code))

@@ -1,0 +1,82 @@
+"""Shows a training script of one's own in the Training Monitor."""
+
+import threading
+from typing import Any
+
+from backend.jobs.context import JobContext
+from backend.runner import JobRunner
+from backend.submission import submit
+from backend.training.options import run_name
+from backend.training.policy import card_of
+from backend.training.recorder import Recorder
+from backend.training.reward import RewardFunction
+from backend.training.step_meter import StepMeter
+from storage.records import Stage
+from storage.store import Store
+from verification.errors import InputError
+
+
+class DashboardCallback(StepMeter):
+    """For a TRL trainer. A Stop on the page ends the training after its step, with a save."""
+
+    def __init__(self, reward: RewardFunction | None = None, name: str | None = None) -> None:
+        """`reward` defaults to the last that `reward_function` made. Each `name` is one run."""
+        super().__init__()
+        if not (reward := reward or RewardFunction.newest):
+            raise InputError(
+                "make the reward with kernelforge.reward_function first: it names the task"
+            )
+        self._reward, self._name = reward, name and run_name(name)
+        self._ended = threading.Event()
+        self._context: JobContext | None = None
+
+    def on_train_begin(
+        self, args: Any, state: Any, control: Any, model: Any = None, **_: Any
+    ) -> None:
+        super().on_train_begin(args, state, control)
+        if not state.is_world_process_zero:
+            return
+        store, reward = Store.from_environment(), self._reward
+        if self._name and not state.global_step and store.runs.newest(1, name=self._name):
+            raise InputError(
+                f"there is a run {self._name} already; resume it, or choose another name"
+            )
+        job = submit(store, "script", reward.task, reward.settings, run_here=True)
+        runner = JobRunner(store, job, reward.executor, work=self._stay_alive)
+        self._context, reward.unrecorded = runner.context, []
+        self._recorder = Recorder(
+            runner.context, self._name or f"script-{job.id}", state.global_step
+        )
+        self._recorder.describe(card_of(model) | {"is_external": True})
+        self._ended.clear()
+        self._thread = threading.Thread(target=runner.run, daemon=True)
+        self._thread.start()
+
+    def judging_seconds(self) -> float:
+        seconds, self._reward.judging_seconds = self._reward.judging_seconds, 0
+        return seconds
+
+    def on_step(self, number: int, metrics: dict[str, float], args: Any) -> None:
+        if self._context:
+            scores, self._reward.unrecorded = self._reward.unrecorded or [], []
+            group = getattr(args, "num_generations", 0)
+            self._recorder.add(
+                Stage.GRPO if group else Stage.WARM_START, number, metrics, scores, group
+            )
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if context := self._context:
+            context.progress = state.global_step / state.max_steps
+            context.message = f"step {state.global_step} of {state.max_steps}"
+            if context.halted_as:
+                control.should_training_stop = control.should_save = control.should_log = True
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if self._context:
+            self._ended.set()
+            self._thread.join()
+
+    def _stay_alive(self, context: JobContext) -> None:
+        """The job lasts as long as the training does."""
+        self._ended.wait()
+        context.wait_briefly([])

@@ -1,0 +1,50 @@
+"""Reads chat-format JSONL. A bad row is named by its line, before any model loads."""
+
+import json
+from typing import Any
+
+from verification.errors import InputError
+
+Chat = list[dict[str, str]]
+
+_ROLES = ("system", "user", "assistant")
+
+
+def chats_in(text: str, name: str, action: str | None = None) -> list[Chat]:
+    """With an `action`, rows that say they are for another are left out."""
+    chats = []
+    # Not splitlines, which also splits at characters that JSON may hold unescaped.
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    for number, line in enumerate(lines, 1):
+        if not (line := line.removeprefix("\ufeff").strip()):
+            continue
+        try:
+            row = json.loads(line)
+            chat = _chat_of(row)
+        except (ValueError, RecursionError) as error:
+            is_syntax = isinstance(error, json.JSONDecodeError | RecursionError)
+            reason = "this is not one whole JSON object on one line" if is_syntax else error
+            raise InputError(f"{name}, line {number}: {reason}") from None
+        if action is None or row.get("action", action) == action:
+            chats.append(chat)
+    if not chats:
+        raise InputError(f"{name} has no rows" + (f" for --action {action}" if action else ""))
+    return chats
+
+
+def _chat_of(row: Any) -> Chat:
+    messages = row.get("messages") if isinstance(row, dict) else None
+    if not isinstance(messages, list) or len(messages) < 2:
+        raise ValueError('a row needs "messages", a list with a question and its answer')
+    for each in messages:
+        if not (
+            isinstance(each, dict)
+            and each.get("role") in _ROLES
+            and isinstance(each.get("content"), str)
+        ):
+            raise ValueError(
+                f'each message needs a "role" ({", ".join(_ROLES)}) and text as its "content"'
+            )
+    if messages[-1]["role"] != "assistant" or not messages[-1]["content"].strip():
+        raise ValueError("the last message must be the assistant's answer")
+    return [{"role": each["role"], "content": each["content"]} for each in messages]

@@ -1,0 +1,90 @@
+"""A run's folder. A checkpoint appears there whole or not at all."""
+
+import fcntl
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from verification.errors import InputError
+
+MANIFEST = "checkpoint.json"
+
+_KEPT = 2
+
+
+@dataclass(frozen=True)
+class Manifest:
+    model: str
+    task: str
+    action: str
+    seed: int
+    step: int = 0
+    saved_at: float = 0
+    files: tuple[str, ...] = ()
+
+    @classmethod
+    def read(cls, path: Path) -> "Manifest":
+        try:
+            fields = json.loads(path.read_text("utf-8"))
+            known = {name: fields[name] for name in ("model", "task", "action", "seed")}
+            when = {"step": int(fields["step"]), "saved_at": float(fields["saved_at"])}
+            return cls(**{**known, **when}, files=tuple(fields["files"]))
+        except (OSError, ValueError, TypeError, KeyError) as error:
+            raise InputError(f"{path} is no checkpoint's manifest: {error!r}") from None
+
+    def check(self, where: str, model: str, task: str, action: str, fix: str) -> None:
+        if self.model != model:
+            raise InputError(f"{where} is for the base model {self.model}, not {model}; {fix}")
+        if (self.task, self.action) != (task, action):
+            raise InputError(f"{where} is for {self.task} with --action {self.action}; {fix}")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def unfinished(self) -> Path:
+        """Where a checkpoint is written before it counts."""
+        return self.path / "unfinished"
+
+    @property
+    def latest(self) -> Path | None:
+        return max(self.path.glob("step-*"), default=None)
+
+    @property
+    def manifest(self) -> Manifest | None:
+        return Manifest.read(self.latest / MANIFEST) if self.latest else None
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        self.path.mkdir(parents=True, exist_ok=True)
+        with (self.path / "lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"another job is training the run {self.path.name}") from None
+            shutil.rmtree(self.unfinished, ignore_errors=True)
+            yield
+
+    def seal(self, written: Path, manifest: Manifest) -> None:
+        """Make a folder that is fully written the latest checkpoint."""
+        files = sorted(
+            each for each in written.rglob("*") if each.is_file() and each.name != MANIFEST
+        )
+        names = [each.relative_to(written).as_posix() for each in files]
+        facts = asdict(manifest) | {"saved_at": manifest.saved_at or time.time(), "files": names}
+        (written / MANIFEST).write_text(json.dumps(facts, indent=2), "utf-8")
+        for file in (*files, written / MANIFEST):
+            with file.open(
+                "rb"
+            ) as opened:  # Or a power cut could leave the name without the bytes.
+                os.fsync(opened.fileno())
+        written.rename(self.path / f"step-{manifest.step:07}")
+        for old in sorted(self.path.glob("step-*"))[:-_KEPT]:
+            shutil.rmtree(old)

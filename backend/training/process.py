@@ -1,0 +1,41 @@
+"""Where the trainer's process begins. It is apart so that the job can name it without torch."""
+
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
+
+from backend.jobs.errors import JobFailedError
+from backend.training.orders import Orders, Supervisor
+
+LOG = "trainer.log"
+
+
+class _Remote:
+    def __init__(self, call: Callable[..., Any]) -> None:
+        self._call = call
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        return partial(self._call, method)
+
+
+def train(orders: Orders, call_supervisor: Callable[..., Any]) -> None:
+    log_path = orders.folder.path / LOG
+    with log_path.open("a") as log:  # The libraries print much, and a command's output may be JSON.
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(log.fileno(), stream.fileno())
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    try:
+        from backend.training.trainer import Training
+
+        Training(orders, cast(Supervisor, _Remote(call_supervisor))).run()
+    except JobFailedError:
+        raise
+    except Exception as error:  # Not every library's errors can be pickled.
+        traceback.print_exc()
+        said = " ".join(str(error).split())[:300]
+        raise JobFailedError(
+            f"the trainer failed with {type(error).__name__}: {said}; see {log_path}"
+        ) from None

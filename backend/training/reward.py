@@ -1,0 +1,47 @@
+"""The task's reward, for a training script of one's own."""
+
+import time
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from backend.catalog import job_settings
+from backend.executor import LocalExecutor
+from backend.training.actions import action_for
+from backend.training.scorer import Score, Scorer
+
+
+class RewardFunction:
+    """Called as TRL calls a reward function. It gives None for what could not be judged."""
+
+    newest: "RewardFunction | None" = None
+
+    def __init__(self, task: str, action: str, options: Mapping[str, object]) -> None:
+        self.__name__ = f"kernelforge_{task}"
+        self.task, self.settings = task, job_settings("script", task, options)
+        self.executor = LocalExecutor(quick=False)
+        weakref.finalize(self, self.executor.close)
+        self._scorer = Scorer(task, self.settings, action, self.executor)
+        self.prompts = list(action_for(self._scorer.kit, action, knows_the_format=False).prompts)
+        self.unrecorded: list[Score] | None = None
+        """A list once a callback empties it."""
+        self.judging_seconds = 0.0
+        RewardFunction.newest = self
+
+    def __call__(
+        self, prompts: object = None, completions: Sequence[Any] = (), **_: object
+    ) -> list[float | None]:
+        started = time.monotonic()
+        texts = [
+            each if isinstance(each, str) else each[-1].get("content") or "" for each in completions
+        ]
+        scores = self._scorer.score(texts)
+        self.judging_seconds += time.monotonic() - started
+        if self.unrecorded is not None:
+            self.unrecorded += scores
+        return [each.reward for each in scores]
+
+
+def reward_function(task: str, action: str = "code", **options: object) -> RewardFunction:
+    """`action` is `code` or `plan`. `options` are the task's flags, such as `shape="3,16,6"`."""
+    return RewardFunction(task, action, options)

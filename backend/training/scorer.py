@@ -1,0 +1,105 @@
+"""Turns completions into the task's own rewards, by way of the shared verifier."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+from backend.catalog import open_task
+from backend.evaluation import Evaluation, evaluate_with_artifacts
+from backend.executor import Executor
+from backend.llm.replies import NoCodeError
+from backend.training.actions import COPY_PENALTY, action_for
+from verification.candidate import Candidate
+from verification.verdict import Status, Verdict
+
+_MARGIN = 1.05
+
+
+@dataclass(frozen=True)
+class Score:
+    text: str
+    reward: float | None
+    """None if our side could not judge it. That leaves it out of its group's advantages."""
+    message: str
+    reached: int = 0
+    """How many levels of the funnel it passed."""
+    candidate: Candidate | None = None
+    evaluation: Evaluation | None = None
+    """The same object for every completion that shared it."""
+
+
+class Scorer:
+    def __init__(
+        self, task: str, settings: Mapping[str, object], action: str, executor: Executor
+    ) -> None:
+        self.kit = open_task(task, settings)
+        self._task, self._settings, self._executor = task, settings, executor
+        self._action, self._is_plan = action_for(self.kit, action), action == "plan"
+        self._cache: dict[str, Evaluation] = {}
+
+    def remember(self, digest: str, evaluation: Evaluation) -> None:
+        """Only plans are kept: a kernel with a race must not live on one lucky verdict."""
+        verdict = evaluation.verdict
+        if (
+            self._is_plan
+            and verdict.reward is not None
+            and verdict.variant == self.kit.task.variant
+        ):
+            self._cache[digest] = Evaluation(verdict)
+
+    def score(self, completions: Sequence[str]) -> list[Score]:
+        """They are evaluated side by side, and equal ones once."""
+        answers = [self._answer_in(text) for text in completions]
+        distinct = {each.digest: each for each in answers if isinstance(each, Candidate)}
+        futures = {
+            digest: self._executor.submit(
+                evaluate_with_artifacts, self._task, self._settings, candidate
+            )
+            for digest, candidate in distinct.items()
+            if digest not in self._cache
+        }
+        judged = {
+            digest: self._cache.get(digest) or self._result(futures[digest]) for digest in distinct
+        }
+        for digest in futures:
+            self.remember(digest, judged[digest])
+        return [
+            self._scored(text, answer, judged[answer.digest])
+            if isinstance(answer, Candidate)
+            else Score(text, self.kit.coach.lowest_reward, answer)
+            for text, answer in zip(completions, answers, strict=True)
+        ]
+
+    def _answer_in(self, completion: str) -> Candidate | str:
+        """Or why there is none."""
+        try:
+            return self._action.candidate_in(completion)
+        except NoCodeError as error:
+            return str(error)
+
+    def _result(self, future: Future[Evaluation]) -> Evaluation:
+        try:
+            return future.result()
+        except ChildProcessError as error:
+            return Evaluation(
+                self.kit.task.not_evaluated(f"the evaluating process failed: {error}")
+            )
+
+    def _scored(self, text: str, candidate: Candidate, evaluation: Evaluation) -> Score:
+        verdict = evaluation.verdict
+        reward, message = verdict.reward, verdict.message
+        if reward is not None and self._action.is_copy(candidate):
+            floor = 0 if self.kit.coach.lowest_reward >= 0 else -float("inf")
+            reward, message = max(reward - COPY_PENALTY, floor), f"It copies an example. {message}"
+        return Score(text, reward, message, self._reached(verdict), candidate, evaluation)
+
+    def _reached(self, verdict: Verdict) -> int:
+        coach = self.kit.coach
+        passed = (
+            coach.parses(verdict),
+            verdict.stages[0].outcome == "passed" and verdict.status is not Status.BUILD_ERROR,
+            verdict.correct,
+            (coach.speedup(verdict) or 0) > _MARGIN,
+            coach.meets(verdict, None),
+        )
+        return (*passed, False).index(False)

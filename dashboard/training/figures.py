@@ -1,0 +1,94 @@
+"""The Training Monitor's figures. Each takes a table of steps, of one run or of several."""
+
+from collections.abc import Iterator
+from itertools import cycle
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from backend.training.summary import FUNNEL
+from dashboard.figures import BLUE, ORANGE, empty_figure
+from verification.task import Objective
+
+_COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+_HALF_LIFE_STEPS = 2
+
+
+def smoothed(rewards: "pd.Series[float]") -> "pd.Series[float]":
+    return rewards.ewm(halflife=_HALF_LIFE_STEPS).mean()
+
+
+def reward_figure(steps: pd.DataFrame) -> go.Figure:
+    figure = _over_steps("reward")
+    for prefix, colour, run in _runs_in(steps.dropna(subset="reward")):
+        x, mean, spread = run["step"].tolist(), run["reward"], run["reward_spread"]
+        figure.add_scatter(
+            name="± one standard deviation",
+            x=x + x[::-1],
+            y=(mean + spread).tolist() + (mean - spread).tolist()[::-1],
+            fill="toself",
+            fillcolor=colour,
+            opacity=0.15,
+            mode="none",
+            hoverinfo="skip",
+            showlegend=not prefix,
+        )
+        dots = {"mode": "markers", "marker": {"color": colour, "size": 8, "opacity": 0.6}}
+        figure.add_scatter(name=f"{prefix}raw", x=x, y=mean.tolist(), showlegend=not prefix, **dots)
+        line = {"color": colour, "width": 4}
+        figure.add_scatter(
+            name=f"{prefix}smoothed", x=x, y=smoothed(mean).tolist(), mode="lines", line=line
+        )
+    return figure.update_layout(showlegend=True)
+
+
+def objective_figure(steps: pd.DataFrame, objective: Objective) -> go.Figure:
+    """Of each step's correct completions."""
+    figure = _over_steps(f"{objective.unit}, log")
+    for prefix, colour, run in _runs_in(steps.dropna(subset="best")):
+        for column, dash in (("best", "solid"), ("median", "dot")):
+            points = {"x": run["step"].tolist(), "y": run[column].tolist(), "mode": "lines+markers"}
+            figure.add_scatter(name=prefix + column, line={"color": colour, "dash": dash}, **points)
+    figure.update_yaxes(type="log", tickformat=",~r", minorloglabels="complete", nticks=3)
+    return figure.update_layout(showlegend=True)
+
+
+def metric_figure(steps: pd.DataFrame, column: str, title: str) -> go.Figure:
+    figure = _over_steps(title)
+    for prefix, colour, run in _runs_in(steps.dropna(subset=column)):
+        points = {"x": run["step"].tolist(), "y": run[column].tolist(), "mode": "lines+markers"}
+        figure.add_scatter(
+            name=prefix + column, line={"color": colour}, marker={"size": 4}, **points
+        )
+    return figure.update_layout(showlegend=False)
+
+
+def funnel_figure(steps: pd.DataFrame) -> go.Figure:
+    episodes, counts = steps["episodes"].sum(), [steps[level].sum() for level in FUNNEL]
+    figure = empty_figure().add_bar(
+        x=counts,
+        y=list(FUNNEL.values()),
+        orientation="h",
+        marker_color=BLUE,
+        text=[f"{count:,.0f} ({count / episodes:.0%})" if episodes else "" for count in counts],
+        textposition="outside",
+        cliponaxis=False,
+        hoverinfo="skip",
+    )
+    figure.update_xaxes(title_text="completions", range=[0, 1.35 * max(episodes, 1)])
+    return figure.update_yaxes(autorange="reversed", dtick=1).update_layout(margin_t=0)
+
+
+def _over_steps(title: str) -> go.Figure:
+    return (
+        empty_figure()
+        .update_xaxes(title_text="step", rangemode="tozero")
+        .update_yaxes(title_text=title)
+    )
+
+
+def _runs_in(steps: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """Each with its colour, and with its name if there are several."""
+    runs = steps.groupby("run", sort=False)
+    for (name, run), colour in zip(runs, cycle(_COLOURS), strict=False):
+        yield f"{name}: " if runs.ngroups > 1 else "", colour, run

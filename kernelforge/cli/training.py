@@ -1,0 +1,102 @@
+"""`dataset` and `train`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from backend.catalog import JOB_KINDS, TASKS
+from kernelforge.cli.files import check_writable, write_whole
+from kernelforge.cli.flags import JsonFlag, with_options_of
+from kernelforge.cli.output import ExitCode, plain, print_json
+from kernelforge.cli.work import TaskName, run_job
+from storage.records import Job, JobState, Stage
+
+if TYPE_CHECKING:
+    from storage.store import Store
+
+WARM_START = "--warm-start"
+
+
+@with_options_of([JOB_KINDS["dataset"], *TASKS.values()], leave_out={"replay"})
+def dataset(
+    task: TaskName,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: TASK.jsonl.")] = None,
+    **settings: str | None,
+) -> None:
+    """Write verified examples as chat-format JSONL."""
+    from backend.records import DATASET_ARTIFACT
+
+    out = out or Path(f"{task}.jsonl")
+    check_writable(out)
+    store, job = run_job("dataset", task, settings, None)
+    if job.state is not JobState.FINISHED:
+        print(f"Job {job.id} {job.state}: {plain(job.message)}", file=sys.stderr)
+        raise typer.Exit(ExitCode.NOT_EVALUATED)
+    write_whole(out, store.artifacts.read_of_job(job.id, DATASET_ARTIFACT))
+    print(f"Wrote {job.message} to {out}")
+
+
+@with_options_of(
+    [JOB_KINDS["train"], *TASKS.values()], leave_out={"warm_start", "data", "level", "replay"}
+)
+def train(
+    task: TaskName,
+    warm: Annotated[
+        str | None,
+        typer.Option(
+            WARM_START,
+            metavar="[FILE|off]",
+            help="Train on a data set first. Default for plans: random ones.",
+        ),
+    ] = None,
+    as_json: JsonFlag = False,
+    **settings: str | None,
+) -> None:
+    """Train a model on the task's verified rewards. Run it again for the next chunk."""
+    is_file = warm not in (None, "on", "off", "auto")
+    store, job = run_job(
+        "train", task, settings | {"data" if is_file else "warm_start": warm}, None
+    )
+    if as_json:
+        print_json(_summary(store, job))
+    else:
+        print(f"Job {job.id} {job.state} after {job.elapsed_seconds:.0f} s: {plain(job.message)}")
+    codes = {JobState.FINISHED: ExitCode.SUCCESS, JobState.FAILED: ExitCode.NOT_EVALUATED}
+    raise typer.Exit(codes.get(job.state, ExitCode.CTRL_C))
+
+
+def with_warm_start_value(arguments: list[str]) -> list[str]:
+    """Typer has no flag whose value may be left out."""
+    if WARM_START in arguments:
+        after = arguments.index(WARM_START) + 1
+        if (
+            after == len(arguments)
+            or arguments[after].startswith("--")
+            or arguments[after] in TASKS
+        ):
+            return [*arguments[:after], "on", *arguments[after:]]
+    return arguments
+
+
+def _summary(store: "Store", job: Job) -> dict[str, Any]:
+    from backend.training.checkpoints import RunFolder
+    from backend.training.summary import assessments, of_stage
+
+    summary: dict[str, Any] = {"job": job.id, "state": job.state, "message": job.message}
+    summary |= dict.fromkeys(("run", "step", "adapter", "card", "assessments", "final"))
+    for run in store.runs.newest(1, job_id=job.id):
+        steps, folder = store.runs.steps(run.id), RunFolder(store.home / "runs" / run.name)
+        summary |= {"run": run.name, "card": run.card, "assessments": assessments(steps)}
+        if saved := folder.manifest:
+            summary |= {"step": saved.step, "adapter": str(folder.latest)}
+        for step in (each for each in of_stage(steps, Stage.FINAL) if each.job_id == job.id):
+            (final,) = store.runs.completions(run.id, step.stage, step.number)
+            verdict = final["candidate"] and store.results.verdict(final["candidate"])
+            summary["final"] = {
+                "text": final["text"],
+                "reward": final["reward"],
+                "verdict": verdict,
+            }
+    return summary

@@ -1,0 +1,168 @@
+"""Real training, through the real commands, on a model small enough for a test."""
+
+import json
+import signal
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from benchmarks.product import KERNELFORGE
+from storage.records import JobState
+from tests import small_model
+from tests.backend.training.stand_in_hub import REPO
+from tests.helpers import LOOP, eventually
+
+pytestmark = pytest.mark.slow
+
+SMALL = "--shape", "3,16,6"
+EXAMPLE = Path(__file__).parents[3] / "examples/own_training.py"
+
+
+@pytest.fixture
+def flags(tiny_model):
+    quick = "--warm-steps", 2, "--eval-samples", 4, "--generations", 4, "--learning-rate", 0.002
+    return [
+        *map(str, ("train", "vliw", "--model", tiny_model, "--seed", 1, "--json", *SMALL, *quick))
+    ]
+
+
+@pytest.fixture
+def train(kernelforge, flags):
+    def run(*more):
+        ran = kernelforge(*flags, *more)
+        assert ran.returncode == 0, ran.stderr
+        return json.loads(ran.stdout)
+
+    return run
+
+
+def adapter(folder):
+    from safetensors.numpy import load_file
+
+    return {
+        name: each.tolist()
+        for name, each in load_file(Path(folder, "adapter_model.safetensors")).items()
+    }
+
+
+def grpo_steps(store, name="vliw-plan"):
+    runs = store.runs.newest(1, name=name)
+    return [each for run in runs for each in store.runs.steps(run.id) if each.stage == "grpo"]
+
+
+def test_chunks_on_two_machines_end_at_the_weights_of_one_long_run(
+    train, kernelforge, store, hub_server, monkeypatch, tmp_path, flags
+):
+    whole = train("--name", "whole", "--chunk-steps", 2, "--max-steps", 4, "--auto-continue")
+    first = train("--chunk-steps", 2, "--hub-repo", REPO)
+    assert (whole["step"], first["step"], first["final"]["verdict"]["status"]) == (4, 2, "correct")
+    assert [each["step"] for each in whole["assessments"]] == [0, 4]
+    assert whole["card"]["trainable_parameters"] == 2 * 4 * 2 * 64 * 16
+    assert {"loss", "kl", "entropy", "length", "tokens_per_second"} <= set(
+        grpo_steps(store)[1].metrics
+    )
+
+    refused = kernelforge(*flags, "--model", "another/model")
+    assert refused.returncode == 2
+    assert "not another/model; give another --name" in refused.stderr
+
+    monkeypatch.setenv("KERNELFORGE_HOME", str(tmp_path / "another machine"))
+    second = train("--chunk-steps", 2, "--hub-repo", REPO)
+    assert adapter(first["adapter"]) != adapter(second["adapter"]) == adapter(whole["adapter"])
+    assert json.loads(hub_server.files["vliw-plan/checkpoint.json"])["step"] == 4
+
+
+def test_killed_at_step_2_it_resumes_with_no_step_missing_or_doubled_and_a_stop_saves(
+    kernelforge, flags, store
+):
+    command = [KERNELFORGE, *flags, "--chunk-steps", "50", "--max-steps", "9000", "--auto-continue"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        eventually(lambda: len(grpo_steps(store)) >= 2, 240)
+        process.send_signal(signal.SIGKILL)
+    lost = grpo_steps(store)
+    eventually(lambda: store.jobs.get(1).state is JobState.INTERRUPTED)
+
+    with subprocess.Popen([KERNELFORGE, "jobs", "resume", "1"], stdout=subprocess.DEVNULL):
+        eventually(lambda: len(grpo_steps(store)) > len(lost) + 1, 240)
+        store.jobs.stop(1)
+    steps = grpo_steps(store)
+    assert store.jobs.get(1).state is JobState.STOPPED
+    assert [each.number for each in steps] == list(range(1, len(steps) + 1))
+    assert [each.metrics["reward"] for each in steps[:2]] == [
+        each.metrics["reward"] for each in lost[:2]
+    ]
+    assert (store.home / f"runs/vliw-plan/step-{len(steps):07}/optimizer.pt").exists()
+    digests = Counter(each.digest for each in store.results.candidates_of(1))
+    assert max(digests.values()) == 1
+
+
+@pytest.mark.parametrize(
+    ("limit", "ending"),
+    [(("--target-cycles", 4000), "4,000 cycles is reached"), (("--minutes", 0.001), "time is up")],
+)
+def test_it_ends_early(train, limit, ending):
+    summary = train("--auto-continue", "--warm-start", "off", "--eval-samples", 0, *limit)
+    assert summary["step"] < 10
+    assert summary["message"].endswith(ending)
+
+
+def test_a_real_model_is_warmed_on_a_data_set_and_trained_to_write_code(
+    kernelforge, store, tmp_path
+):
+    (tmp_path / "mine.py").write_text(LOOP)
+    for _ in range(2):
+        kernelforge("eval", "vliw", "mine.py", *SMALL)
+    assert kernelforge("dataset", "vliw", "--count", 15, *SMALL).returncode == 0
+    rows = [json.loads(line) for line in (tmp_path / "vliw.jsonl").read_text().splitlines()]
+    assert len({row["messages"][1]["content"] for row in rows}) == len(rows) == 15
+    assert all(row["verdict"]["status"] == "correct" for row in rows)
+    assert sorted(Counter(row["level"] for row in rows).values()) == [1, *[2] * 7]
+    assert [row["source"] for row in rows if row["action"] == "code"] == ["history"]
+
+    (tmp_path / "short.jsonl").write_text(json.dumps({"messages": rows[0]["messages"]}))
+    brief = "--warm-steps", 1, "--max-steps", 1, "--generations", 2, "--max-tokens", 8, *SMALL
+    code = "--action", "code", "--model", small_model.download(), "--warm-start", "short.jsonl"
+    ran = kernelforge("train", "vliw", *code, *brief, "--json")
+    summary = json.loads(ran.stdout)
+    assert (summary["step"], summary["card"]["context_length"]) == (1, 8192), ran.stderr
+    assert summary["card"]["parameters"] - summary["card"]["trainable_parameters"] == 134_515_008
+    assert [each.stage for each in store.runs.steps(1)] == ["warm_start", "grpo", "final"]
+
+
+def test_a_wcc_data_set_holds_the_levels(kernelforge, tmp_path, warm_home):
+    brief = "--level", 2, "--epsilon", 0.2, "--graph-size", 1000
+    assert kernelforge("dataset", "wcc", "--count", 3, "--out", "d.jsonl", *brief).returncode == 0
+    rows = [json.loads(line) for line in (tmp_path / "d.jsonl").read_text().splitlines()]
+    assert {row["level"] for row in rows} == {"baseline", "ecl_cc"}
+    assert all(row["messages"][1]["content"].startswith("```cuda\n// Level") for row in rows)
+
+
+def test_a_script_of_ones_own_fills_the_dashboard(tiny_model, tmp_path, store):
+    assert len(EXAMPLE.read_text().splitlines()) <= 20
+    subprocess.run([sys.executable, EXAMPLE, tiny_model, "2"], cwd=tmp_path, check=True)
+    steps = grpo_steps(store, "script-1")
+    assert [(each.number, each.metrics["episodes"]) for each in steps] == [(1, 8), (2, 8)]
+    assert "correct" in {each["status"] for each in store.runs.completions(1, "grpo", 2)}
+    assert store.jobs.get(1).state is JobState.FINISHED
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("wcc", "--action", "plan"), "use --action code"),
+        (("wcc", "--warm-start"), "run `kernelforge dataset wcc`"),
+        (("vliw", "--warm-start", "bad.jsonl"), "bad.jsonl, line 1"),
+        (("vliw", "--name", "../up"), "a run's name"),
+        (("vliw", "--preset", "gpu"), "needs an NVIDIA GPU"),
+    ],
+)
+def test_bad_input_is_refused_before_any_model_loads(
+    kernelforge, tmp_path, store, arguments, words
+):
+    (tmp_path / "bad.jsonl").write_text("prompt,answer\n")
+    ran = kernelforge("train", *arguments)
+    assert (ran.returncode, ran.stderr.count("\n"), store.jobs.newest(1)) == (2, 1, [])
+    assert words in ran.stderr

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.table import Table
 
+from backend.training.recipe import missing_libraries
+from benchmarks.gpu_training import check_training
 from verification.candidate import Candidate
 from verification.cuda.gpu import Gpu, find_gpu
 from verification.sandbox import confinement
@@ -68,6 +71,7 @@ class Checks:
         yield from ((LEVELS[level], partial(self._level, level)) for level in levels)
         yield from ((kernel.entry, partial(self._kernel, kernel)) for kernel in kernels)
         yield from ((library, partial(self._library, library)) for library in LIBRARIES)
+        yield "Training", self._training
 
     def _features(self, candidate: Candidate) -> Row:
         names = re.findall(r"^static void (\w+)\(\)", candidate.text, re.MULTILINE)
@@ -110,6 +114,12 @@ class Checks:
         graph = inputs.ranked_graph(_OPTIONS.graph_type, _OPTIONS.graph_size)
         timed = Baselines(self._workshop, self._gpu, graph, fresh_seed()).time_library(library)
         return Row("", f"correct, {timed.median:,.1f} µs a call", True)
+
+    def _training(self) -> Row:
+        if not self._gpu or set(missing_libraries()) - {"trl"}:
+            return Row("", "not installed" if self._gpu else _NO_GPU, True)
+        with redirect_stdout(sys.stderr):
+            return Row("", check_training(on_gpu=True), True)
 
     def _on_both(self, candidate: Candidate, outcome: Callable[[Device], str]) -> tuple[str, str]:
         compiled = self._workshop.compile(candidate, self._gpu)

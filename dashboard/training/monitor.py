@@ -32,7 +32,7 @@ _SMALL_CHARTS = {
     "loss": "loss",
     "kl": "KL (nats)",
     "entropy": "entropy (nats)",
-    "length": "completion (tokens)",
+    "length": "length (tokens)",
 }
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.gpu_training import check_training
 from benchmarks.product import KERNELFORGE
 from storage.records import JobState
 from tests import small_model
@@ -166,3 +167,7 @@ def test_bad_input_is_refused_before_any_model_loads(
     ran = kernelforge("train", *arguments)
     assert (ran.returncode, ran.stderr.count("\n"), store.jobs.newest(1)) == (2, 1, [])
     assert words in ran.stderr
+
+
+def test_the_hardware_check_runs_the_gpu_presets_settings():
+    assert check_training(on_gpu=False).endswith("GRPO saves and resumes, to step 2")

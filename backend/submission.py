@@ -54,7 +54,7 @@ def prepare(
         if option.is_file and (path := checked[option.name]):
             checked[option.name] = str(keep_file(store, task, option.name, Path(str(path))))
     if kind == "train":
-        Preparation(store, task, checked).warm_start(seed=0)
+        Preparation(store, task, checked).warm_start()
     return checked
 
 

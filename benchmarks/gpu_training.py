@@ -56,6 +56,9 @@ def _two_chunks(recipe: Recipe, folder: RunFolder) -> str:
         Training(
             Orders(recipe, folder, manifest, [_PROMPT], [], 1, last_step, False), _ByLength()
         ).run()
+    weights = {path.read_bytes() for path in folder.path.glob("step-*/adapter_model.safetensors")}
+    if len(weights) < 2:
+        raise AssertionError("GRPO leaves the weights as they were")
     return f"GRPO saves and resumes, to step {folder.manifest and folder.manifest.step}"
 
 

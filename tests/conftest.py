@@ -8,6 +8,9 @@ from storage.store import Store
 from tests.scripted_endpoint import ScriptedEndpoint
 from tests.tiny_model import make_tiny_model
 
+# Test files run side by side, and PyTorch's threads crawl when they share their cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 MODEL_VARIABLES = ("OPENAI_", "ANTHROPIC_", "KERNELFORGE_LLM_", "LLM_GATEWAY_", "ADAPTER_DATASET_")
 
 

@@ -29,6 +29,7 @@ class _Level:
     history: deque[Trial] = field(default_factory=deque)
     rows: list[str] = field(default_factory=list)
     under_way: int = 0
+    untried: list[Candidate] = field(default_factory=list)
 
 
 def run(context: JobContext) -> None:
@@ -56,6 +57,12 @@ class _Gathering:
     def run(self) -> None:
         context = self._context
         self._recall_history()
+        known = {each.candidate.digest for each in self._levels[_OTHERS].history}
+        self._levels[_OTHERS].untried = [
+            each
+            for each in self._kit.starters().values()
+            if self._level_of(each) is self._levels[_OTHERS] and each.digest not in known
+        ]
         while len(self._rows) < self._wanted and (self._fill() or self._in_flight):
             for future in context.wait_briefly(self._in_flight) if self._in_flight else ():
                 self._take(future)
@@ -80,15 +87,16 @@ class _Gathering:
                 and len(stored.files) == 1
             ):
                 trial = Trial(stored.id, as_candidate(stored), result.objective, verdict)
-                spaces = (
-                    name
-                    for name, space in self._spaces.items()
-                    if space.knobs_of(trial.candidate) is not None
-                )
-                level = self._levels[next(spaces, _OTHERS)]
+                level = self._level_of(trial.candidate)
                 level.history.append(trial)
                 if level.search:
                     level.search.observe(trial)
+
+    def _level_of(self, candidate: Candidate) -> _Level:
+        holding = (
+            name for name, space in self._spaces.items() if space.knobs_of(candidate) is not None
+        )
+        return self._levels[next(holding, _OTHERS)]
 
     def _fill(self) -> bool:
         """Give the level with the fewest one more. Returns whether any had one."""
@@ -104,6 +112,9 @@ class _Gathering:
                 trial = level.history.popleft()
                 assert trial.verdict
                 self._add(level, trial.candidate, trial.verdict, "history")
+                return True
+            if level.untried:
+                self._start(level, Proposal(level.untried.pop(), None))
                 return True
             if level.search and (proposal := level.search.propose()):
                 self._start(level, proposal)
@@ -121,10 +132,10 @@ class _Gathering:
         level, record = self._in_flight.pop(future)
         number, verdict = self._context.record(record, future)
         level.under_way -= 1
-        assert level.search
-        level.search.observe(
-            Trial(number, as_candidate(record), self._kit.task.objective.of(verdict))
-        )
+        if level.search:
+            level.search.observe(
+                Trial(number, as_candidate(record), self._kit.task.objective.of(verdict))
+            )
         self._failures = 0 if verdict.correct else self._failures + 1
         if verdict.correct:
             self._add(
@@ -141,14 +152,16 @@ class _Gathering:
         else:
             writing, kind = CodeAction(self._kit), "code"
             prompts, answer = writing.prompts, writing.fenced(candidate.code)
-        if answer not in self._answers and len(answer) <= _LONGEST_EXAMPLE:
+        # Plans that differ only in dials without effect give one program.
+        essence = json.dumps([level.name, verdict.metrics]) if kind == "plan" else answer
+        if essence not in self._answers and len(answer) <= _LONGEST_EXAMPLE:
             question = prompts[len(self._answers) % len(prompts)]
             messages = [
                 {"role": "user", "content": question},
                 {"role": "assistant", "content": answer},
             ]
             about = {"task": verdict.task, "action": kind, "level": level.name, "source": source}
-            self._answers.add(answer)
+            self._answers.add(essence)
             level.rows.append(
                 json.dumps({"messages": messages, **about, "verdict": verdict.to_dict()}) + "\n"
             )

@@ -7,14 +7,12 @@ from backend.executor import LocalExecutor
 from backend.jobs.context import JobContext, JobHaltedError
 from backend.jobs.errors import JobFailedError
 from backend.training import process
-from backend.training.checkpoints import Manifest
 from backend.training.orders import Orders
 from backend.training.preparation import Preparation
 from backend.training.recorder import Recorder
 from backend.training.summary import describe_gain, of_stage
 from backend.training.supervisor import JobSupervisor
 from storage.records import JobState, Stage
-from verification.task import fresh_seed
 
 _POLL_SECONDS = 0.1
 _LAST_STEP = "last_step"
@@ -26,16 +24,14 @@ def run(context: JobContext) -> None:
     with folder.alone():
         if hub:
             context.log(hub.restore(folder, prepared.check_remote))
-        saved = folder.manifest
-        seed = fresh_seed() if options.seed is None else options.seed
-        manifest = saved or Manifest(recipe.model, context.job.task, recipe.action, seed)
+        saved, manifest = folder.manifest, prepared.manifest
         recorder = Recorder(context, recipe.name, saved.step if saved else None)
         orders = Orders(
             recipe,
             folder,
             manifest,
             prepared.action.prompts,
-            prepared.warm_start(manifest.seed),
+            prepared.warm_start(),
             options.chunk_steps,
             _last_step(context, prepared, manifest.step),
             assesses_first=not manifest.step and not of_stage(recorder.steps, Stage.ASSESSMENT),
@@ -48,6 +44,8 @@ def run(context: JobContext) -> None:
             context.log(hub.upload(folder))
         supervisor = JobSupervisor(context, options, orders, recorder, hub)
         _train(context, orders, supervisor)
+    if supervisor.failure:
+        raise JobFailedError(supervisor.failure)
 
     step = (folder.manifest or manifest).step
     ending = "the step total is reached" if step >= options.max_steps else "the chunk is done"

@@ -65,11 +65,16 @@ class _Level:
 
     @property
     def knobs(self) -> Mapping[str, Sequence[int]]:
-        return _DIALS
+        """Only the dials that change the program."""
+        if "schedule" in self.switched_on:
+            return _DIALS
+        return (
+            {"select_span": _DIALS["select_span"]} if "range_analysis" in self.switched_on else {}
+        )
 
     @property
     def start(self) -> Knobs:
-        return {name: values[0] for name, values in _DIALS.items()}
+        return {name: values[0] for name, values in self.knobs.items()}
 
     def candidate_with(self, knobs: Knobs) -> Candidate:
         return VliwPlans().candidate_with({**knobs, **dict.fromkeys(self.switched_on, True)})

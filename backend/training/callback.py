@@ -11,9 +11,11 @@ from backend.training.policy import card_of
 from backend.training.recorder import Recorder
 from backend.training.reward import RewardFunction
 from backend.training.step_meter import StepMeter
-from storage.records import Stage
+from storage.records import JobState, Stage
 from storage.store import Store
 from verification.errors import InputError
+
+_LONGEST_STEP_SECONDS = 600
 
 
 class DashboardCallback(StepMeter):
@@ -36,6 +38,9 @@ class DashboardCallback(StepMeter):
         super().on_train_begin(args, state, control)
         if not state.is_world_process_zero:
             return
+        if self._context:  # The last training ended in an exception.
+            self._context.halt(JobState.INTERRUPTED)
+            self.on_train_end(args, state, control)
         store, reward = Store.from_environment(), self._reward
         if self._name and not state.global_step and store.runs.newest(1, name=self._name):
             raise InputError(
@@ -75,8 +80,13 @@ class DashboardCallback(StepMeter):
         if self._context:
             self._ended.set()
             self._thread.join()
+            self._context = None
 
     def _stay_alive(self, context: JobContext) -> None:
         """The job lasts as long as the training does."""
-        self._ended.wait()
+        while not self._ended.wait(1) and not context.halted_as:
+            continue
+        self._ended.wait(
+            _LONGEST_STEP_SECONDS
+        )  # A trainer that has raised will never say it ended.
         context.wait_briefly([])

@@ -26,22 +26,35 @@ class Manifest:
     step: int = 0
     saved_at: float = 0
     files: tuple[str, ...] = ()
+    workload: str = ""
+    """Rewards on another would not compare."""
+    was_warmed: bool = True
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":
         try:
             fields = json.loads(path.read_text("utf-8"))
-            known = {name: fields[name] for name in ("model", "task", "action", "seed")}
+            known = {
+                name: fields[name]
+                for name in ("model", "task", "action", "seed", "workload", "was_warmed")
+            }
             when = {"step": int(fields["step"]), "saved_at": float(fields["saved_at"])}
             return cls(**{**known, **when}, files=tuple(fields["files"]))
         except (OSError, ValueError, TypeError, KeyError) as error:
             raise InputError(f"{path} is no checkpoint's manifest: {error!r}") from None
 
-    def check(self, where: str, model: str, task: str, action: str, fix: str) -> None:
-        if self.model != model:
-            raise InputError(f"{where} is for the base model {self.model}, not {model}; {fix}")
-        if (self.task, self.action) != (task, action):
-            raise InputError(f"{where} is for {self.task} with --action {self.action}; {fix}")
+    def check(self, wanted: "Manifest", where: str, fix: str) -> None:
+        if self.model != wanted.model:
+            raise InputError(
+                f"{where} is for the base model {self.model}, not {wanted.model}; {fix}"
+            )
+        if (self.task, self.action, self.workload) != (wanted.task, wanted.action, wanted.workload):
+            raise InputError(
+                f"{where} is for {self.task} at {self.workload}, with --action {self.action}; {fix}"
+            )
+
+    def is_of_the_run_of(self, other: "Manifest") -> bool:
+        return (self.model, self.task, self.seed) == (other.model, other.task, other.seed)
 
 
 @dataclass(frozen=True)

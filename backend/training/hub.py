@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from backend.jobs.errors import JobFailedError
 from backend.training.checkpoints import MANIFEST, Manifest, RunFolder
 from backend.training.options import OperatorOptions
 from verification.errors import InputError
@@ -38,15 +39,17 @@ class Hub:
         return f"{self.repo}/{self.folder}"
 
     def restore(self, run: RunFolder, check: Callable[[Manifest], None]) -> str:
-        """Returns what happened. Only what `check` raises is an error."""
+        """Returns what happened. A failure is an error only if training would begin anew."""
         try:
             remote, revision = self._newest()
-        except Exception as error:  # Training can go on with what is here.
-            return f"Cannot look at {self}: {_said(error)}"
+        except Exception as error:
+            return _unless_empty(run, f"Cannot look at {self}: {_said(error)}")
         if remote is None:
             return f"{self} has no checkpoint yet."
         check(remote)
         local = run.manifest
+        if local and not remote.is_of_the_run_of(local):
+            return f"{self} holds another run, so it is left alone."
         if local and (remote.step <= local.step or remote.saved_at <= local.saved_at):
             return f"{self} has step {remote.step}, which is no newer than the work here."
         try:
@@ -54,7 +57,9 @@ class Hub:
                 self._download(name, revision, run.unfinished)
             run.seal(run.unfinished / self.folder, remote)
         except Exception as error:
-            return f"Cannot restore step {remote.step} from {self}: {_said(error)}"
+            return _unless_empty(
+                run, f"Cannot restore step {remote.step} from {self}: {_said(error)}"
+            )
         finally:
             shutil.rmtree(run.unfinished, ignore_errors=True)
         return f"Restored step {remote.step} from {self}."
@@ -68,7 +73,9 @@ class Hub:
         assert path is not None
         try:
             remote, revision = self._newest()
-            if remote and (remote.step > local.step or remote == local):
+            if remote and not remote.is_of_the_run_of(local):
+                return f"{self} holds another run, so nothing is uploaded."
+            if remote and remote.step >= local.step:
                 return f"{self} has step {remote.step} already."
             if revision is None:
                 _api().create_repo(self.repo, repo_type="dataset", private=True, exist_ok=True)
@@ -77,7 +84,11 @@ class Hub:
                 for name in (*local.files, MANIFEST)
             ]
             _api().create_commit(
-                self.repo, files, commit_message=f"Step {local.step}", repo_type="dataset"
+                self.repo,
+                files,
+                parent_commit=revision,
+                commit_message=f"Step {local.step}",
+                repo_type="dataset",
             )
         except Exception as error:
             return f"Cannot upload to {self}: {_said(error)}. The checkpoint is safe in {path}."
@@ -100,6 +111,12 @@ class Hub:
             raise InputError(f"{name!r} is not a plain file name")
         where = {"repo_type": "dataset", "revision": revision, "local_dir": folder}
         return Path(_api().hf_hub_download(self.repo, f"{self.folder}/{name}", **where))
+
+
+def _unless_empty(run: RunFolder, failure: str) -> str:
+    if run.latest is None:
+        raise JobFailedError(failure)
+    return failure
 
 
 def _api() -> Any:

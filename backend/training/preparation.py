@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from backend.catalog import open_task
 from backend.records import DATASET_ARTIFACT
-from backend.training.actions import PlanAction, action_for
+from backend.training.actions import Action, PlanAction, action_for
 from backend.training.chat_data import Chat, chats_in
 from backend.training.checkpoints import Manifest, RunFolder
 from backend.training.hub import Hub
@@ -17,6 +17,7 @@ from verification.candidate import read_text
 from verification.cuda.gpu import find_gpu
 from verification.errors import InputError
 from verification.options import read_options
+from verification.task import fresh_seed
 
 _RANDOM_PLANS, _SEARCHED_JOBS = 512, 50
 
@@ -34,37 +35,46 @@ class Preparation:
         )
         if missing := missing_libraries(recipe.quantization):
             raise InputError(f"training needs {', '.join(missing)}. {INSTALL_HINT}")
-        self.action = action_for(kit, recipe.action, knows_the_format=bool(recipe.warm_steps))
         self.folder = RunFolder(store.home / "runs" / recipe.name)
         self.hub = Hub.configured(operator, recipe.name)
+        self._kit = kit
+        self.new_manifest = Manifest(
+            *(recipe.model, task, recipe.action),
+            seed=fresh_seed() if self.options.seed is None else self.options.seed,
+            workload=kit.task.variant.partition(" on ")[0],  # A run may move to another device.
+            was_warmed=bool(recipe.warm_steps),
+        )
         if manifest := self.folder.manifest:
             where = f"the checkpoint of the run {recipe.name}"
-            manifest.check(where, recipe.model, task, recipe.action, "give another --name")
+            manifest.check(self.new_manifest, where, "give another --name")
         elif any(run.card.get("is_external") for run in store.runs.newest(1, name=recipe.name)):
             raise InputError(f"the run {recipe.name} is a script's; give another --name")
 
+    @property
+    def manifest(self) -> Manifest:
+        return self.folder.manifest or self.new_manifest
+
+    @property
+    def action(self) -> Action:
+        return action_for(self._kit, self.recipe.action, knows_the_format=self.manifest.was_warmed)
+
     def check_remote(self, manifest: Manifest) -> None:
-        recipe = self.recipe
         manifest.check(
-            f"the checkpoint in {self.hub}",
-            recipe.model,
-            self._task,
-            recipe.action,
-            "give another --hub-subdir",
+            self.new_manifest, f"the checkpoint in {self.hub}", "give another --hub-subdir"
         )
 
-    def warm_start(self, seed: int) -> list[Chat]:
+    def warm_start(self) -> list[Chat]:
         """Nothing for a run that has begun."""
         if self.folder.latest or not self.recipe.warm_steps:
             return []
         if data := self.options.data:
             return chats_in(read_text(data), data.name, self.recipe.action)
-        if isinstance(self.action, PlanAction):
+        if isinstance(action := self.action, PlanAction):
             chance, question = (
-                random.Random(seed),
-                {"role": "user", "content": self.action.prompts[0]},
+                random.Random(self.manifest.seed),
+                {"role": "user", "content": action.prompts[0]},
             )
-            answers = (self.action.random_answer(chance) for _ in range(_RANDOM_PLANS))
+            answers = (action.random_answer(chance) for _ in range(_RANDOM_PLANS))
             return [[question, {"role": "assistant", "content": each}] for each in answers]
         for job in self._store.jobs.newest(_SEARCHED_JOBS, kind="dataset", task=self._task):
             if job.state is JobState.FINISHED:

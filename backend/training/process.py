@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from backend.jobs.errors import JobFailedError
 from backend.training.orders import Orders, Supervisor
+from verification.cuda.gpu import driver_environment
 
 LOG = "trainer.log"
 
@@ -27,6 +28,7 @@ def train(orders: Orders, call_supervisor: Callable[..., Any]) -> None:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.update(driver_environment())  # With several GPUs, the trainer would use them all.
     try:
         from backend.training.trainer import Training
 

@@ -10,7 +10,7 @@ from backend.executor import Executor
 from backend.llm.replies import NoCodeError
 from backend.training.actions import COPY_PENALTY, action_for
 from verification.candidate import Candidate
-from verification.verdict import Status, Verdict
+from verification.verdict import VERIFIER_VERSION, Status, Verdict
 
 _MARGIN = 1.05
 
@@ -40,11 +40,11 @@ class Scorer:
     def remember(self, digest: str, evaluation: Evaluation) -> None:
         """Only plans are kept: a kernel with a race must not live on one lucky verdict."""
         verdict = evaluation.verdict
-        if (
-            self._is_plan
-            and verdict.reward is not None
-            and verdict.variant == self.kit.task.variant
-        ):
+        is_current = (verdict.variant, verdict.verifier_version) == (
+            self.kit.task.variant,
+            VERIFIER_VERSION,
+        )
+        if self._is_plan and verdict.reward is not None and is_current:
             self._cache[digest] = Evaluation(verdict)
 
     def score(self, completions: Sequence[str]) -> list[Score]:

@@ -5,7 +5,6 @@ from typing import Any
 
 from backend.evaluation import Evaluation
 from backend.jobs.context import JobContext
-from backend.jobs.errors import JobFailedError
 from backend.training.hub import Hub
 from backend.training.options import TrainOptions
 from backend.training.orders import Orders
@@ -41,7 +40,7 @@ class JobSupervisor:
         self._unjudged_groups = 0
         self._best: float | None = None
         self.stage: Stage | None = None
-        self.ending = ""
+        self.ending = self.failure = ""
         self._recall_verdicts()
 
     def begin(self, stage: Stage) -> None:
@@ -58,7 +57,7 @@ class JobSupervisor:
         elif evaluated:
             self._unjudged_groups += 1
             if self._unjudged_groups >= _MOST_UNJUDGED_GROUPS:
-                raise JobFailedError(f"completions cannot be evaluated: {evaluated[0].message}")
+                self.failure = f"completions cannot be evaluated: {evaluated[0].message}"
         if self.stage is Stage.GRPO:
             objective = self._context.kit.task.objective
             values = (
@@ -102,7 +101,7 @@ class JobSupervisor:
         return bool(self.ending) or self.is_stopped()
 
     def is_stopped(self) -> bool:
-        return self._context.halted_as is not None
+        return self._context.halted_as is not None or bool(self.failure)
 
     def _recall_verdicts(self) -> None:
         results = self._context.store.results

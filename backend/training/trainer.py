@@ -123,7 +123,12 @@ class Training:
         self, kind: Any, config: Any, rows: list[Any], callback: StepMeter, **more: Any
     ) -> Any:
         data = {"train_dataset": Dataset.from_list(rows), "processing_class": self._tokenizer}
-        return kind(model=self._model, args=config, callbacks=[callback], **data, **more)
+        trainer = kind(model=self._model, args=config, callbacks=[callback], **data, **more)
+        # On a 4-bit base TRL makes the adapter bfloat16, in which steps of 1e-5 round to nothing.
+        for name, weights in self._model.named_parameters():
+            if "lora_" in name:
+                weights.data = weights.data.float()
+        return trainer
 
 
 class _Reporter(StepMeter):
@@ -144,6 +149,14 @@ class _Chunks(_Reporter):
 
     def __init__(self, training: Training) -> None:
         super().__init__(training, Stage.GRPO)
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+        """A checkpoint brings its own learning rate back, but this job's is the one that counts."""
+        super().on_train_begin(args, state, control)
+        groups = parts["optimizer"].param_groups
+        for group in groups:
+            group["lr"] = group["initial_lr"] = args.learning_rate
+        parts["lr_scheduler"].base_lrs = [args.learning_rate] * len(groups)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         orders = self._training.orders

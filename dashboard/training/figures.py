@@ -20,7 +20,7 @@ def smoothed(rewards: "pd.Series[float]") -> "pd.Series[float]":
 
 def reward_figure(steps: pd.DataFrame) -> go.Figure:
     figure = _over_steps("reward")
-    for prefix, colour, run in _runs_in(steps.dropna(subset="reward")):
+    for prefix, colour, run in _runs_in(steps, "reward"):
         x, mean, spread = run["step"].tolist(), run["reward"], run["reward_spread"]
         figure.add_scatter(
             name="± one standard deviation",
@@ -45,7 +45,7 @@ def reward_figure(steps: pd.DataFrame) -> go.Figure:
 def objective_figure(steps: pd.DataFrame, objective: Objective) -> go.Figure:
     """Of each step's correct completions."""
     figure = _over_steps(f"{objective.unit}, log")
-    for prefix, colour, run in _runs_in(steps.dropna(subset="best")):
+    for prefix, colour, run in _runs_in(steps, "best"):
         for column, dash in (("best", "solid"), ("median", "dot")):
             points = {"x": run["step"].tolist(), "y": run[column].tolist(), "mode": "lines+markers"}
             figure.add_scatter(name=prefix + column, line={"color": colour, "dash": dash}, **points)
@@ -55,7 +55,7 @@ def objective_figure(steps: pd.DataFrame, objective: Objective) -> go.Figure:
 
 def metric_figure(steps: pd.DataFrame, column: str, title: str) -> go.Figure:
     figure = _over_steps(title)
-    for prefix, colour, run in _runs_in(steps.dropna(subset=column)):
+    for prefix, colour, run in _runs_in(steps, column):
         points = {"x": run["step"].tolist(), "y": run[column].tolist(), "mode": "lines+markers"}
         figure.add_scatter(
             name=prefix + column, line={"color": colour}, marker={"size": 4}, **points
@@ -87,8 +87,8 @@ def _over_steps(title: str) -> go.Figure:
     )
 
 
-def _runs_in(steps: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
+def _runs_in(steps: pd.DataFrame, column: str) -> Iterator[tuple[str, str, pd.DataFrame]]:
     """Each with its colour, and with its name if there are several."""
     runs = steps.groupby("run", sort=False)
     for (name, run), colour in zip(runs, cycle(_COLOURS), strict=False):
-        yield f"{name}: " if runs.ngroups > 1 else "", colour, run
+        yield f"{name}: " if runs.ngroups > 1 else "", colour, run.dropna(subset=column)

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
+import io
 import sys
 
 import typer
@@ -29,6 +30,8 @@ app.add_typer(jobs.app, name="jobs")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Not every terminal has a × or a µ.
+        sys.stdout.reconfigure(errors="replace")
     arguments = training.with_warm_start_value(sys.argv[1:])
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
         arguments.insert(0, "up")

@@ -31,7 +31,7 @@ def test_train_stop_go_on_and_compare(page, serve, store, tiny_model):
         button(page, "Start training").click()
         expect(headline(page)).to_have_text(re.compile(r"\d\.\d\d"))
         expect(chart("Reward")).to_contain_text("smoothed")
-        expect(chart("Funnel")).to_contain_text(re.compile(r"Parsed.*\d+%"))
+        expect(chart("Funnel")).to_contain_text(re.compile(r"\d+%.*Parsed"))
         expect(page.get_by_text("Trainable: 16,384")).to_be_visible()
         expect(page.locator(".st-key-completions")).to_contain_text(
             re.compile(r"correct, reward.*vectorize", re.S)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from backend.jobs.errors import JobFailedError
 from backend.training.checkpoints import Manifest, RunFolder
 from backend.training.hub import Hub
 from backend.training.options import OperatorOptions
@@ -11,11 +12,11 @@ from verification.errors import InputError
 HUB = Hub(REPO, "runs/mine")
 
 
-def saved(path, step, at=None):
+def saved(path, step, at=None, seed=1):
     run = RunFolder(path)
     (written := run.unfinished / "new" / "ref").mkdir(parents=True)
     (written / "weights").write_text(f"of step {step}")
-    run.seal(written.parent, Manifest("base", "vliw", "plan", 1, step, at or 1000 + step))
+    run.seal(written.parent, Manifest("base", "vliw", "plan", seed, step, at or 1000 + step))
     return run
 
 
@@ -65,6 +66,15 @@ def test_a_failure_either_way_loses_nothing(hub_server, tmp_path):
     del hub_server.files["runs/mine/ref/weights"]
     assert HUB.restore(behind, print).startswith("Cannot restore")
     assert weights(behind) == "of step 5"
+    with pytest.raises(JobFailedError, match="Cannot restore"):
+        HUB.restore(RunFolder(tmp_path / "new"), print)
+
+
+def test_another_run_in_the_same_folder_is_left_alone(hub_server, tmp_path):
+    HUB.upload(saved(tmp_path / "a", 20))
+    assert "another run" in HUB.upload(saved(tmp_path / "b", 40, seed=2))
+    assert "another run" in HUB.restore(saved(tmp_path / "c", 5, seed=2), print)
+    assert hub_server.commits == 1
 
 
 def test_there_is_no_default_repository_and_one_needs_a_token(monkeypatch):

@@ -70,10 +70,15 @@ def test_chunks_on_two_machines_end_at_the_weights_of_one_long_run(
     assert refused.returncode == 2
     assert "not another/model; give another --name" in refused.stderr
 
+    assert "is for vliw at 3,16,6" in kernelforge(*flags, "--shape", "3,8,6").stderr
+
     monkeypatch.setenv("KERNELFORGE_HOME", str(tmp_path / "another machine"))
     second = train("--chunk-steps", 2, "--hub-repo", REPO)
     assert adapter(first["adapter"]) != adapter(second["adapter"]) == adapter(whole["adapter"])
     assert json.loads(hub_server.files["vliw-plan/checkpoint.json"])["step"] == 4
+    third = train("--chunk-steps", 1, "--learning-rate", 0.05, "--eval-samples", 0)
+    history = json.loads(Path(third["adapter"], "trainer_state.json").read_text())["log_history"]
+    assert [each["learning_rate"] for each in history[-2:]] == [0.002, 0.05]
 
 
 def test_killed_at_step_2_it_resumes_with_no_step_missing_or_doubled_and_a_stop_saves(
@@ -120,8 +125,9 @@ def test_a_real_model_is_warmed_on_a_data_set_and_trained_to_write_code(
     rows = [json.loads(line) for line in (tmp_path / "vliw.jsonl").read_text().splitlines()]
     assert len({row["messages"][1]["content"] for row in rows}) == len(rows) == 15
     assert all(row["verdict"]["status"] == "correct" for row in rows)
-    assert sorted(Counter(row["level"] for row in rows).values()) == [1, *[2] * 7]
-    assert [row["source"] for row in rows if row["action"] == "code"] == ["history"]
+    levels = Counter(row["level"] for row in rows)
+    assert (len(levels), levels["scalar"], max(levels.values()) <= 4) == (8, 1, True)
+    assert [row["source"] for row in rows if row["action"] == "code"] == ["history", "level"]
 
     (tmp_path / "short.jsonl").write_text(json.dumps({"messages": rows[0]["messages"]}))
     brief = "--warm-steps", 1, "--max-steps", 1, "--generations", 2, "--max-tokens", 8, *SMALL

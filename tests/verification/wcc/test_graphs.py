@@ -59,7 +59,9 @@ def test_the_corner_cases_hold_both_hubs():
     corners = {case.name: case.graph for case in inputs.corner_cases(1)}
     first, last = (corners[f"corner case: a hub numbered {end}"] for end in ("first", "last"))
     assert np.diff(first.row_ptr)[0] == np.diff(last.row_ptr)[-1] == 5000
-    assert {1, 31, 32, 33, 255, 256, 257, 1025} <= {each.vertices for each in corners.values()}
+    assert {1, 31, 32, 33, 255, 256, 257, 1025} <= {
+        each.graph.vertices for each in inputs.corner_cases(1)
+    }
 
 
 @pytest.mark.parametrize("n", [1, 2, 1000])

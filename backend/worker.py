@@ -13,6 +13,7 @@ from backend.executor import LocalExecutor
 from backend.processes import when_parent_ends
 from backend.runner import JobRunner
 from backend.submission import this_process
+from backend.telemetry.sampler import Sampler
 from storage.errors import StoreError
 from storage.records import JobState
 from storage.store import Store
@@ -38,6 +39,8 @@ class Worker:
             threading.Thread(target=self._serve, kwargs={"quick": quick})
             for quick in (*[True] * _QUICK_LANES, False)
         ]
+        # A driver can hang in a call, and must not keep the worker from ending.
+        threading.Thread(target=Sampler(self._store).run, args=(self._ending,), daemon=True).start()
         for lane in lanes:
             lane.start()
         try:

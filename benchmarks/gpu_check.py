@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import redirect_stdout
+from contextlib import closing, redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.table import Table
 
+from backend.telemetry.nvml import Nvml
 from backend.training.recipe import missing_libraries
 from benchmarks.gpu_training import check_training
 from verification.candidate import Candidate
@@ -71,6 +72,7 @@ class Checks:
         yield from ((LEVELS[level], partial(self._level, level)) for level in levels)
         yield from ((kernel.entry, partial(self._kernel, kernel)) for kernel in kernels)
         yield from ((library, partial(self._library, library)) for library in LIBRARIES)
+        yield "NVML", self._nvml
         yield "Training", self._training
 
     def _features(self, candidate: Candidate) -> Row:
@@ -114,6 +116,14 @@ class Checks:
         graph = inputs.ranked_graph(_OPTIONS.graph_type, _OPTIONS.graph_size)
         timed = Baselines(self._workshop, self._gpu, graph, fresh_seed()).time_library(library)
         return Row("", f"correct, {timed.median:,.1f} µs a call", True)
+
+    def _nvml(self) -> Row:
+        if not self._gpu:
+            return Row("", _NO_GPU, True)
+        with closing(Nvml()) as nvml:
+            gpu = nvml.find_gpus()[0]
+            card, reading = gpu.card(), gpu.read()
+        return Row("", f"{card}; {reading}", bool(card["name"] and reading))
 
     def _training(self) -> Row:
         if not self._gpu or set(missing_libraries()) - {"trl"}:

@@ -15,6 +15,7 @@ from backend.submission import submit
 from benchmarks.browser import open_browser
 from benchmarks.figure import Figure
 from benchmarks.product import KERNELFORGE, environment_for, running_product
+from benchmarks.telemetry import measure_telemetry
 from benchmarks.wcc import measure_wcc
 from storage.records import JobState
 from storage.store import Store
@@ -38,6 +39,7 @@ def measure_everything(folder: Path) -> Iterator[Figure]:
     yield from _on_the_page(folder / "page", program)
     yield from _on_a_worker(folder / "worker")
     yield from measure_wcc(folder)
+    yield from measure_telemetry(folder)
 
 
 def _lengthened(bundles: list[object]) -> str:

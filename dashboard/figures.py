@@ -9,6 +9,7 @@ from verification.task import Objective
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, SKY, ORANGE, GREY = "#2286C3", "#56B4E9", "#D55E00", "#8A94A0"
+SERIES_COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", SKY, GREY, "#B8A800")
 
 _MOST_DOTS = 2000
 

@@ -4,14 +4,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, and_, case, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, and_, case, func, insert, select, update
 
 from storage.clock import SILENT_SECONDS, Now
 from storage.database import Database
 from storage.errors import ClaimLostError, StoreError
 from storage.journal import storable
-from storage.records import Job, JobState, NewCandidate
-from storage.schema import candidates, jobs
+from storage.records import Job, JobState, NewCandidate, Stint
+from storage.schema import candidates, jobs, stints
 
 # Interruption is worked out on reading, so it shows even when no worker is left to record it.
 _STATE = case(
@@ -132,6 +132,22 @@ class JobQueue:
         with self._database.read() as connection:
             return [_job(row) for row in connection.execute(query)]
 
+    def stints(self, host: str, since: float, limit: int) -> list[Stint]:
+        """Newest first. A job's last stint has no end of its own, but the job's last heartbeat."""
+        end = func.coalesce(stints.c.ended_at, jobs.c.heartbeat_at)
+        query = select(jobs.c.id, jobs.c.kind, jobs.c.task, stints.c.started_at, end)
+        query = query.join_from(stints, jobs).where(
+            stints.c.runner.startswith(f"{host}:", autoescape=True), end >= since
+        )
+        with self._database.read() as connection:
+            rows = connection.execute(
+                query.order_by(stints.c.started_at.desc(), stints.c.attempt.desc()).limit(limit)
+            )
+            return [
+                Stint(number, kind, task, host, start, max(start, end))
+                for number, kind, task, start, end in rows
+            ]
+
 
 def update_claimed(connection: Connection, job: Job, **values: Any) -> bool:
     """Renew the claim on a job, and return its stop flag. Raises if the claim is gone."""
@@ -151,8 +167,16 @@ def add_candidate(connection: Connection, job_id: int, candidate: NewCandidate) 
 
 
 def _claim(connection: Connection, job_id: int, runner: str) -> None:
+    last_sign = select(jobs.c.heartbeat_at).where(jobs.c.id == job_id).scalar_subquery()
+    connection.execute(
+        update(stints).filter_by(job_id=job_id, ended_at=None).values(ended_at=last_sign)
+    )
     running = {"state": JobState.RUNNING.value, "runner": runner, "heartbeat_at": Now()}
     _update(connection, job_id, attempt=jobs.c.attempt + 1, **running)
+    attempt = select(jobs.c.attempt).where(jobs.c.id == job_id).scalar_subquery()
+    connection.execute(
+        insert(stints).values(job_id=job_id, attempt=attempt, runner=runner, started_at=Now())
+    )
 
 
 def _update(connection: Connection, job_id: int, **values: Any) -> None:

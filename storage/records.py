@@ -155,3 +155,28 @@ class Step:
     stage: str
     number: int
     metrics: Mapping[str, float]
+
+
+HOST = "host"
+
+
+@dataclass(frozen=True)
+class Device:
+    id: int
+    host: str
+    key: str
+    """A GPU's UUID, or `HOST` for the machine itself."""
+    card: Mapping[str, Any]
+    read_at: int | None
+
+
+@dataclass(frozen=True)
+class Stint:
+    """One attempt at a job. It ends at its last heartbeat."""
+
+    job_id: int
+    kind: str
+    task: str
+    host: str
+    started_at: float
+    ended_at: float

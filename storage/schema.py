@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0003"
+REVISION = "0004"
 
 # SQLite numbers rows only for a key that is exactly INTEGER, which there has 64 bits.
 Id = BigInteger().with_variant(Integer, "sqlite")
@@ -171,4 +171,41 @@ steps = Table(
     Column("created_at", Double, nullable=False),
     Column("completions", JSON, nullable=False),
     Index(None, "run_id", "stage", "number", unique=True),
+)
+
+devices = Table(
+    "devices",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("host", Text, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("card", JSON, nullable=False),
+    Index(None, "host", "key", unique=True),
+)
+
+# What is averaged over a stretch of time. Energy is summed, and throttle reasons are joined.
+LEVELS = (
+    *("utilization", "memory_bytes", "memory_activity", "watts", "celsius", "sm_megahertz"),
+    *("memory_megahertz", "sent_bytes_per_second", "received_bytes_per_second", "workers"),
+)
+
+readings = Table(
+    "readings",
+    metadata,
+    Column("device_id", Id, ForeignKey("devices.id"), primary_key=True),
+    Column("at", BigInteger, primary_key=True),
+    Column("seconds", Integer, nullable=False),
+    *(Column(name, Double) for name in (*LEVELS, "joules")),
+    Column("throttle", BigInteger),
+    sqlite_with_rowid=False,
+)
+
+stints = Table(
+    "stints",
+    metadata,
+    Column("job_id", Id, ForeignKey("jobs.id"), primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    Column("runner", Text, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("ended_at", Double),
 )

@@ -13,6 +13,7 @@ from storage.migrate import migrate
 from storage.results import Results
 from storage.runs import Runs
 from storage.samples import Samples
+from storage.telemetry import Telemetry
 from storage.workers import WorkerRoster
 
 
@@ -32,6 +33,7 @@ class Store:
         self.journal = Journal(self.database)
         self.artifacts = ArtifactFolder(self.database, home / "artifacts")
         self.inputs = InputFolder(home / "inputs")
+        self.telemetry = Telemetry(self.database)
         self.runs = Runs(self.database)
         self.samples = Samples(self.database)
         self.results = Results(self.database, self.artifacts)

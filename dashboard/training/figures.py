@@ -7,10 +7,9 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from backend.training.summary import FUNNEL
-from dashboard.figures import BLUE, ORANGE, empty_figure
+from dashboard.figures import BLUE, SERIES_COLOURS, empty_figure
 from verification.task import Objective
 
-_COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 _HALF_LIFE_STEPS = 2
 
 
@@ -90,5 +89,5 @@ def _over_steps(title: str) -> go.Figure:
 def _runs_in(steps: pd.DataFrame, column: str) -> Iterator[tuple[str, str, pd.DataFrame]]:
     """Each with its colour, and with its name if there are several."""
     runs = steps.groupby("run", sort=False)
-    for (name, run), colour in zip(runs, cycle(_COLOURS), strict=False):
+    for (name, run), colour in zip(runs, cycle(SERIES_COLOURS), strict=False):
         yield f"{name}: " if runs.ngroups > 1 else "", colour, run.dropna(subset=column)

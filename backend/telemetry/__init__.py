@@ -1,0 +1,1 @@
+"""Reads the hardware, once a second."""

@@ -1,0 +1,95 @@
+"""One host: its cards, its charts, and the energy of its jobs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from dashboard.chart import live_chart
+from dashboard.session import open_store
+from dashboard.telemetry.cards import GIGABYTE, show_cards, title_of
+from dashboard.telemetry.figures import Chart, reading_figure, throttle_figure, with_gaps
+from dashboard.widgets.times import local_time
+from storage.records import HOST, Device, Stint
+
+_POINTS, _MOST_BANDS, _LISTED_JOBS = 600, 60, 20
+_GPU_CHARTS = (
+    Chart("GPU busy (%)", {"utilization": ""}, top=100),
+    Chart("power (W)", {"watts": ""}),
+    Chart("GPU memory (GB)", {"memory_bytes": ""}, unit=GIGABYTE),
+    Chart("memory busy (%)", {"memory_activity": ""}, top=100),
+    Chart("temperature (°C)", {"celsius": ""}),
+    Chart("clocks (MHz)", {"sm_megahertz": "SM", "memory_megahertz": "memory"}),
+    Chart(
+        "PCIe (GB/s)",
+        {"sent_bytes_per_second": "sent", "received_bytes_per_second": "received"},
+        unit=GIGABYTE,
+    ),
+)
+_HOST_CHARTS = (
+    Chart("CPU busy (%)", {"utilization": ""}, top=100),
+    Chart("host memory (GB)", {"memory_bytes": ""}, unit=GIGABYTE),
+    Chart("workers", {"workers": ""}),
+)
+
+
+def show_host(devices: Sequence[Device], seconds: int) -> None:
+    store, step = open_store(), max(seconds // _POINTS, 1)
+    now, titles = store.telemetry.now(), {each.id: title_of(each) for each in devices}
+    gpus = [each.id for each in devices if each.key != HOST]
+    rows = store.telemetry.series(list(titles), now - seconds, step)
+    stints = store.jobs.stints(devices[0].host, now - seconds, _MOST_BANDS)
+    show_cards(devices, now)
+    if not rows:
+        st.text("There is no reading in this window.")
+        return
+
+    table = with_gaps(pd.DataFrame(rows).astype(float), step)
+    table = table.assign(device=table["device_id"].map(titles), time=_local(table["at"]))
+    bands = pd.DataFrame(map(vars, stints), columns=["job_id", "kind", "started_at", "ended_at"])
+    bands = bands.assign(start=_local(bands["started_at"]), end=_local(bands["ended_at"]))
+    window = local_time(now - seconds), local_time(now)
+    is_gpu = table["device_id"].isin(gpus)
+    figures: dict[str, go.Figure] = {}
+    if is_gpu.any():
+        figures |= {
+            each.title: reading_figure(table[is_gpu], each, bands, window) for each in _GPU_CHARTS
+        }
+        figures["throttling"] = throttle_figure(table[is_gpu], bands, window)
+    figures |= {
+        each.title: reading_figure(table[~is_gpu], each, bands, window) for each in _HOST_CHARTS
+    }
+    with st.container(key="small_charts"):
+        columns = st.columns(2, gap="large")
+        for place, (title, figure) in enumerate(figures.items()):
+            with columns[place % 2]:
+                live_chart(figure, key=f"{title}_{devices[0].id}_{seconds}", description=title)
+    _show_jobs(stints, gpus)
+
+
+def _local(unix_seconds: "pd.Series[Any]") -> "pd.Series[pd.Timestamp]":
+    return pd.to_datetime(unix_seconds.astype(float), unit="s", origin=local_time(0))
+
+
+def _show_jobs(stints: Sequence[Stint], gpus: Sequence[int]) -> None:
+    st.subheader("Jobs in this window", anchor=False)
+    rows = []
+    for stint in stints[:_LISTED_JOBS]:
+        joules = (
+            open_store().telemetry.joules(gpus, stint.started_at, stint.ended_at) if gpus else None
+        )
+        rows.append(
+            {
+                "Job": f"{stint.job_id}: {stint.kind} {stint.task}",
+                "Started": f"{local_time(stint.started_at):%b %d, %H:%M:%S}",
+                "Ran for": f"{stint.ended_at - stint.started_at:,.0f} s",
+                "GPU energy": "not measured" if joules is None else f"{joules / 3600:,.2f} Wh",
+            }
+        )
+    if rows:
+        st.table(pd.DataFrame(rows).set_index("Job"), border="horizontal")
+        st.caption("Energy is all that this host's GPUs drew while the job ran, whoever used them.")
+    else:
+        st.caption("None has run on this host.")

@@ -58,9 +58,11 @@ class _Gathering:
         context = self._context
         self._recall_history()
         known = {each.candidate.digest for each in self._levels[_OTHERS].history}
+        # Where the levels are plans, the examples are the only code that a new store has.
+        examples = self._kit.starters().values() if self._kit.plans else ()
         self._levels[_OTHERS].untried = [
             each
-            for each in self._kit.starters().values()
+            for each in examples
             if self._level_of(each) is self._levels[_OTHERS] and each.digest not in known
         ]
         while len(self._rows) < self._wanted and (self._fill() or self._in_flight):

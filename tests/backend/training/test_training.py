@@ -76,9 +76,9 @@ def test_chunks_on_two_machines_end_at_the_weights_of_one_long_run(
     second = train("--chunk-steps", 2, "--hub-repo", REPO)
     assert adapter(first["adapter"]) != adapter(second["adapter"]) == adapter(whole["adapter"])
     assert json.loads(hub_server.files["vliw-plan/checkpoint.json"])["step"] == 4
-    third = train("--chunk-steps", 1, "--learning-rate", 0.05, "--eval-samples", 0)
+    third = train("--chunk-steps", 2, "--learning-rate", 0.05, "--eval-samples", 0)
     history = json.loads(Path(third["adapter"], "trainer_state.json").read_text())["log_history"]
-    assert [each["learning_rate"] for each in history[-2:]] == [0.002, 0.05]
+    assert [history[at]["learning_rate"] for at in (0, -1)] == [0.002, 0.05]
 
 
 def test_killed_at_step_2_it_resumes_with_no_step_missing_or_doubled_and_a_stop_saves(

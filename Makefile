@@ -12,7 +12,7 @@ test: .venv/.dev browser
 	$(BIN)/pytest -n 2 --dist loadfile
 
 quick: .venv/.dev
-	$(BIN)/pytest -q -m "not slow"
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

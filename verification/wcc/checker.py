@@ -1,9 +1,11 @@
 """Takes a candidate through its graphs on one device, and keeps the score."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from verification.cuda.ptx.syntax import UnsupportedError
@@ -15,6 +17,7 @@ from verification.wcc.invariants import INVARIANTS
 
 # Each batch is a process and a sign of progress. A GPU is slow to open, and quick once open.
 _EMULATED_BATCH, _GPU_BATCH = 32, 512
+_EMULATED_AT_ONCE = 3
 # Of the sum of its graphs' budgets. Without this, a sample could take hours and pass.
 _SAMPLE_BUDGET_SHARE, _LEAST_SAMPLE_BUDGET = 0.1, 20_000_000_000
 
@@ -45,9 +48,49 @@ class Checker:
 
     def check(self, cases: Iterable[Case]) -> list[Run]:
         """Wrong labels do not stop it, so that the report shows which graphs find them."""
-        runs = []
-        for run in () if self._halted else self.device.run(cases):
-            runs.append(run)
+        return [] if self._halted else self._take(self.device.run(cases))
+
+    def check_sample(self, cases: Iterable[Case], on_batch: Callable[[int], None]) -> None:
+        """`on_batch` is told how many have been checked."""
+        if self._halted:
+            return
+        checked, allowed = 0, 0.0
+        with closing(self._started_batches(iter(cases))) as batches:
+            for batch, runs in batches:
+                checked += len(self._take(runs))
+                allowed += _SAMPLE_BUDGET_SHARE * sum(case.instruction_budget for case in batch)
+                if self.thread_instructions > max(allowed, _LEAST_SAMPLE_BUDGET):
+                    used = f"{checked} inputs took {self.thread_instructions:,} instructions in all"
+                    whole = replace(batch[-1], name="the sample as a whole")
+                    self._note(Failure(whole, self.device, "wall_time", used))
+                on_batch(checked)
+                if self._halted:
+                    break
+
+    def _started_batches(
+        self, cases: Iterator[Case]
+    ) -> Generator[tuple[list[Case], Iterator[Run]], None, None]:
+        """The emulator runs the next ones meanwhile. They are judged in order all the same."""
+
+        def start(batch: list[Case]) -> tuple[list[Case], Iterator[Run]]:
+            runs = self.device.run(batch)
+            return batch, chain([next(runs)], runs)
+
+        size, at_once = (
+            (_GPU_BATCH, 1) if self.device.is_gpu else (_EMULATED_BATCH, _EMULATED_AT_ONCE)
+        )
+        with ThreadPoolExecutor(at_once) as threads:
+            started: deque[Future[tuple[list[Case], Iterator[Run]]]] = deque()
+            while batch := list(islice(cases, size)):
+                started.append(threads.submit(start, batch))
+                if len(started) == at_once:
+                    yield started.popleft().result()
+            yield from (each.result() for each in started)
+
+    def _take(self, runs: Iterable[Run]) -> list[Run]:
+        taken = []
+        for run in runs:
+            taken.append(run)
             try:
                 self._score(run)
             except UnsupportedError:
@@ -56,20 +99,7 @@ class Checker:
                 self._halted = True
             if self._halted:
                 break
-        return runs
-
-    def check_sample(self, cases: Iterable[Case], on_batch: Callable[[int], None]) -> None:
-        """`on_batch` is told how many have been checked."""
-        left, checked, allowed = iter(cases), 0, 0.0
-        size = _GPU_BATCH if self.device.is_gpu else _EMULATED_BATCH
-        while not self._halted and (batch := list(islice(left, size))):
-            checked += len(self.check(batch))
-            allowed += _SAMPLE_BUDGET_SHARE * sum(case.instruction_budget for case in batch)
-            if self.thread_instructions > max(allowed, _LEAST_SAMPLE_BUDGET):
-                message = f"{checked} inputs took {self.thread_instructions:,} instructions in all"
-                whole = replace(batch[-1], name="the sample as a whole")
-                self._note(Failure(whole, self.device, "wall_time", message))
-            on_batch(checked)
+        return taken
 
     def _score(self, run: Run) -> None:
         failure, tally = failure_of(run, self.device), self._tallies[run.case.family]

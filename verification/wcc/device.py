@@ -68,9 +68,9 @@ class Device:
         """A fault ends the process. Another is started only if more runs are asked for."""
         left = list(cases)
         while left:
-            runs = self._run_until_fault(left)
+            was_eager, runs = self.eager, self._run_until_fault(left)
             last = runs[-1].result
-            if isinstance(last, Fault) and last.with_work_queued and not self.eager:
+            if isinstance(last, Fault) and last.with_work_queued and not was_eager:
                 # The emulator puts work off until it is waited for, and this host code polls.
                 self.eager = True
                 runs.pop()

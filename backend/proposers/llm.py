@@ -79,12 +79,11 @@ class LlmProposer(Proposer):
         return None
 
     def wind_down(self) -> bool:
-        self._end("the time is up")
-        self._take_replies()
-        if self._attempt and not self._transcript.last_attempt:
-            self._failure = self._failure or ModelError(
-                "the model gave no reply in the time allowed"
-            )
+        if not self._ending:
+            self._end("the time is up")
+            self._take_replies()
+            if not self._transcript.last_attempt:
+                self._failure = ModelError("the model gave no reply in the time allowed")
         return True
 
     def close(self) -> None:

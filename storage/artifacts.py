@@ -2,7 +2,6 @@
 
 import gzip
 import hashlib
-import uuid
 import zlib
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from sqlalchemy import ColumnElement, and_, insert, select
 from storage.clock import Now
 from storage.database import Database
 from storage.errors import StoreError
+from storage.files import write_whole
 from storage.jobs import update_claimed
 from storage.records import Job
 from storage.schema import artifacts
@@ -26,14 +26,7 @@ class ArtifactFolder:
         sha256 = hashlib.sha256(content).hexdigest()
         path = self._path(sha256)
         if not path.exists():
-            partial = path.with_name(f"{uuid.uuid4().hex}.partial")
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                partial.write_bytes(gzip.compress(content, compresslevel=3))
-                partial.replace(path)
-            except OSError as error:
-                partial.unlink(missing_ok=True)
-                raise StoreError(f"cannot write to {self._folder}: {error.strerror}") from error
+            write_whole(path, gzip.compress(content, compresslevel=3), self._folder)
         return sha256
 
     def attach(self, job: Job, name: str, content: bytes) -> None:

@@ -1,10 +1,9 @@
 """Copies of the files that jobs' settings name, so that a job means the same when it resumes."""
 
 import hashlib
-import uuid
 from pathlib import Path
 
-from storage.errors import StoreError
+from storage.files import write_whole
 
 
 class InputFolder:
@@ -17,12 +16,5 @@ class InputFolder:
     def keep(self, name: str, content: bytes) -> Path:
         """The copy has the same name, in a folder named by its content."""
         path = self._folder / hashlib.sha256(content).hexdigest()[:16] / name
-        partial = self._folder / f"{uuid.uuid4().hex}.partial"
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(content)
-            partial.replace(path)
-        except OSError as error:
-            partial.unlink(missing_ok=True)
-            raise StoreError(f"cannot write to {self._folder}: {error.strerror}") from error
+        write_whole(path, content, self._folder)
         return path

@@ -58,6 +58,11 @@ class Verdict:
     def correct(self) -> bool:
         return self.status is Status.CORRECT
 
+    @property
+    def built(self) -> bool:
+        """A library that will not load is a build error too, though it is found later."""
+        return self.stages[0].outcome == "passed" and self.status is not Status.BUILD_ERROR
+
     def to_dict(self) -> dict[str, Any]:
         """The verdict as JSON data."""
         stages = [asdict(stage) for stage in self.stages]

@@ -9,7 +9,7 @@ from backend.records import as_candidate
 from backend.tasks.kit import Coach
 from storage.records import Job, JobState
 from storage.store import Store
-from verification.verdict import Status, Verdict
+from verification.verdict import Verdict
 
 Data = dict[str, Any]
 
@@ -85,9 +85,8 @@ def failed_summary(problem: str, error: str | None) -> Data:
 def _result(trial: Trial, coach: Coach) -> Data:
     verdict = trial.verdict
     assert verdict is not None
-    built = verdict.stages[0].outcome == "passed" and verdict.status is not Status.BUILD_ERROR
     return verdict.to_dict() | {
-        "compile_success": built,
+        "compile_success": verdict.built,
         "accuracy_pass": verdict.correct,
         "speedup": coach.speedup(verdict),
         "error": None if verdict.correct else verdict.message,

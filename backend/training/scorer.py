@@ -10,7 +10,7 @@ from backend.executor import Executor
 from backend.llm.replies import NoCodeError
 from backend.training.actions import COPY_PENALTY, action_for
 from verification.candidate import Candidate
-from verification.verdict import VERIFIER_VERSION, Status, Verdict
+from verification.verdict import VERIFIER_VERSION, Verdict
 
 _MARGIN = 1.05
 
@@ -97,7 +97,7 @@ class Scorer:
         coach = self.kit.coach
         passed = (
             coach.parses(verdict),
-            verdict.stages[0].outcome == "passed" and verdict.status is not Status.BUILD_ERROR,
+            verdict.built,
             verdict.correct,
             (coach.speedup(verdict) or 0) > _MARGIN,
             coach.meets(verdict, None),

@@ -4,9 +4,10 @@ import secrets
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from verification.candidate import Candidate
+from verification.profiles.profile import Profile
 from verification.verdict import STAGE_NAMES, Stage, StageName, Status, Verdict
 
 # Seeds stay exact in JSON readers that only have doubles.
@@ -74,6 +75,14 @@ class Task(Protocol):
 
     def not_evaluated(self, reason: str) -> Verdict:
         """The verdict for a fault on our side."""
+
+
+@runtime_checkable
+class Profilable(Protocol):
+    """A task whose candidates run on a GPU."""
+
+    def profile(self, candidate: Candidate) -> Profile:
+        """Raises `ProfilerError`."""
 
 
 def fresh_seed() -> int:

@@ -17,10 +17,11 @@ from verification.verdict import Status
 # nvcc passes names through a shell, so the main file always gets this one.
 MAIN_FILE = "candidate.cu"
 DEFAULT_ARCHITECTURE = 90
+LANGUAGE_FLAGS = ("-std=c++17", "-O2", "-lineinfo", "--extended-lambda", "--expt-relaxed-constexpr")
 
 _LIBRARY, _PTX, _LOG, _SYMBOLS = "candidate.so", "candidate.ptx", "nvcc.log", "symbols.txt"
 _FLAGS = (
-    *("-std=c++17", "-O2", "-lineinfo", "--extended-lambda", "--expt-relaxed-constexpr"),
+    *LANGUAGE_FLAGS,
     # The runtime is left open, and host frames stay on the stack, to name a fault's line.
     *("-shared", "-cudart", "none", "-Xcompiler", "-fPIC,-g1,-fno-optimize-sibling-calls"),
     *("-Xptxas", "-v", "--keep"),

@@ -30,14 +30,18 @@ class Resources:
 
     @property
     def name(self) -> str:
-        """Without the namespaces, template arguments and parameters of its C++ symbol."""
-        name, rest = self.symbol, re.sub(r"^_ZN?L?", "", self.symbol)
-        while rest != self.symbol and (length := re.match(r"L?(\d+)", rest)):
-            end = length.end() + int(length[1])
-            name, rest = rest[length.end() : end], rest[end:]
-            if not self.symbol.startswith("_ZN"):
-                break
-        return name
+        return plain_name(self.symbol)
+
+
+def plain_name(symbol: str) -> str:
+    """Without the namespaces, template arguments and parameters of a C++ symbol."""
+    name, rest = symbol, re.sub(r"^_ZN?L?", "", symbol)
+    while rest != symbol and (length := re.match(r"L?(\d+)", rest)):
+        end = length.end() + int(length[1])
+        name, rest = rest[length.end() : end], rest[end:]
+        if not symbol.startswith("_ZN"):
+            break
+    return name
 
 
 def resources_in(log: str) -> list[Resources]:

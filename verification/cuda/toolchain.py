@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from verification.cuda.gpu import driver_environment
-from verification.sandbox import Limits, Outcome, run_sandboxed
+from verification.sandbox import Limits, Outcome, Tracer, run_sandboxed
 
 _OLDEST_RELEASE = 12  # The first whose headers know clusters and bulk copies.
 _RELEASE = re.compile(r"release (\d+)\.\d+, V([\d.]+)")
@@ -53,6 +53,10 @@ class Toolchain:
         private = (prefix / each for each in ("bin", "include", "lib", "lib64", "libexec"))
         return [self.nvcc, self.root, *private, *map(Path, _COMPILER_PATHS)]
 
+    @property
+    def environment(self) -> dict[str, str]:
+        return {"PATH": f"{self.cxx.parent}:/usr/bin:/bin", "LANG": "C"}
+
     def run(
         self,
         command: Sequence[str | Path],
@@ -62,13 +66,17 @@ class Toolchain:
         readable: Iterable[Path] = (),
         collect: Iterable[str] = (),
         gpu: bool = False,
+        tracer: Tracer | None = None,
     ) -> Outcome:
-        environment = {"PATH": f"{self.cxx.parent}:/usr/bin:/bin", "LANG": "C"}
-        if gpu:
-            environment |= driver_environment()
-        words, paths = list(map(str, command)), [*self.paths, *readable]
         return run_sandboxed(
-            words, files, paths, limits, collect=collect, environment=environment, gpu=gpu
+            list(map(str, command)),
+            files,
+            [*self.paths, *readable],
+            limits,
+            collect=collect,
+            environment=self.environment | (driver_environment() if gpu else {}),
+            gpu=gpu,
+            tracer=tracer,
         )
 
     def binutil(self, name: str) -> str:
@@ -95,14 +103,14 @@ def _toolchain(chosen: str, search_path: str) -> Toolchain:
     if sys.platform != "linux":
         raise ToolchainError(f"nvcc does not run on {platform.system()}; use Linux or WSL2")
     cxx = shutil.which("g++", path=search_path)
-    cxx_version = _output_of(cxx, "-dumpfullversion").strip() if cxx else ""
+    cxx_version = output_of(cxx, "-dumpfullversion").strip() if cxx else ""
     if not (cxx and cxx_version):
         raise ToolchainError("g++ is missing, and nvcc needs it. Install it: apt install g++")
     for nvcc in [Path(chosen)] if chosen else _usual_places(search_path):
-        release = _RELEASE.search(_output_of(nvcc, "--version"))
+        release = _RELEASE.search(output_of(nvcc, "--version"))
         if release and int(release[1]) >= _OLDEST_RELEASE:
             # What is on the path may be a script that runs the real one.
-            top = _TOP.search(_output_of(nvcc, "--dryrun", "-E", "-x", "cu", os.devnull))
+            top = _TOP.search(output_of(nvcc, "--dryrun", "-E", "-x", "cu", os.devnull))
             root = Path(top[1]).resolve() if top else nvcc.resolve().parents[1]
             real = root / "bin" / "nvcc" if top else nvcc
             return Toolchain(real, root, release[2], Path(cxx), cxx_version)
@@ -122,7 +130,7 @@ def wheel_compilers() -> list[Path]:
     return [nvcc for folder in sys.path for nvcc in Path(folder).glob("nvidia/cu[0-9]*/bin/nvcc")]
 
 
-def _output_of(*command: str | Path) -> str:
+def output_of(*command: str | Path) -> str:
     try:
         ran = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=60)
     except (OSError, subprocess.TimeoutExpired):

@@ -2,7 +2,7 @@
 
 from verification.sandbox.limits import Breach, Limits
 from verification.sandbox.policy import Confinement, confinement, python_paths
-from verification.sandbox.runner import Outcome, SandboxError, run_sandboxed
+from verification.sandbox.runner import Outcome, SandboxError, Tracer, run_sandboxed
 
 __all__ = [
     "Breach",
@@ -10,6 +10,7 @@ __all__ = [
     "Limits",
     "Outcome",
     "SandboxError",
+    "Tracer",
     "confinement",
     "python_paths",
     "run_sandboxed",

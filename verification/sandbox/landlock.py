@@ -10,6 +10,7 @@ from collections.abc import Iterable
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _QUERY_VERSION = _RULE_PATH_BENEATH = 1
 _PR_SET_NO_NEW_PRIVS = 38
+_CAP_PERFMON = 1 << (38 - 32)  # In the second word.
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
 _TRUNCATE, _IOCTL_DEV = 1 << 14, 1 << 15
@@ -46,10 +47,13 @@ def restrict(readable: Iterable[str], writable: Iterable[str]) -> None:
     os.close(ruleset)
 
 
-def drop_capabilities() -> None:
+def drop_capabilities(*, keep_counters: bool = False) -> None:
     """Leave root with no more power than any user. After `restrict`, exec cannot regain it."""
     header = ctypes.create_string_buffer(struct.pack("=Ii", 0x20080522, 0))
-    _checked(_libc.capset(header, bytes(24)))
+    # A GPU's driver opens its performance counters to CAP_PERFMON. Not every root has it.
+    kept = struct.pack("=6I", 0, 0, 0, _CAP_PERFMON, _CAP_PERFMON, 0)
+    if not keep_counters or _libc.capset(header, kept):
+        _checked(_libc.capset(header, bytes(24)))
 
 
 def _allow(ruleset: int, path: str, rights: int) -> None:

@@ -29,6 +29,16 @@ class SandboxError(Exception):
 
 
 @dataclass(frozen=True)
+class Tracer:
+    """A profiler. It runs outside the confinement, and loads a part of itself inside."""
+
+    command: Sequence[str]
+    readable: Sequence[Path]
+    writable: Sequence[Path] = ()
+    needs_local_sockets: bool = False
+
+
+@dataclass(frozen=True)
 class Outcome:
     exit_code: int
     """Negative for a signal."""
@@ -58,29 +68,33 @@ def run_sandboxed(
     collect: Iterable[str] = (),
     environment: Mapping[str, str] | None = None,
     gpu: bool = False,
+    tracer: Tracer | None = None,
 ) -> Outcome:
     """Run `command` in a new scratch folder that holds `files`, and end all that it started.
 
-    With `gpu`, the command's first process may use NVIDIA's driver.
+    `collect` may hold glob patterns. With `gpu`, the command's first process may use the driver.
     """
     confined = policy.confinement().active
     gpu_readable, gpu_writable = policy.gpu_paths() if gpu else ((), ())
+    traced, tracer = tracer is not None, tracer or Tracer((), ())
     with ExitStack() as cleanup:
         scratch = cleanup.enter_context(scratch_folder(files))
         output, result, report = (_Channel(cleanup) for _ in range(3))
         orders = {
             "command": list(command),
             "confine": confined,
-            "readable": [*policy.SYSTEM_PATHS, *map(str, readable), *gpu_readable],
-            "writable": [str(scratch), os.devnull, *gpu_writable],
+            "readable": [*policy.SYSTEM_PATHS, *readable, *gpu_readable, *tracer.readable],
+            "writable": [scratch, os.devnull, *gpu_writable, *tracer.writable],
             "gpu": gpu,
+            "counters": traced,
+            "local_sockets": tracer.needs_local_sockets,
             "scratch": str(scratch),
             "memory_bytes": limits.memory_bytes,
             "disk_bytes": limits.disk_bytes,
             "report_fd": report.sink.fileno(),
         }
         warden = subprocess.Popen(
-            [sys.executable, "-I", "-S", str(_WARDEN), json.dumps(orders)],
+            [*tracer.command, sys.executable, "-I", "-S", _WARDEN, json.dumps(orders, default=str)],
             cwd=scratch,
             env={
                 **policy.environment(scratch),

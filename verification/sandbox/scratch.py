@@ -27,13 +27,13 @@ def scratch_folder(files: Mapping[str, str | bytes]) -> Iterator[Path]:
             subprocess.run(["rm", "-rf", scratch], capture_output=True)
 
 
-def read_plain_files(scratch: Path, names: Iterable[str]) -> dict[str, bytes]:
+def read_plain_files(scratch: Path, patterns: Iterable[str]) -> dict[str, bytes]:
     """A link could point at a file that only we may read, and a pipe would never end."""
-    paths = {name: scratch / name for name in names}
     return {
-        name: path.read_bytes()
-        for name, path in paths.items()
-        if path.is_file() and not path.is_symlink()
+        path.relative_to(scratch).as_posix(): path.read_bytes()
+        for pattern in patterns
+        for path in sorted(scratch.glob(pattern))
+        if path.is_file() and path.resolve() == path
     }
 
 

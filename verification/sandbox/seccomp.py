@@ -57,7 +57,9 @@ def available() -> bool:
     return True
 
 
-def restrict(*, signals: bool, truncation: bool, gpu: bool = False) -> None:
+def restrict(
+    *, signals: bool, truncation: bool, gpu: bool = False, local_sockets: bool = False
+) -> None:
     """Load the filter. Two flags refuse what this kernel's Landlock is too old to confine."""
     library = ctypes.CDLL(_LIBRARY)
     library.seccomp_init.restype = ctypes.c_void_p
@@ -78,6 +80,7 @@ def restrict(*, signals: bool, truncation: bool, gpu: bool = False) -> None:
         refuse("socket", _Comparison(0, _NOT_EQUAL, _AF_UNIX))
         for socket_type in set(range(16)) - {_SOCK_STREAM, _SOCK_SEQPACKET}:
             refuse("socket", _Comparison(1, _MASKED_EQUAL, 0xF, socket_type))
+    if gpu and not local_sockets:
         refuse("connect", error=errno.ENOENT)
         refuse("accept")
         refuse("accept4")

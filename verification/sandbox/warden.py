@@ -36,7 +36,8 @@ def main(orders_text: str) -> None:
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
             _limit(orders["memory_bytes"], orders["disk_bytes"], gpu=orders["gpu"])
             if orders["confine"]:
-                _confine(orders["readable"], orders["writable"], gpu=orders["gpu"])
+                needs = {name: orders[name] for name in ("gpu", "counters", "local_sockets")}
+                _confine(orders["readable"], orders["writable"], **needs)
             os.execv(orders["command"][0], orders["command"])
         except BaseException as error:
             os.write(report, json.dumps({"error": str(error)}).encode() + b"\n")
@@ -86,17 +87,20 @@ def _limit(memory_bytes: int, disk_bytes: int, *, gpu: bool) -> None:
             resource.setrlimit(name, (limit, limit))
 
 
-def _confine(readable: list[str], writable: list[str], *, gpu: bool) -> None:
+def _confine(
+    readable: list[str], writable: list[str], *, gpu: bool, counters: bool, local_sockets: bool
+) -> None:
     # Loaded as siblings: importing them through the package would load psutil for nothing.
     sys.path.append(os.path.dirname(__file__))  # noqa: PTH120
     landlock, seccomp = __import__("landlock"), __import__("seccomp")
     version = landlock.version()
     landlock.restrict(readable, writable)
-    landlock.drop_capabilities()
+    landlock.drop_capabilities(keep_counters=counters)
     seccomp.restrict(
         signals=version < landlock.SIGNALS_SINCE,
         truncation=version < landlock.TRUNCATION_SINCE,
         gpu=gpu,
+        local_sockets=local_sockets,
     )
 
 

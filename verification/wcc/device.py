@@ -13,7 +13,7 @@ from verification.cuda.compile import Compiled
 from verification.cuda.places import place_in_host_code
 from verification.cuda.ptx.syntax import Place
 from verification.cuda.toolchain import Toolchain
-from verification.sandbox import Breach, Limits, Outcome
+from verification.sandbox import Breach, Limits, Outcome, Tracer
 from verification.sandbox.limits import MEGABYTE
 from verification.wcc.case import Blindfold, Case, Schedule
 from verification.wcc.graph import Ints
@@ -24,6 +24,7 @@ HOST_SECONDS = 10
 BLINDFOLD_BYTES_PER_VERTEX = 14
 
 _BLIND_HOST_SECONDS = 2
+_PROFILED_HOST_SECONDS = 300  # A profiler replays each launch many times.
 _SLOWEST_INSTRUCTIONS_A_SECOND = 1e6
 _MEMORY_BYTES = 4096 * MEGABYTE
 _SPARE_WORDS = 4096
@@ -59,10 +60,15 @@ class Device:
     output: str = ""
     """The end of what the candidate printed last."""
     eager: bool = False
+    tracer: Tracer | None = None
 
     @property
     def is_gpu(self) -> bool:
         return len(self.runtime) > 1
+
+    @property
+    def _host_seconds(self) -> int:
+        return _PROFILED_HOST_SECONDS if self.tracer else HOST_SECONDS
 
     def run(self, cases: Iterable[Case]) -> Iterator[Run]:
         """A fault ends the process. Another is started only if more runs are asked for."""
@@ -84,7 +90,7 @@ class Device:
         budget = sum(call.instruction_budget for call, _ in calls)
         limits = Limits(
             # Only a backstop: the referee limits the host's time, and the budget the emulator's.
-            seconds=150 + HOST_SECONDS * len(calls) + budget / _SLOWEST_INSTRUCTIONS_A_SECOND,
+            seconds=150 + self._host_seconds * len(calls) + budget / _SLOWEST_INSTRUCTIONS_A_SECOND,
             memory_bytes=_MEMORY_BYTES * (4 if self.is_gpu else 1),
             disk_bytes=Limits.disk_bytes + len(orders),
             result_bytes=Limits.result_bytes + len(orders),
@@ -96,6 +102,7 @@ class Device:
             limits,
             readable=[self.harness, *libraries],
             gpu=self.is_gpu,
+            tracer=self.tracer,
         )
         self.output = outcome.output or self.output
         return list(self._read(cases, outcome, limits))
@@ -107,7 +114,8 @@ class Device:
             *(graph.vertices, len(graph.col_idx), list(Schedule).index(call.schedule)),
             *(min(call.blindfold, Blindfold.NO_INPUT), call.seed, call.instruction_budget),
             BLINDFOLD_BYTES_PER_VERTEX * graph.vertices * (call.blindfold is Blindfold.NO_INPUT),
-            1000 * (HOST_SECONDS if call.blindfold is Blindfold.SIGHTED else _BLIND_HOST_SECONDS),
+            1000
+            * (self._host_seconds if call.blindfold is Blindfold.SIGHTED else _BLIND_HOST_SECONDS),
             *(call.counts, self.eager, call.timed, keeps_process or self.is_gpu),
         )
         header = struct.pack(f"{len(numbers)}Q", *numbers)
@@ -138,7 +146,7 @@ class Device:
             return Fault("exit", f"its process {outcome.ending} before the call returned{printed}")
         _, kind, number, queued, *stack = line.decode(errors="replace").split()
         if kind == "host_time":
-            message = f"its host code was still running after {HOST_SECONDS} s"
+            message = f"its host code was still running after {self._host_seconds} s"
             return Fault(kind, message, with_work_queued=queued != "0")
         file, _, message = rest.read().decode(errors="replace").partition("\n")
         addresses = [int(word, 16) for word in stack if word != "0"]

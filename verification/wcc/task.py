@@ -11,6 +11,8 @@ from verification.cuda.compile import CompileError
 from verification.cuda.gpu import Gpu, find_gpu
 from verification.cuda.ptx.syntax import UnsupportedError
 from verification.cuda.toolchain import ToolchainError
+from verification.profiles.profile import Profile
+from verification.profiles.profilers import ProfilerError
 from verification.task import KeepArtifact, Objective, RejectedError, StageLog, Watch, unwatched
 from verification.verdict import Status, Verdict
 from verification.wcc.levels import LEVELS, preset
@@ -75,6 +77,16 @@ class WccTask:
 
     def not_evaluated(self, reason: str) -> Verdict:
         return self._verdict(Status.NOT_EVALUATED, reason, None)
+
+    def profile(self, candidate: Candidate) -> Profile:
+        """Of one call on the ranked graph. Raises `ProfilerError`."""
+        from verification.wcc.profiling import profile_call
+
+        if not self.gpu:
+            raise ProfilerError(
+                "there is no NVIDIA GPU here; import a profile from another machine"
+            )
+        return profile_call(candidate, self.options, self.cache, self.gpu)
 
     def _examine(
         self, candidate: Candidate, seed: int | None, keep: KeepArtifact, watch: Watch

@@ -9,13 +9,16 @@ import pynvml
 import pytest
 
 from benchmarks import gpu_check
+from tests.verification.profiles.samples import NSIGHT
 from tests.verification.wcc.sources import HONEST, LOST_UPDATE, START, with_code
+from verification.candidate import Candidate
 from verification.cuda import gpu
 from verification.cuda.cache import CompileCache
 from verification.cuda.emulator import build as emulator_build
 from verification.cuda.gpu import Gpu
 from verification.cuda.native import HEADERS, build_native
 from verification.cuda.toolchain import find_toolchain
+from verification.profiles.profilers import ProfilerError
 from verification.verdict import Status
 from verification.wcc import task
 from verification.wcc.estimate import Estimate
@@ -271,3 +274,41 @@ def test_the_visible_gpu_is_described_from_nvml(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,1")
     assert gpu.find_gpu() == Gpu("Card 3", "GPU-1", 90, pytest.approx(3.35e12, 0.01), "580.1")
     assert gpu.driver_environment()["CUDA_VISIBLE_DEVICES"] == "3"
+
+
+@pytest.fixture
+def fake_ncu(tmp_path, monkeypatch):
+    """Like the real one, it runs what follows its flags, and writes to its log file."""
+
+    def install(log):
+        (folder := tmp_path / "nsight").mkdir()
+        (folder / "log").write_text(log)
+        (folder / "ncu").write_text(
+            '#!/bin/sh\nwhile [ "$1" != --log-file ]; do shift; done\nlog=$2; shift 2\n'
+            f'"$@" && cp {folder}/log "$log"\n'
+        )
+        (folder / "ncu").chmod(0o755)
+        monkeypatch.setenv("PATH", str(folder), prepend=":")
+
+    return install
+
+
+def profiled(source, cache):
+    return task.WccTask(WccOptions(graph_size=1000), cache).profile(Candidate.of("a.cu", source))
+
+
+@pytest.mark.slow
+def test_a_profiled_call_is_still_confined(fake_gpu, fake_ncu, compile_cache):
+    fake_ncu(NSIGHT)
+    escapes = 'fopen("/etc/passwd", "r") || socket(AF_INET, SOCK_STREAM, 0) >= 0'
+    source = "#include <sys/socket.h>\n#include <cstdio>\n" + with_code(f"if ({escapes}) abort();")
+    assert profiled(source, compile_cache).kernels[0].launches == 2
+    with pytest.raises(ProfilerError, match="its host code crashes"):
+        profiled(with_code("abort();"), compile_cache)
+
+
+@pytest.mark.slow
+def test_the_profilers_own_error_is_passed_on(fake_gpu, fake_ncu, compile_cache):
+    fake_ncu("==ERROR== ERR_NVGPUCTRPERM - no permission\n")
+    with pytest.raises(ProfilerError, match="ncu failed: ERR_NVGPUCTRPERM"):
+        profiled(HONEST, compile_cache)

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from backend.jobs.options import EvaluateOptions, OptimizeOptions
+from backend.explorer.options import ExploreOptions
+from backend.jobs.options import EvaluateOptions, OptimizeOptions, ProfileOptions
 from backend.llm.options import LoopOptions, ModelOptions
 from backend.training.options import DatasetOptions, OperatorOptions, TrainOptions
 from verification.errors import InputError
@@ -26,6 +27,8 @@ class Entry:
     options: tuple[type[Any], ...] = ()
     defaults: Mapping[str, Setting] = field(default_factory=dict)
     """For the options of others."""
+    check: str = ""
+    """A function that refuses what would make a job fail, before it is queued."""
 
     def load(self) -> Any:
         return pkgutil.resolve_name(self.implementation)
@@ -35,6 +38,7 @@ class Entry:
 class JobKind(Entry):
     quick: bool = False
     """Workers keep lanes for quick jobs, so that none waits behind a long one."""
+    needs_task: bool = True
 
 
 TASKS = {
@@ -42,9 +46,14 @@ TASKS = {
     "wcc": Entry("backend.tasks.wcc:WccKit", (WccOptions,)),
 }
 PROPOSERS = {
-    "search": Entry("backend.proposers.spaces:SpacesProposer"),
+    "search": Entry(
+        "backend.proposers.spaces:SpacesProposer", check="backend.checks:can_be_searched"
+    ),
     "llm": Entry(
-        "backend.proposers.llm:LlmProposer", (ModelOptions, LoopOptions), {"seconds": 3600}
+        "backend.proposers.llm:LlmProposer",
+        (ModelOptions, LoopOptions),
+        {"seconds": 3600},
+        "backend.checks:model_is_configured",
     ),
 }
 JOB_KINDS = {
@@ -52,8 +61,20 @@ JOB_KINDS = {
     "optimize": JobKind("backend.jobs.optimize:run", (OptimizeOptions,)),
     "baselines": JobKind("backend.jobs.baselines:run"),
     "dataset": JobKind("backend.jobs.dataset:run", (DatasetOptions,)),
-    "train": JobKind("backend.jobs.train:run", (TrainOptions, OperatorOptions)),
+    "train": JobKind(
+        "backend.jobs.train:run",
+        (TrainOptions, OperatorOptions),
+        check="backend.checks:can_be_trained",
+    ),
     "script": JobKind("backend.jobs.script:run"),
+    "explore": JobKind(
+        "backend.jobs.explore:run",
+        (ExploreOptions,),
+        check="backend.checks:can_be_explored",
+        quick=True,
+        needs_task=False,
+    ),
+    "profile": JobKind("backend.jobs.profile:run", (ProfileOptions,), quick=True),
 }
 
 E = TypeVar("E", bound=Entry)
@@ -73,7 +94,9 @@ def open_task(name: str, settings: Mapping[str, object]) -> "TaskKit":
 
 def job_entries(kind: str, task: str, given: Mapping[str, object]) -> list[Entry]:
     """Those whose options a job has."""
-    entries = [JOB_KINDS[kind], look_up(TASKS, "task", task)]
+    entries: list[Entry] = [JOB_KINDS[kind]]
+    if task or JOB_KINDS[kind].needs_task:
+        entries.append(look_up(TASKS, "task", task))
     if OptimizeOptions in JOB_KINDS[kind].options:
         entries.append(
             look_up(PROPOSERS, "proposer", read_options(OptimizeOptions, given).proposer)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from typing import Literal
 
+from backend.explorer import python_tools
 from backend.llm.endpoint import find_endpoint
 from backend.llm.options import ModelOptions
 from backend.training.recipe import INSTALL_HINT, missing_libraries
@@ -15,6 +16,7 @@ from storage.store import Store
 from verification.cuda.gpu import find_gpu
 from verification.cuda.toolchain import ToolchainError, find_toolchain
 from verification.errors import InputError
+from verification.profiles.profilers import find_profiler
 from verification.sandbox import confinement
 
 # Distributions, and the modules that they bring.
@@ -58,6 +60,8 @@ def examine(store: Store | None = None) -> list[Finding]:
         _sandbox(),
         _cuda(),
         _gpu(),
+        _profiler(),
+        _explorer(),
         _model(),
         _training(),
     ]
@@ -105,6 +109,20 @@ def _cuda() -> Finding:
         return Finding("CUDA", "warning", "the wcc task cannot compile kernels", str(error))
     versions = ", ".join(f"{name} {version}" for name, version in toolchain.versions.items())
     return Finding("CUDA", "ok", f"{versions} ({toolchain.nvcc})")
+
+
+def _profiler() -> Finding:
+    if found := [str(path) for amd in (False, True) if (path := find_profiler(amd=amd))]:
+        return Finding("Profiler", "ok", ", ".join(found))
+    fix = "On a GPU's machine, put Nsight Compute's ncu or rocprofv3 on the PATH."
+    return Finding("Profiler", "absent", "profiles can only be imported", fix)
+
+
+def _explorer() -> Finding:
+    if missing := python_tools.missing_packages():
+        detail = f"PyTorch scripts need {', '.join(missing)}"
+        return Finding("Explorer", "absent", detail, python_tools.INSTALL_HINT)
+    return Finding("Explorer", "ok", ", ".join(map(_with_version, ("onnx", "iree-base-compiler"))))
 
 
 def _model() -> Finding:

@@ -3,9 +3,12 @@
 import json
 from typing import Any
 
+from backend.explorer.record import EXPLORATION_ARTIFACT, Exploration
 from storage.records import NewCandidate
 from storage.store import Store
 from verification.candidate import Candidate
+from verification.profiles.hints import hints_from
+from verification.profiles.profile import Profile
 from verification.verdict import Verdict
 
 SAMPLES_PASSED = "samples_passed"
@@ -38,3 +41,22 @@ def baselines_of(store: Store, job_id: int) -> dict[str, Any]:
     """What a finished `baselines` job measured."""
     report: dict[str, Any] = json.loads(store.artifacts.read_of_job(job_id, BASELINES_ARTIFACT))
     return report
+
+
+def exploration_of(store: Store, job_id: int) -> Exploration | None:
+    """As far as an `explore` job has come."""
+    if not store.artifacts.job_has(job_id, EXPLORATION_ARTIFACT):
+        return None
+    record = store.artifacts.read_of_job(job_id, EXPLORATION_ARTIFACT)
+    return Exploration.from_dict(json.loads(record))
+
+
+def profile_of(store: Store, task: str, digest: str) -> Profile | None:
+    data = store.profiles.newest(task, digest)
+    return Profile.from_dict(data) if data else None
+
+
+def hints_of(profile: Profile, verdict: Verdict | None) -> list[str]:
+    """A verdict's time says nothing of a profile from another machine."""
+    timed = verdict.metrics.get("call_microseconds") if verdict else None
+    return list(hints_from(profile, None if profile.imported_from else timed))

@@ -1,21 +1,18 @@
 """Checks a request for work, and puts it in the queue."""
 
 import os
+import pkgutil
 import socket
 from collections.abc import Mapping
 from pathlib import Path
 
-from backend.catalog import job_entries, job_settings, open_task
-from backend.llm.endpoint import find_endpoint
-from backend.llm.options import ModelOptions
+from backend.catalog import job_entries, job_settings
+from backend.option_files import read_option_files
 from backend.records import as_record
-from backend.training.chat_data import chats_in
-from backend.training.preparation import Preparation
 from storage.records import Job
 from storage.store import Store
-from verification.candidate import Candidate, read_text
-from verification.errors import InputError
-from verification.options import Setting, options_of, read_options
+from verification.candidate import Candidate
+from verification.options import Setting, options_of
 
 PERSON = "person"
 
@@ -45,31 +42,21 @@ def prepare(
 ) -> dict[str, Setting]:
     """The settings to store. What would make the job fail is refused now."""
     checked = job_settings(kind, task, settings)
-    models = [model for entry in job_entries(kind, task, checked) for model in entry.options]
-    if ModelOptions in models:
-        find_endpoint(read_options(ModelOptions, checked))
-    elif kind == "optimize":
-        open_task(task, checked).spaces(candidate)
+    entries = job_entries(kind, task, checked)
+    models = [model for entry in entries for model in entry.options]
     for option in (each for model in models for each in options_of(model)):
         if option.is_file and (path := checked[option.name]):
-            checked[option.name] = str(keep_file(store, task, option.name, Path(str(path))))
-    if kind == "train":
-        Preparation(store, task, checked).warm_start()
+            checked[option.name] = str(keep_files(store, option.name, Path(str(path))))
+    for check in filter(None, (entry.check for entry in entries)):
+        pkgutil.resolve_name(check)(store, task, checked, candidate)
     return checked
 
 
-def keep_file(store: Store, task: str, option: str, path: Path) -> Path:
-    """Check the file that an option names, and copy it to where no later edit reaches it."""
-    if store.inputs.holds(path):
-        return path
-    if option == "data":
-        chats_in(text := read_text(path), path.name)
-        return store.inputs.keep(path.name, text.encode())
-    if option == "prompt":
-        if not (text := read_text(path).replace("\r\n", "\n").replace("\r", "\n")).strip():
-            raise InputError(f"the prompt in {path.name} is empty")
-        return store.inputs.keep(path.name, text.encode())
-    return store.inputs.keep(path.name, open_task(task, {}).read_option(option, path))
+def keep_files(store: Store, option: str, *paths: Path) -> Path:
+    """Check what an option names, and copy it to where no later edit reaches it."""
+    if store.inputs.holds(paths[0]):
+        return paths[0]
+    return store.inputs.keep(read_option_files(option, paths))
 
 
 def active_twin(

@@ -75,7 +75,7 @@ class Worker:
                     executor.warm_up()
                 with suppress(StoreError):  # The heartbeat reports a store that is down.
                     if job := self._store.jobs.claim(kinds, this_process()):
-                        _log.info("Job %s: %s %s", job.id, job.kind, job.task)
+                        _log.info("Job %s: %s", job.id, job.title)
                         self._run(JobRunner(self._store, job, executor))
         finally:
             executor.close()

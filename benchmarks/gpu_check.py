@@ -22,6 +22,7 @@ from backend.training.recipe import missing_libraries
 from benchmarks.gpu_training import check_training
 from verification.candidate import Candidate
 from verification.cuda.gpu import Gpu, find_gpu
+from verification.profiles.profilers import find_profiler
 from verification.sandbox import confinement
 from verification.task import fresh_seed
 from verification.wcc import inputs
@@ -73,6 +74,7 @@ class Checks:
         yield from ((kernel.entry, partial(self._kernel, kernel)) for kernel in kernels)
         yield from ((library, partial(self._library, library)) for library in LIBRARIES)
         yield "NVML", self._nvml
+        yield "Nsight Compute", self._nsight
         yield "Training", self._training
 
     def _features(self, candidate: Candidate) -> Row:
@@ -124,6 +126,14 @@ class Checks:
             gpu = nvml.find_gpus()[0]
             card, reading = gpu.card(), gpu.read()
         return Row("", f"{card}; {reading}", bool(card["name"] and reading))
+
+    def _nsight(self) -> Row:
+        if not (self._gpu and find_profiler(amd=False)):
+            return Row("", "not installed" if self._gpu else _NO_GPU, True)
+        longest = WccTask(_OPTIONS, self._cache).profile(preset("ecl_cc")).kernels[0]
+        wanted = {"microseconds", "l2_hit_percent", "sm_percent", "occupancy_percent"}
+        wanted |= {"dram_percent", "l2_percent", "shared_percent", "instructions_per_second"}
+        return Row("", f"{longest.name}: {longest.figures}", wanted <= longest.figures.keys())
 
     def _training(self) -> Row:
         if not self._gpu or set(missing_libraries()) - {"trl"}:

@@ -1,10 +1,9 @@
 """The measurements. Each goes through the real command, worker or page, on an empty store."""
 
 import json
-import statistics
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +12,8 @@ from playwright.sync_api import Page
 from backend.evaluation import evaluate
 from backend.submission import submit
 from benchmarks.browser import open_browser
+from benchmarks.commands import median_seconds, run_command, seconds_of
+from benchmarks.explorer import measure_explorer
 from benchmarks.figure import Figure
 from benchmarks.product import KERNELFORGE, environment_for, running_product
 from benchmarks.telemetry import measure_telemetry
@@ -22,24 +23,26 @@ from storage.store import Store
 from verification.vliw.scoring import TARGET_CYCLES
 from verification.vliw.task import VliwTask
 
-_REPEATS = 7
 _VERIFIED_CYCLES = 1300
 
 
 def measure_everything(folder: Path) -> Iterator[Figure]:
-    yield Figure("kernelforge --help", _median_seconds(partial(_run, folder, "--help")), 0.5)
+    yield Figure("kernelforge --help", median_seconds(partial(run_command, folder, "--help")), 0.5)
     best = folder / "best.json"
-    summary = _run(folder, "optimize", "vliw", "--seconds", "60", "--json", "--out", str(best))
+    summary = run_command(
+        folder, "optimize", "vliw", "--seconds", "60", "--json", "--out", str(best)
+    )
     cycles = json.loads(summary)["best"]["metrics"]["cycles"]
     yield Figure("optimize vliw --seconds 60", cycles, TARGET_CYCLES, "cycles")
     program = _lengthened(json.loads(best.read_text()))
     yield Figure(
-        "Verify 1,300 cycles on 459 inputs", _median_seconds(partial(_verify, program)), 0.3
+        "Verify 1,300 cycles on 459 inputs", median_seconds(partial(_verify, program)), 0.3
     )
     yield from _on_the_page(folder / "page", program)
     yield from _on_a_worker(folder / "worker")
     yield from measure_wcc(folder)
     yield from measure_telemetry(folder)
+    yield from measure_explorer(folder / "explorer")
 
 
 def _lengthened(bundles: list[object]) -> str:
@@ -65,7 +68,7 @@ def _on_the_page(home: Path, program: str) -> Iterator[Figure]:
         page.goto(product.url)
         for name, source in (("the baseline", baseline), ("1,300 cycles", program)):
             page.get_by_label("Kernel code").fill(source)
-            seconds = _median_seconds(partial(_click_to_verdict, page), pause=1)
+            seconds = median_seconds(partial(_click_to_verdict, page), pause=1)
             yield Figure(f"Evaluate to verdict on the page: {name}", seconds, 2)
 
 
@@ -94,32 +97,12 @@ def _on_a_worker(home: Path) -> Iterator[Figure]:
                 wait_for(JobState.RUNNING)
                 time.sleep(running_seconds)
                 store.jobs.stop(job.id)
-                delays.append(_seconds(partial(wait_for, JobState.STOPPED)))
+                delays.append(seconds_of(partial(wait_for, JobState.STOPPED)))
                 store.jobs.resume(job.id)
             yield Figure("Stop to stopped, the slowest of 4", max(delays), 2)
             wait_for(JobState.RUNNING)
         finally:
             worker.kill()
     yield Figure(
-        "Killed worker to interrupted", _seconds(partial(wait_for, JobState.INTERRUPTED)), 30
+        "Killed worker to interrupted", seconds_of(partial(wait_for, JobState.INTERRUPTED)), 30
     )
-
-
-def _run(home: Path, *arguments: str) -> bytes:
-    command, environment = [KERNELFORGE, *arguments], environment_for(home)
-    return subprocess.run(command, env=environment, capture_output=True, check=True).stdout
-
-
-def _median_seconds(work: Callable[[], object], pause: float = 0) -> float:
-    """The first run only warms up."""
-    times = []
-    for _ in range(1 + _REPEATS):
-        time.sleep(pause)
-        times.append(_seconds(work))
-    return statistics.median(times[1:])
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started

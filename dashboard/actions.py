@@ -66,13 +66,14 @@ def submit(
 
 
 @_action
-def keep_file(task: str, option: str, name: str, content: bytes) -> Path:
+def keep_files(option: str, uploads: Mapping[str, bytes]) -> Path:
     """Returns the value for the option."""
     with tempfile.TemporaryDirectory() as folder:
-        # The name comes from the browser.
-        path = Path(folder, re.sub(r"[^\w .-]", "_", name).lstrip(".")[-60:] or option)
-        path.write_bytes(content)
-        return submission.keep_file(open_store(), task, option, path)
+        paths = []
+        for name, content in uploads.items():  # The names come from the browser.
+            paths.append(Path(folder, re.sub(r"[^\w .-]", "_", name)[-100:].lstrip(".") or option))
+            paths[-1].write_bytes(content)
+        return submission.keep_files(open_store(), option, *paths)
 
 
 @_action

@@ -23,6 +23,7 @@ def show_app() -> None:
         st.Page("views/pac.py", title="PAC Verification", icon=":material/verified:"),
         st.Page("views/training.py", title="Training Monitor", icon=":material/model_training:"),
         st.Page("views/telemetry.py", title="Hardware Telemetry", icon=":material/memory:"),
+        st.Page("views/explorer.py", title="Compiler Explorer", icon=":material/code:"),
         st.Page("views/jobs.py", title="Jobs", icon=":material/list_alt:"),
     ]
     page = st.navigation(pages, position="top")

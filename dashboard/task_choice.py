@@ -56,9 +56,7 @@ def task_form(
     """`prominent` gives the options that go elsewhere than into the current container."""
     settings, initial = dict[str, object](), linked_settings()
     for model in TASKS[task].options:
-        settings |= options_form(
-            model, initial, leave_out=("replay", *leave_out), places=prominent, task=task
-        )
+        settings |= options_form(model, initial, leave_out=("replay", *leave_out), places=prominent)
     return settings
 
 

@@ -41,14 +41,19 @@ class ArtifactFolder:
         return self._read(owned, f"candidate {candidate_id}", name)
 
     def read_of_job(self, job_id: int, name: str) -> bytes:
-        owned = and_(artifacts.c.candidate_id.is_(None), artifacts.c.job_id == job_id)
-        return self._read(owned, f"job {job_id}", name)
+        return self._read(_of_job(job_id), f"job {job_id}", name)
 
-    def _read(self, owned: ColumnElement[bool], owner: str, name: str) -> bytes:
+    def job_has(self, job_id: int, name: str) -> bool:
+        return self._newest(_of_job(job_id), name) is not None
+
+    def _newest(self, owned: ColumnElement[bool], name: str) -> str | None:
         query = select(artifacts.c.sha256).where(owned, artifacts.c.name == name)
         with self._database.read() as connection:
-            sha256 = connection.scalar(query.order_by(artifacts.c.id.desc()).limit(1))
-        if sha256 is None:
+            found: str | None = connection.scalar(query.order_by(artifacts.c.id.desc()).limit(1))
+        return found
+
+    def _read(self, owned: ColumnElement[bool], owner: str, name: str) -> bytes:
+        if (sha256 := self._newest(owned, name)) is None:
             raise StoreError(f"{owner} has no {name}")
         try:
             return gzip.decompress(self._path(sha256).read_bytes())
@@ -57,3 +62,7 @@ class ArtifactFolder:
 
     def _path(self, sha256: str) -> Path:
         return self._folder / sha256[:2] / f"{sha256}.gz"
+
+
+def _of_job(job_id: int) -> ColumnElement[bool]:
+    return and_(artifacts.c.candidate_id.is_(None), artifacts.c.job_id == job_id)

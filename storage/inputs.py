@@ -1,6 +1,8 @@
 """Copies of the files that jobs' settings name, so that a job means the same when it resumes."""
 
 import hashlib
+import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from storage.files import write_whole
@@ -13,8 +15,10 @@ class InputFolder:
     def holds(self, path: Path) -> bool:
         return path.parent.parent == self._folder and path.is_file()
 
-    def keep(self, name: str, content: bytes) -> Path:
-        """The copy has the same name, in a folder named by its content."""
-        path = self._folder / hashlib.sha256(content).hexdigest()[:16] / name
-        write_whole(path, content, self._folder)
-        return path
+    def keep(self, files: Mapping[str, bytes]) -> Path:
+        """The copies keep their names, in a folder named by all of them. Returns the first."""
+        hashes = [(name, hashlib.sha256(content).hexdigest()) for name, content in files.items()]
+        folder = self._folder / hashlib.sha256(json.dumps(hashes).encode()).hexdigest()[:16]
+        for name, content in files.items():
+            write_whole(folder / name, content, self._folder)
+        return folder / next(iter(files))

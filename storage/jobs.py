@@ -4,7 +4,18 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, and_, case, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    and_,
+    case,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from storage.clock import SILENT_SECONDS, Now
 from storage.database import Database
@@ -119,9 +130,19 @@ class JobQueue:
             return _get(connection, job_id)
 
     def newest(
-        self, limit: int, *, kind: str | None = None, task: str | None = None, active: bool = False
+        self,
+        limit: int,
+        *,
+        kind: str | None = None,
+        task: str | None = None,
+        active: bool = False,
+        digest: str | None = None,
     ) -> list[Job]:
+        """With a `digest`, those that have a candidate with that code."""
         query = _JOBS.order_by(jobs.c.id.desc()).limit(limit)
+        if digest:
+            own = candidates.c.job_id == jobs.c.id, candidates.c.digest == digest
+            query = query.where(exists().where(*own))
         if kind:
             query = query.where(jobs.c.kind == kind)
         if task:

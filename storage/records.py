@@ -42,6 +42,11 @@ class Job:
     heartbeat_at: float | None
     ended_at: float | None
 
+    @property
+    def title(self) -> str:
+        """Some kinds have no task."""
+        return f"{self.kind} {self.task}".strip()
+
 
 @dataclass(frozen=True)
 class Worker:

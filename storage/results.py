@@ -110,6 +110,14 @@ class Results:
         query = _RESULTS.where(*_comparable(task, variant, proposer))
         return self._results(query.order_by(verdicts.c.id.desc()).limit(limit))
 
+    def newest_built(self, limit: int, *, leave_out_task: str, also: int | None) -> list[Result]:
+        """Of any variant. The candidate `also` comes first."""
+        query = _RESULTS.where(
+            verdicts.c.task != leave_out_task, verdicts.c.status != "build_error"
+        )
+        newest = self._results(query.order_by(verdicts.c.id.desc()).limit(limit))
+        return self._results(query.where(verdicts.c.candidate_id == also)) + newest
+
     def fastest(
         self, task: str, variant: str, limit: int, *, proposer: str | None = None
     ) -> list[Result]:

@@ -10,6 +10,7 @@ from storage.inputs import InputFolder
 from storage.jobs import JobQueue
 from storage.journal import Journal
 from storage.migrate import migrate
+from storage.profiles import Profiles
 from storage.results import Results
 from storage.runs import Runs
 from storage.samples import Samples
@@ -34,6 +35,7 @@ class Store:
         self.artifacts = ArtifactFolder(self.database, home / "artifacts")
         self.inputs = InputFolder(home / "inputs")
         self.telemetry = Telemetry(self.database)
+        self.profiles = Profiles(self.database)
         self.runs = Runs(self.database)
         self.samples = Samples(self.database)
         self.results = Results(self.database, self.artifacts)

@@ -16,9 +16,7 @@ def run(context: JobContext) -> None:
         context.message, context.progress = doing, progress
 
     future = context.executor.submit_watched(watch, _measure, context.job.settings)
-    while not context.wait_briefly([future]):
-        continue
-    report = future.result()
+    report = context.result_of(future)
     context.store.artifacts.attach(context.job, BASELINES_ARTIFACT, json.dumps(report).encode())
     timed = [row["name"] for row in report["baselines"] if row["microseconds"]]
     context.message = f"timed {', '.join(timed)}"

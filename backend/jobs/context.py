@@ -65,6 +65,13 @@ class JobContext:
             time.sleep(_POLL_SECONDS)
         return wait(futures, _POLL_SECONDS, FIRST_COMPLETED).done
 
+    def result_of(self, future: Future[R]) -> R:
+        while not self.wait_briefly([future]):
+            continue
+        if self.halted_as and future.exception():
+            raise JobHaltedError  # A shutdown that halts us may have hit its process too.
+        return future.result()
+
     def record(self, candidate: NewCandidate, done: Future[Evaluation]) -> tuple[int, Verdict]:
         """Store a finished evaluation. Returns the candidate's id and its verdict."""
         task = self.kit.task

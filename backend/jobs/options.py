@@ -1,6 +1,7 @@
 """Each job kind's options."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from verification.options import option
 from verification.task import SEED_LIMIT
@@ -22,4 +23,12 @@ class OptimizeOptions:
     proposer: str = option("search", "What proposes the candidates: search or llm.", metavar="NAME")
     seconds: float = option(
         60.0, "How long to search. For llm the default is 3600.", above=0, below=366 * 86_400
+    )
+
+
+@dataclass(frozen=True)
+class ProfileOptions:
+    candidate: int | None = option(None, "The stored candidate.", parse=int, above=0)
+    csv: Path | None = option(  # noqa: RUF009 (it returns a field)
+        None, "The CSV of Nsight Compute or rocprofv3, to import.", parse=Path, metavar="FILE"
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from verification.errors import InputError
-from verification.options import choice, option
+from verification.options import choice, option, switch
 
 PROVIDERS = {
     "auto": "As configured",
@@ -62,6 +62,7 @@ class LoopOptions:
     prompt: Path | None = option(  # noqa: RUF009 (it returns a field)
         None, "Text to use in place of the task's prompt.", parse=Path, metavar="FILE"
     )
+    profile: bool = switch("Run the GPU's profiler on the best code, and pass on what it finds.")
 
     def __post_init__(self) -> None:
         if not 0 <= self.temperature <= 2:

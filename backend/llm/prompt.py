@@ -1,7 +1,7 @@
 """Writes an attempt's prompt, and the feedback on each sample that goes into the next."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from backend.proposers.proposer import Trial
@@ -14,13 +14,24 @@ _LONGEST_OUTPUT, _LONGEST_LINE = 400, 200
 _LINES_AROUND = 2
 
 
-def write_prompt(task: str, coach: Coach, base: Trial | None, feedback: Mapping[int, str]) -> str:
-    """`base` is the best so far. `feedback` is on the last attempt's samples, by their numbers."""
+def write_prompt(
+    task: str,
+    coach: Coach,
+    base: Trial | None,
+    feedback: Mapping[int, str],
+    profiled: Sequence[str] = (),
+) -> str:
+    """`base` is the best so far. `feedback` is on the last attempt's samples, by their numbers.
+
+    `profiled` is what a profile of `base` suggests.
+    """
     parts = [task.strip()]
     if base and base.verdict:
         title = "The best code so far" if base.verdict.correct else "The closest code so far"
         parts += [f"## {title}", _shown(base.candidate, coach)]
         parts.append(feedback_on(base.candidate, base.verdict, coach))
+        if profiled:
+            parts.append("\n- ".join(["A profiler found:", *profiled]))
     else:
         parts += ["## A correct but slow start", _shown(coach.example, coach)]
     if feedback:

@@ -6,14 +6,17 @@ Every reply is stored as it arrives, so a resumed job asks only for those that i
 from concurrent.futures import Future
 
 from backend.jobs.context import JobContext
+from backend.jobs.profile import measured
 from backend.llm.line import Line
 from backend.llm.model import ModelError, Request, SampleError
 from backend.llm.options import LoopOptions, ModelOptions
 from backend.llm.prompt import feedback_on, feedback_on_flaw, write_prompt
 from backend.llm.transcript import Question, Transcript
 from backend.proposers.proposer import Proposal, Proposer, Trial
+from backend.records import hints_of, profile_of
 from storage.records import Sample
 from verification.candidate import Candidate, read_text
+from verification.profiles.profilers import ProfilerError
 
 
 class LlmProposer(Proposer):
@@ -101,8 +104,21 @@ class LlmProposer(Proposer):
             return
         feedback = {each.number: each.feedback or "" for each in self._transcript.of(self._attempt)}
         self._attempt += 1
-        prompt = write_prompt(self._task_prompt, self._coach, best, feedback)
+        prompt = write_prompt(self._task_prompt, self._coach, best, feedback, self._profiled(best))
         self._ask(Question(self._attempt, prompt, best.candidate_id if best else None))
+
+    def _profiled(self, best: Trial | None) -> list[str]:
+        context, store = self._context, self._context.store
+        if not (best and best.verdict and best.verdict.correct):
+            return []
+        profile = profile_of(store, context.job.task, best.candidate.digest)
+        if self._options.profile and not profile:
+            try:
+                profile = measured(context, best.candidate)
+                store.profiles.record(context.job, best.candidate_id, profile.to_dict())
+            except ProfilerError as error:
+                context.log(f"Candidate {best.candidate_id} was not profiled: {error}")
+        return hints_of(profile, best.verdict) if profile else []
 
     def _reason_to_end(self, best: Trial | None) -> str | None:
         options = self._options

@@ -89,23 +89,12 @@ class Coach(Protocol):
         return speedup is not None and target is not None and speedup >= target
 
 
-class TaskKit(Protocol):
-    @property
-    def task(self) -> Task: ...
-
-    @property
-    def coach(self) -> Coach: ...
-
-    @property
-    def plans(self) -> Plans | None: ...
-
-    @property
-    def exporters(self) -> Mapping[str, Exporter]:
-        """Ways to write a correct candidate out, by the usual name of the file."""
+class Editable(Protocol):
+    """The files that an editor holds."""
 
     @property
     def uploads(self) -> str:
-        """What a person may upload as a candidate."""
+        """What a person may upload."""
 
     def starters(self) -> Mapping[str, Candidate]: ...
 
@@ -118,8 +107,20 @@ class TaskKit(Protocol):
     def name_for(self, text: str) -> str:
         """The usual name of a file that holds this."""
 
-    def read_option(self, name: str, path: Path) -> bytes:
-        """The file that an option names. Raises `InputError` if it will not do."""
+
+class TaskKit(Editable, Protocol):
+    @property
+    def task(self) -> Task: ...
+
+    @property
+    def coach(self) -> Coach: ...
+
+    @property
+    def plans(self) -> Plans | None: ...
+
+    @property
+    def exporters(self) -> Mapping[str, Exporter]:
+        """Ways to write a correct candidate out, by the usual name of the file."""
 
     def lower(self, candidate: Candidate) -> Candidate | Verdict:
         """A plan becomes a program, or the verdict on why it cannot. Others stay as they are."""

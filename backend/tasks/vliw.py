@@ -81,9 +81,6 @@ class VliwKit:
         names = {"[": PROGRAM_ARTIFACT, "{": PLAN_FILE, "": "perf_takehome.py"}
         return names[opening_bracket(clean_code(text))]
 
-    def read_option(self, name: str, path: Path) -> bytes:
-        raise InputError(f"no option of the vliw task takes a file, and so not {name!r}")
-
     def spaces(self, given: Candidate | None) -> Sequence[Space]:
         return [self.plans]
 

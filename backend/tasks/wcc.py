@@ -44,14 +44,6 @@ class WccKit:
     def name_for(self, text: str) -> str:
         return SOURCE_ARTIFACT
 
-    def read_option(self, name: str, path: Path) -> bytes:
-        from verification.wcc.counterexample import replayed_case
-        from verification.wcc.graph_files import parse_graph, read_graph_bytes
-
-        content = read_graph_bytes(path)
-        (parse_graph if name == "graph" else replayed_case)(content, path.name)
-        return content
-
     def lower(self, candidate: Candidate) -> Candidate:
         return candidate
 

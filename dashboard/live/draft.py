@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import streamlit as st
 
-from backend.tasks.kit import TaskKit
+from backend.tasks.kit import Editable, TaskKit
 from dashboard.session import open_store
 from verification.candidate import Candidate, clean_code, decode_text
 
@@ -25,15 +25,15 @@ class Draft:
         return {name: text for name, text in self.candidate.files.items() if name != entry}
 
 
-class Drafts:
-    def __init__(self, kit: TaskKit) -> None:
-        self.kit = kit
-        self._key, self._replaced_key = f"draft_{kit.task.name}", f"replaced_{kit.task.name}"
+class Editing:
+    def __init__(self, name: str, files: Editable) -> None:
+        self.name, self.files = name, files
+        self._key, self._replaced_key = f"draft_{name}", f"replaced_{name}"
 
     @property
     def current(self) -> Draft:
         if self._key not in st.session_state:
-            self._set(Draft(next(iter(self.kit.starters().values()))))
+            self._set(Draft(next(iter(self.files.starters().values()))))
         draft: Draft = st.session_state[self._key]
         return draft
 
@@ -69,7 +69,7 @@ class Drafts:
         self._set(Draft(candidate, parent_id, old.revision + 1, edited))
 
     def load_uploads(self, uploads: Mapping[str, bytes]) -> None:
-        self.load(self.kit.assemble({name: decode_text(uploads[name], name) for name in uploads}))
+        self.load(self.files.assemble({name: decode_text(uploads[name], name) for name in uploads}))
 
     def restore_replaced_edits(self) -> None:
         replaced: Draft = st.session_state.pop(self._replaced_key)
@@ -79,8 +79,14 @@ class Drafts:
         st.session_state[self._key] = draft
 
     def _fitting_name(self, text: str) -> str:
-        """Pasting Python over a plan, or the reverse, changes what the file is."""
-        name, usual = self.current.candidate.entry, self.kit.name_for(text)
-        fits = name.endswith(".json") == usual.endswith(".json")
+        """Pasting Python over a plan or CUDA, or the reverse, changes what the file is."""
+        name, usual = self.current.candidate.entry, self.files.name_for(text)
+        fits = all(name.endswith(suffix) == usual.endswith(suffix) for suffix in (".json", ".py"))
         keeps = fits or not clean_code(text).strip() or usual in self.current.companions
         return name if keeps else usual
+
+
+class Drafts(Editing):
+    def __init__(self, kit: TaskKit) -> None:
+        super().__init__(kit.task.name, kit)
+        self.kit = kit

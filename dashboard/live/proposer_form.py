@@ -58,7 +58,7 @@ def model_form(task: str) -> dict[str, object]:
         with reaching:
             settings = options_form(ModelOptions, linked_settings(), leave_out=(OPERATORS_URL,))
         with looping:
-            return settings | options_form(LoopOptions, linked_settings(), task=task)
+            return settings | options_form(LoopOptions, linked_settings())
 
 
 def show_connection(settings: Mapping[str, object]) -> bool:

@@ -1,4 +1,4 @@
-"""The editor, the buttons that start and stop work, and the last evaluation's verdict."""
+"""The buttons that start and stop work, and the last evaluation's verdict."""
 
 from collections.abc import Mapping
 
@@ -7,72 +7,12 @@ import streamlit as st
 from backend.records import verdict_of_evaluation
 from backend.submission import PERSON
 from dashboard import access, actions, pulse
-from dashboard.editor import code_editor
 from dashboard.live.draft import Drafts
 from dashboard.session import job_in_url, open_store
-from dashboard.widgets.text import refusal_toast, state_badge
+from dashboard.widgets.text import state_badge
 from dashboard.widgets.verdict import show_verdict
-from verification.errors import InputError
 
 Settings = Mapping[str, object]
-
-_LONGEST_EDITABLE = 1_000_000
-
-
-def show_editor(drafts: Drafts) -> None:
-    editable = len(drafts.current.candidate.text) <= _LONGEST_EDITABLE
-    with st.container(horizontal=True, vertical_alignment="center"):
-        file_names = st.container()
-        _ways_to_load(drafts)
-        # The editor saves its own text, which is never a keystroke behind.
-        wants_download = st.button("Download", disabled=not editable)
-    if not editable:
-        st.info("This file is too large to edit here. It can still be evaluated.")
-    else:
-        _edit(drafts, download=wants_download)
-    draft = drafts.current
-    file_names.text(" + ".join([draft.candidate.entry, *draft.companions]), wrap=False)
-
-
-def _edit(drafts: Drafts, *, download: bool) -> None:
-    draft, key = drafts.current, f"editor_{drafts.kit.task.name}"
-    entry, text = draft.candidate.entry, draft.candidate.text
-    context = {"entry": entry, "companions": draft.companions, "parent_id": draft.parent_id}
-    edit = code_editor(entry, text, context, revision=draft.revision, download=download, key=key)
-    if edit is None:
-        return
-    if edit.context_before_reload and not st.session_state.get(f"{key}_restored"):
-        st.session_state[f"{key}_restored"] = True
-        drafts.restore(edit.text, **edit.context_before_reload)
-    drafts.type(edit.text)
-
-
-def _ways_to_load(drafts: Drafts) -> None:
-    if drafts.has_replaced_edits:
-        st.button("Restore my edits", type="tertiary", on_click=drafts.restore_replaced_edits)
-    starters, key = drafts.kit.starters(), f"example_{drafts.kit.task.name}"
-    st.menu_button(
-        "Examples",
-        list(starters),
-        key=key,
-        on_click=lambda: drafts.load(starters[st.session_state[key]]),
-    )
-    show_upload(drafts)
-
-
-def show_upload(drafts: Drafts) -> None:
-    # A new key empties it once its files are loaded.
-    key = f"upload_{drafts.kit.task.name}_{drafts.current.revision}"
-
-    def load() -> None:
-        if uploads := {file.name: file.getvalue() for file in st.session_state[key]}:
-            try:
-                drafts.load_uploads(uploads)
-            except InputError as error:
-                refusal_toast(str(error))
-
-    with st.popover("Upload"):
-        st.file_uploader(drafts.kit.uploads, accept_multiple_files=True, key=key, on_change=load)
 
 
 def show_buttons(drafts: Drafts, evaluating: Settings, optimizing: Settings | None) -> None:

@@ -6,8 +6,8 @@ import streamlit as st
 
 from backend.records import as_candidate
 from dashboard import access, actions
+from dashboard.editor.panel import show_upload
 from dashboard.live.draft import Draft, Drafts
-from dashboard.live.workbench import show_upload
 from dashboard.session import job_in_url, number_in_url, open_store
 from storage.records import Job
 

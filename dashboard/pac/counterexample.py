@@ -35,7 +35,7 @@ def show_counterexample(
     def replay(draft: Draft) -> None:
         if not is_graph:
             verify(job.task, {**job.settings, "seed": verdict.seed}, draft)
-        elif path := actions.keep_file(job.task, "replay", COUNTEREXAMPLE_ARTIFACT, content):
+        elif path := actions.keep_files("replay", {COUNTEREXAMPLE_ARTIFACT: content}):
             verify(job.task, {**job.settings, "replay": str(path)}, draft)
 
     off = not access.may_act()

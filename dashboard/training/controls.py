@@ -57,7 +57,7 @@ def show_controls(task: str, shown: Run | None) -> None:
         with first:
             places = dict.fromkeys(("action", "auto_continue"), prominent)
             settings = options_form(
-                TrainOptions, {}, leave_out=("model",), places=places, task=task, scope=_SCOPE
+                TrainOptions, {}, leave_out=("model",), places=places, scope=_SCOPE
             )
         with second:
             of_task, of_data = task_form(task, {}), options_form(DatasetOptions, {})

@@ -54,7 +54,7 @@ def show_table(jobs: list[Job]) -> None:
 def show_job(job: Job) -> None:
     allowed = access.may_act()
     with st.container(horizontal=True, vertical_alignment="center", key="job_header"):
-        st.subheader(f"Job {job.id}: {job.kind} {job.task}", anchor=False)
+        st.subheader(f"Job {job.id}: {job.title}", anchor=False)
         state_badge(job.state)
         # Keyed by job, so that a click never lands on one that has just taken this place.
         can_stop, can_resume = allowed and job.state.active, allowed and job.state.resumable

@@ -4,6 +4,7 @@ import streamlit as st
 
 from backend.jobs.options import EvaluateOptions
 from dashboard import pulse
+from dashboard.editor.panel import show_editor
 from dashboard.live.draft import Drafts
 from dashboard.live.history import show_history, show_open_candidate
 from dashboard.live.progress import show_progress
@@ -14,7 +15,7 @@ from dashboard.live.proposer_form import (
     time_limit_form,
 )
 from dashboard.live.sample import show_open_sample
-from dashboard.live.workbench import show_buttons, show_editor, show_last_evaluation
+from dashboard.live.workbench import show_buttons, show_last_evaluation
 from dashboard.task_choice import choose_task, open_kit, task_form
 from dashboard.widgets.options_form import options_form
 

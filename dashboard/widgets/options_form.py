@@ -21,12 +21,11 @@ def options_form(
     *,
     leave_out: tuple[str, ...] = (),
     places: Mapping[str, DeltaGenerator] | None = None,
-    task: str = "",
     scope: str = "",
 ) -> dict[str, object]:
     """The values as typed. They are checked when used, with the same messages as the commands.
 
-    `places` gives the rows that some options go into. `task` checks the files that are uploaded.
+    `places` gives the rows that some options go into.
     Forms with the same `scope` share their values.
     """
     values: dict[str, object] = {}
@@ -49,7 +48,7 @@ def options_form(
         row = (places or {}).get(option.name)
         with row or nullcontext():
             if option.is_file:
-                _file_picker(option, key, task)
+                _file_picker(option, key)
             else:
                 _field(option, key, in_a_row=row is not None)
         values[option.name] = st.session_state[key].strip() or None
@@ -72,7 +71,7 @@ def _field(option: Option, key: str, *, in_a_row: bool) -> None:
         st.text_input(label, width=width, **common)
 
 
-def _file_picker(option: Option, key: str, task: str) -> None:
+def _file_picker(option: Option, key: str) -> None:
     """The option's value is the path of the store's copy."""
     uploads = st.session_state.setdefault(f"{key}_uploads", 0)  # A new key empties the uploader.
     uploader = f"{key}_uploader_{uploads}"
@@ -80,7 +79,7 @@ def _file_picker(option: Option, key: str, task: str) -> None:
     def take() -> None:
         if file := st.session_state[uploader]:
             st.session_state[f"{key}_uploads"] += 1
-            if path := actions.keep_file(task, option.name, file.name, file.getvalue()):
+            if path := actions.keep_files(option.name, {file.name: file.getvalue()}):
                 st.session_state[key] = str(path)
 
     if chosen := st.session_state[key]:

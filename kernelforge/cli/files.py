@@ -25,3 +25,12 @@ def write_whole(path: Path, content: bytes) -> None:
         raise InputError(
             f"cannot write {path}: {error.strerror}; the result is in the store"
         ) from None
+
+
+def make_folder(out: Path) -> None:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {out}: {error.strerror}") from None
+    if not os.access(out, os.W_OK):
+        raise InputError(f"cannot write to {out}")

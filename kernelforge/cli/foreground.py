@@ -43,7 +43,7 @@ def _show_progress(
     """`shown` is the id of the last log line not to print; None prints no log."""
     console = Console(stderr=to_stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
     columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
-    console.print(f"Job {job.id}: {job.kind} {job.task}")
+    console.print(f"Job {job.id}: {job.title}")
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:

@@ -98,5 +98,5 @@ def _print_job(job: Job, *, as_json: bool) -> None:
     if as_json:
         print_json(asdict(job))
     else:
-        summary = f"Job {job.id} ({job.kind} {job.task}) is {job.state}: {plain(job.message)}"
+        summary = f"Job {job.id} ({job.title}) is {job.state}: {plain(job.message)}"
         print(summary.removesuffix(": "))

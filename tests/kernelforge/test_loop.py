@@ -7,10 +7,12 @@ import subprocess
 
 import pytest
 
+from backend.submission import submit
 from benchmarks.product import KERNELFORGE
 from storage.records import JobState
 from tests.helpers import LOOP, builder, eventually
 from tests.scripted_endpoint import HANG, Raw, Says, fenced
+from tests.verification.profiles.samples import NSIGHT
 from tests.verification.wcc.sources import HONEST
 
 pytestmark = pytest.mark.slow
@@ -217,3 +219,18 @@ def test_bad_input_leaves_earlier_results_alone(kernelforge, tmp_path, arguments
     ran = kernelforge("loop", "--problem", "vliw", *arguments)
     assert (ran.returncode, ran.stderr.count("\n"), summary.exists()) == (2, 1, True)
     assert words in ran.stderr
+
+
+def test_a_stored_profile_reaches_the_model(kernelforge, endpoint, tmp_path, store, warm_home):
+    (tmp_path / "mine.cu").write_text(HONEST)
+    (tmp_path / "run.csv").write_text(NSIGHT)
+    quick = "--epsilon", 0.5, "--graph-size", 1000
+    kernelforge("eval", "wcc", "mine.cu", *quick)
+    job = submit(store, "profile", "wcc", {"candidate": 1, "csv": tmp_path / "run.csv"})
+    store.jobs.stop(job.id)
+    assert kernelforge("jobs", "resume", job.id).returncode == 0
+
+    endpoint.script = lambda seen: "No code."
+    once = "--max-attempts", 1, "--samples", 1, "--base-url", endpoint.url
+    kernelforge("loop", "--problem", "wcc", "--from", "mine.cu", *once, *quick)
+    assert "A profiler found:\n- link spills" in endpoint.seen[0].prompt

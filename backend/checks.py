@@ -1,0 +1,33 @@
+"""What would make a job fail, found before it is queued. The catalog names these."""
+
+from collections.abc import Mapping
+
+from backend.catalog import open_task
+from storage.store import Store
+from verification.candidate import Candidate
+from verification.errors import InputError
+from verification.options import read_options
+
+Settings = Mapping[str, object]
+
+
+def model_is_configured(store: Store, task: str, settings: Settings, _: Candidate | None) -> None:
+    from backend.llm.endpoint import find_endpoint
+    from backend.llm.options import ModelOptions
+
+    find_endpoint(read_options(ModelOptions, settings))
+
+
+def can_be_searched(store: Store, task: str, settings: Settings, given: Candidate | None) -> None:
+    open_task(task, settings).spaces(given)
+
+
+def can_be_trained(store: Store, task: str, settings: Settings, _: Candidate | None) -> None:
+    from backend.training.preparation import Preparation
+
+    Preparation(store, task, settings).warm_start()
+
+
+def can_be_explored(store: Store, task: str, settings: Settings, given: Candidate | None) -> None:
+    if not (settings["onnx"] or (given and given.code.strip())):
+        raise InputError(f"{given.entry if given else 'the source'} is empty")

@@ -1,0 +1,16 @@
+"""The options of the `explore` job."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from verification.device_code.targets import TARGET_TITLES
+from verification.options import choice, option
+
+
+@dataclass(frozen=True)
+class ExploreOptions:
+    arch: str = choice("sm_80", "The architecture to compile for.", TARGET_TITLES)
+    stage_seconds: float = option(180.0, "How long each stage may run.", above=0, below=86_400)
+    onnx: Path | None = option(  # noqa: RUF009 (it returns a field)
+        None, "A model, in place of source.", parse=Path, metavar="FILE"
+    )

@@ -1,0 +1,1 @@
+"""The parts of the Compiler Explorer page."""

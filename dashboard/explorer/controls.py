@@ -1,0 +1,100 @@
+"""What to compile, for which target, and what to set beside it."""
+
+from collections.abc import Mapping
+
+import streamlit as st
+
+from backend.explorer.options import ExploreOptions
+from backend.records import as_candidate
+from dashboard import access, actions
+from dashboard.live.draft import Draft, Editing
+from dashboard.session import open_store
+from dashboard.widgets.candidates import choose_gpu_candidate
+from dashboard.widgets.options_form import options_form
+from dashboard.widgets.text import literal
+from storage.records import Job
+from verification.device_code.targets import TARGET_TITLES
+
+Settings = Mapping[str, object]
+
+KIND, SECOND = "explore", "beside"
+
+_SCOPE, _OFFERED_JOBS = "explore", 30
+
+
+def show_controls(editing: Editing, shown: Job | None) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        row = st.container(horizontal=True, vertical_alignment="bottom", width="content")
+        buttons = st.container(horizontal=True, vertical_alignment="bottom", width="content")
+        model = _model_picker()
+        with st.popover("Stored"):
+            if stored := choose_gpu_candidate(key="explored_candidate"):
+                loaded = as_candidate(stored), stored.id
+                st.button("Open in the editor", on_click=editing.load, args=loaded)
+        with st.popover("Settings"):
+            initial = shown.settings if shown else {}
+            settings = options_form(
+                ExploreOptions, initial, leave_out=("onnx",), places={"arch": row}, scope=_SCOPE
+            )
+    allowed, active = access.may_act(), (shown.id,) if shown and shown.state.active else ()
+    if buttons.button("Compile", icon=":material/build:", type="primary", disabled=not allowed):
+        _start("job", settings | {"onnx": model}, None if model else editing.current)
+    off = not (allowed and active)
+    buttons.button("Stop", icon=":material/stop:", disabled=off, on_click=actions.stop, args=active)
+    if model:
+        st.caption("Compile takes the uploaded model, and not the editor's text.")
+
+
+def _model_picker() -> str | None:
+    """The path of the store's copy."""
+    state = st.session_state
+    key = f"model_uploader_{state.setdefault('model_uploads', 0)}"  # A new key empties it.
+
+    def take() -> None:
+        uploads = {file.name: file.getvalue() for file in state[key]}
+        if uploads and (path := actions.keep_files("onnx", uploads)):
+            state.update(explored_model=path, model_uploads=state["model_uploads"] + 1)
+
+    if path := state.get("explored_model"):
+        forget = {"explored_model": None}
+        st.button(
+            literal(path.name[:24]), icon=":material/close:", on_click=state.update, args=[forget]
+        )
+        return str(path)
+    with st.popover("ONNX", disabled=not access.may_act()):
+        label = "A model, with any files that its weights are in"
+        st.file_uploader(label, accept_multiple_files=True, key=key, on_change=take)
+    return None
+
+
+def show_comparison_menu(shown: Job, *, is_comparing: bool) -> None:
+    store, allowed = open_store(), access.may_act()
+    if is_comparing and st.button("End comparison"):
+        del st.query_params[SECOND]
+        st.rerun()
+    with st.popover("Compare with", icon=":material/compare:"):
+        others = [name for name in TARGET_TITLES if name != shown.settings["arch"]]
+        arch = st.selectbox("Another architecture", others, format_func=TARGET_TITLES.__getitem__)
+        if st.button("Compile for it", disabled=not allowed):
+            given = store.results.candidates_of(shown.id)
+            same = Draft(as_candidate(given[0]), given[0].parent_id) if given else None
+            _start(SECOND, {**shown.settings, "arch": arch}, same)
+        stored = choose_gpu_candidate(key="compared_candidate")
+        if stored and st.button("Compile that", disabled=not allowed):
+            _start(SECOND, {**shown.settings, "onnx": None}, Draft(as_candidate(stored), stored.id))
+        earlier = {job.id: job for job in store.jobs.newest(_OFFERED_JOBS, kind=KIND)}
+        chosen = st.selectbox(
+            "An earlier result",
+            [number for number in earlier if number != shown.id],
+            format_func=lambda number: f"Job {number}: {earlier[number].message[:60]}",
+        )
+        if st.button("Show that", disabled=chosen is None):
+            st.query_params.update({"job": str(shown.id), SECOND: str(chosen)})
+            st.rerun()
+
+
+def _start(parameter: str, settings: Settings, draft: Draft | None) -> None:
+    source = (draft.candidate, draft.parent_id) if draft else (None, None)
+    if job := actions.submit(KIND, "", settings, *source):
+        st.query_params[parameter] = str(job.id)
+        st.rerun()

@@ -1,0 +1,126 @@
+"""A candidate's profile, and the ways to get one."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+import streamlit as st
+
+from backend.catalog import TASKS
+from backend.records import hints_of, profile_of, verdict_of
+from dashboard import access, actions
+from dashboard.chart import live_chart
+from dashboard.session import open_store
+from dashboard.telemetry.roofline import WORK, roofline_figure
+from dashboard.widgets.text import literal
+from storage.records import Job, StoredCandidate
+from verification.options import options_of
+from verification.profiles.hints import short_name
+from verification.profiles.profile import Profile
+from verification.verdict import Verdict
+
+_SEARCHED_JOBS = 50
+_HEADLINES = {
+    "l2_hit_percent": "L2 hit rate",
+    "sm_percent": "SM throughput",
+    "occupancy_percent": "Occupancy",
+}
+# With what each is divided by.
+_COLUMNS = {
+    "microseconds": ("Time (µs)", 1),
+    **{key: (f"{title} (%)", 1) for key, title in _HEADLINES.items()},
+    "dram_bytes_per_second": ("DRAM (GB/s)", 1e9),
+    "dram_percent": ("DRAM (% of peak)", 1),
+    "l2_bytes_per_second": ("L2 (GB/s)", 1e9),
+    "l2_percent": ("L2 (% of peak)", 1),
+    "shared_percent": ("Shared memory (% of peak)", 1),
+    "registers": ("Registers", 1),
+    "shared_bytes": ("Shared (B)", 1),
+    "threads": ("Threads", 1),
+}
+
+
+def show_profile_buttons(stored: StoredCandidate) -> None:
+    made_by, allowed = open_store().jobs.get(stored.job_id), access.may_act()
+    own = {each.name for model in TASKS[made_by.task].options for each in options_of(model)}
+    settings = {name: value for name, value in made_by.settings.items() if name in own}
+    settings["candidate"] = stored.id
+    if st.button("Profile", icon=":material/query_stats:", type="primary", disabled=not allowed):
+        actions.submit("profile", made_by.task, settings, None, None)
+        st.rerun()
+    with st.popover("Import a profile", disabled=not allowed):
+        st.code("ncu --set full --csv --page raw PROGRAM > profile.csv", "bash")
+        st.code("rocprofv3 --kernel-trace --output-format csv -- PROGRAM", "bash")
+        label, key = "The CSV files of one run, from any machine", f"profile_files_{stored.id}"
+        uploads = st.file_uploader(label, accept_multiple_files=True, key=key)
+        if st.button("Import", disabled=not uploads) and (
+            path := actions.keep_files("csv", {file.name: file.getvalue() for file in uploads})
+        ):
+            actions.submit("profile", made_by.task, settings | {"csv": str(path)}, None, None)
+            st.rerun()
+
+
+def show_profile(stored: StoredCandidate) -> None:
+    store = open_store()
+    if (job := _last_job(stored)) and (job.state.active or job.state.resumable):
+        say = st.info if job.state.active else st.warning
+        say(literal(f"Job {job.id} {job.state}: {job.message}"))
+    profile = profile_of(store, store.jobs.get(stored.job_id).task, stored.digest)
+    if profile is None:
+        st.text("It has no profile yet. Profile needs a GPU, and Nsight Compute or rocprofv3.")
+        return
+    verdict, longest = verdict_of(store, stored.id), profile.kernels[0]
+    st.text(f"{_origin(profile)} Its longest kernel is {short_name(longest.name)}.")
+    if profile.imported_from and verdict and not _names_a_kernel_of(profile, verdict):
+        st.warning("None of its kernels has a name from this candidate. Is it the right file?")
+    for column, (key, title) in zip(st.columns(len(_HEADLINES)), _HEADLINES.items(), strict=True):
+        value = longest.figures.get(key)
+        column.metric(title, None if value is None else f"{value:.1f}%")
+    table = pd.DataFrame([each.figures for each in profile.kernels])
+    table["kernel"] = [short_name(each.name) for each in profile.kernels]
+    _show_roofline(table, stored.id)
+    st.dataframe(pd.DataFrame(_columns(profile, table)), hide_index=True, placeholder="")
+    for hint in hints_of(profile, verdict):
+        st.markdown(f":material/lightbulb: {literal(hint)}")
+
+
+def _last_job(stored: StoredCandidate) -> Job | None:
+    jobs = open_store().jobs.newest(_SEARCHED_JOBS, kind="profile")
+    return next((job for job in jobs if job.settings["candidate"] == stored.id), None)
+
+
+def _origin(profile: Profile) -> str:
+    device = f" on {profile.device}" if profile.device else ""
+    imported = f", imported from {profile.imported_from}" if profile.imported_from else ""
+    return f"By {profile.profiler}{device}{imported}."
+
+
+def _names_a_kernel_of(profile: Profile, verdict: Verdict) -> bool:
+    own = [each["name"] for each in verdict.metrics.get("kernels", ())]
+    return not own or any(name in each.name for name in own for each in profile.kernels)
+
+
+def _columns(profile: Profile, table: pd.DataFrame) -> Mapping[str, object]:
+    counters = {key: (key.removeprefix("counter "), 1) for key in map(str, table) if " " in key}
+    return {"Kernel": table["kernel"], "Launches": [each.launches for each in profile.kernels]} | {
+        title: (table[key] / unit).round(1)
+        for key, (title, unit) in (_COLUMNS | counters).items()
+        if key in table
+    }
+
+
+def _show_roofline(table: pd.DataFrame, candidate_id: int) -> None:
+    def usable(work: str) -> pd.DataFrame:
+        rates = table.reindex(columns=[f"{work}_per_second", "dram_bytes_per_second"])
+        return table[rates.gt(0).all(axis="columns")]
+
+    if not (offered := [work for work in WORK if not usable(work).empty]):
+        st.caption("A roofline needs counts of operations and of DRAM traffic, which this lacks.")
+        return
+    work = offered[0]
+    if offered[1:]:
+        work = st.segmented_control(
+            "Roofline", offered, default=work, required=True, format_func=WORK.__getitem__
+        )
+    with st.container(key="short_chart"):
+        figure = roofline_figure(usable(work), work)
+        live_chart(figure, key=f"roofline_{candidate_id}_{work}", description="Roofline")

@@ -13,6 +13,7 @@ from backend.jobs.options import EvaluateOptions, OptimizeOptions, ProfileOption
 from backend.llm.options import LoopOptions, ModelOptions
 from backend.training.options import DatasetOptions, OperatorOptions, TrainOptions
 from verification.errors import InputError
+from verification.operators import options as operators
 from verification.options import Setting, check_settings, read_options
 from verification.vliw.options import VliwOptions
 from verification.wcc.options import WccOptions
@@ -44,6 +45,11 @@ class JobKind(Entry):
 TASKS = {
     "vliw": Entry("backend.tasks.vliw:VliwKit", (VliwOptions,)),
     "wcc": Entry("backend.tasks.wcc:WccKit", (WccOptions,)),
+    operators.TASK: Entry(
+        "backend.tasks.operator:OperatorKit",
+        (operators.ProblemOptions,),
+        check="backend.checks:can_be_opened",
+    ),
 }
 PROPOSERS = {
     "search": Entry(
@@ -76,6 +82,7 @@ JOB_KINDS = {
     ),
     "profile": JobKind("backend.jobs.profile:run", (ProfileOptions,), quick=True),
 }
+TASK_NAMES = f"vliw, wcc, {', '.join(operators.SHIPPED)}, or a problem's .py file"
 
 E = TypeVar("E", bound=Entry)
 
@@ -86,7 +93,19 @@ def look_up(table: Mapping[str, E], what: str, name: str) -> E:
     return table[name]
 
 
+def resolve_task(name: str, settings: Mapping[str, object]) -> tuple[str, dict[str, object]]:
+    """A problem's name or path stands for the `operator` task, with that problem as a setting."""
+    if name in TASKS or not name:
+        return name, dict(settings)
+    if name in operators.SHIPPED:
+        return operators.TASK, {**settings, "example": name, "problem_file": None}
+    if name.lower().endswith(".py"):
+        return operators.TASK, {**settings, "problem_file": name}
+    raise InputError(f"there is no task {name!r}; choose from: {TASK_NAMES}")
+
+
 def open_task(name: str, settings: Mapping[str, object]) -> "TaskKit":
+    name, settings = resolve_task(name, settings)
     entry = look_up(TASKS, "task", name)
     kit: TaskKit = entry.load()(*(read_options(model, settings) for model in entry.options))
     return kit
@@ -96,7 +115,7 @@ def job_entries(kind: str, task: str, given: Mapping[str, object]) -> list[Entry
     """Those whose options a job has."""
     entries: list[Entry] = [JOB_KINDS[kind]]
     if task or JOB_KINDS[kind].needs_task:
-        entries.append(look_up(TASKS, "task", task))
+        entries.append(look_up(TASKS, "task", resolve_task(task, given)[0]))
     if OptimizeOptions in JOB_KINDS[kind].options:
         entries.append(
             look_up(PROPOSERS, "proposer", read_options(OptimizeOptions, given).proposer)
@@ -106,6 +125,7 @@ def job_entries(kind: str, task: str, given: Mapping[str, object]) -> list[Entry
 
 def job_settings(kind: str, task: str, given: Mapping[str, object]) -> dict[str, Setting]:
     """The complete, checked settings of a job."""
+    task, given = resolve_task(task, given)
     entries = job_entries(kind, task, given)
     defaults = {name: value for entry in entries for name, value in entry.defaults.items()}
     settings = defaults | {name: value for name, value in given.items() if value is not None}

@@ -18,6 +18,10 @@ def model_is_configured(store: Store, task: str, settings: Settings, _: Candidat
     find_endpoint(read_options(ModelOptions, settings))
 
 
+def can_be_opened(store: Store, task: str, settings: Settings, _: Candidate | None) -> None:
+    open_task(task, settings)
+
+
 def can_be_searched(store: Store, task: str, settings: Settings, given: Candidate | None) -> None:
     open_task(task, settings).spaces(given)
 

@@ -16,6 +16,8 @@ from storage.store import Store
 from verification.cuda.gpu import find_gpu
 from verification.cuda.toolchain import ToolchainError, find_toolchain
 from verification.errors import InputError
+from verification.operators import machine
+from verification.operators.device_code import find_hip_compiler
 from verification.profiles.profilers import find_profiler
 from verification.sandbox import confinement
 
@@ -62,6 +64,8 @@ def examine(store: Store | None = None) -> list[Finding]:
         _gpu(),
         _profiler(),
         _explorer(),
+        _operators(),
+        _hip(),
         _model(),
         _training(),
     ]
@@ -123,6 +127,22 @@ def _explorer() -> Finding:
         detail = f"PyTorch scripts need {', '.join(missing)}"
         return Finding("Explorer", "absent", detail, python_tools.INSTALL_HINT)
     return Finding("Explorer", "ok", ", ".join(map(_with_version, ("onnx", "iree-base-compiler"))))
+
+
+def _operators() -> Finding:
+    try:
+        machine.require("torch", "ml_dtypes", "ninja", "triton")
+    except ToolchainError as error:
+        return Finding("Operators", "absent", "not every kind of candidate can be run", str(error))
+    gpu, versions = machine.usable_gpu(), ", ".join(map(_with_version, ("torch", "triton")))
+    return Finding("Operators", "ok", f"{versions}; timed on the {gpu.name if gpu else 'CPU'}")
+
+
+def _hip() -> Finding:
+    try:
+        return Finding("HIP", "ok", str(find_hip_compiler()[0]))
+    except ToolchainError as error:
+        return Finding("HIP", "absent", "only HIP candidates need it", str(error))
 
 
 def _model() -> Finding:

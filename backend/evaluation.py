@@ -31,13 +31,16 @@ class Evaluation:
 
 
 def evaluate(
-    task: str, candidate: str | os.PathLike[str] | list[Any] | dict[str, Any], **options: object
+    task: str | os.PathLike[str],
+    candidate: str | os.PathLike[str] | list[Any] | dict[str, Any],
+    **options: object,
 ) -> Verdict:
     """Judge a candidate in this process, recording nothing.
 
     `candidate` is a file's path, source text, a list of bundles or a plan. `options` are the flags
     of `kernelforge eval`, such as `shape="3,16,6"`. A bad one raises `ValueError`.
     """
+    task = os.fspath(task)
     settings = job_settings("evaluate", task, options)
     kit = open_task(task, settings)
     if isinstance(candidate, list | dict):

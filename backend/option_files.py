@@ -43,6 +43,12 @@ def _counterexample(path: Path) -> Files:
     return {path.name: content}
 
 
+def _problem(path: Path) -> Files:
+    from verification.operators.problem import checked_source
+
+    return {path.name: checked_source(path).encode()}
+
+
 def _model(*paths: Path) -> Files:
     from backend.explorer.onnx_files import read_model
 
@@ -68,6 +74,7 @@ _READERS: Mapping[str, Callable[..., Files]] = {
     "data": _chats,
     "graph": _graph,
     "replay": _counterexample,
+    "problem_file": _problem,
     "onnx": _model,
     "csv": _profile,
 }

@@ -6,7 +6,7 @@ import socket
 from collections.abc import Mapping
 from pathlib import Path
 
-from backend.catalog import job_entries, job_settings
+from backend.catalog import job_entries, job_settings, resolve_task
 from backend.option_files import read_option_files
 from backend.records import as_record
 from storage.records import Job
@@ -30,6 +30,7 @@ def submit(
     run_here: bool = False,
 ) -> Job:
     """With `run_here` the job is claimed for this process, before any worker can see it."""
+    task, settings = resolve_task(task, settings)
     checked = prepare(store, kind, task, settings, candidate)
     given = as_record(candidate, PERSON, parent_id) if candidate else None
     return store.jobs.enqueue(
@@ -41,6 +42,7 @@ def prepare(
     store: Store, kind: str, task: str, settings: Mapping[str, object], candidate: Candidate | None
 ) -> dict[str, Setting]:
     """The settings to store. What would make the job fail is refused now."""
+    task, settings = resolve_task(task, settings)
     checked = job_settings(kind, task, settings)
     entries = job_entries(kind, task, checked)
     models = [model for entry in entries for model in entry.options]

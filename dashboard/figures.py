@@ -5,6 +5,7 @@ import math
 import pandas as pd
 import plotly.graph_objects as go
 
+from verification.operators.fast_p import THRESHOLDS, Standing, fast_p
 from verification.task import Objective
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -130,6 +131,26 @@ def runtimes_figure(times: pd.DataFrame) -> go.Figure:
         tickformat=",~r",
         dtick=1,
     )
+    return figure.update_layout(showlegend=False)
+
+
+def fast_p_figure(standings: pd.DataFrame) -> go.Figure:
+    """`standings` has `correct` and `speedup`, with a row for each problem."""
+    rows = [Standing(bool(ok), None if pd.isna(x) else x) for ok, x in standings.to_numpy()]
+    speedups = sorted(each.speedup for each in rows if each.correct and each.speedup)
+    last = max([*THRESHOLDS, *(1.1 * each for each in speedups)])
+    # Just past zero, those that were not timed drop out.
+    steps, figure = [0, 1e-9, *speedups, last], empty_figure()
+    figure.add_scatter(
+        x=steps,
+        y=[100 * fast_p(rows, p) for p in steps],
+        mode="lines+markers",
+        line={"color": BLUE, "width": 4, "shape": "hv"},
+        hovertemplate="above %{x:.2f}×: %{y:.0f}%<extra></extra>",
+    )
+    figure.add_vline(1, line={"color": GREY, "dash": "dash"})
+    figure.update_xaxes(title_text="p: speedup over eager PyTorch (×)", rangemode="tozero")
+    figure.update_yaxes(title_text=f"fast_p (% of {len(rows):,} problems)", range=[-2, 103])
     return figure.update_layout(showlegend=False)
 
 

@@ -12,6 +12,9 @@ from dashboard.widgets.options_form import options_form
 from dashboard.widgets.text import literal
 from storage.records import Job
 from verification.errors import InputError
+from verification.operators.options import TASK as OPERATOR
+
+PROBLEM_CHOICE = ("example", "problem_file")
 
 
 def choose_task() -> str:
@@ -55,8 +58,11 @@ def task_form(
 ) -> dict[str, object]:
     """`prominent` gives the options that go elsewhere than into the current container."""
     settings, initial = dict[str, object](), linked_settings()
+    scope = task if task == OPERATOR else ""  # Its defaults and choices differ from the others'.
     for model in TASKS[task].options:
-        settings |= options_form(model, initial, leave_out=("replay", *leave_out), places=prominent)
+        settings |= options_form(
+            model, initial, leave_out=("replay", *leave_out), places=prominent, scope=scope
+        )
     return settings
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, exists, func, insert, select
+from sqlalchemy import ColumnElement, Select, case, exists, func, insert, select
 
 from storage.artifacts import ArtifactFolder
 from storage.clock import Now
@@ -124,6 +124,18 @@ class Results:
         """Of those that were checked on fresh inputs."""
         query = _RANKED.where(*_comparable(task, variant, proposer), ~verdicts.c.replayed)
         return self._results(query.limit(limit))
+
+    def best_by_variant(self, task: str, ending: str) -> list[tuple[bool, float | None]]:
+        """Whether any is correct, and the least objective, for each variant that ends so."""
+        correct = func.max(case((verdicts.c.status == "correct", 1), else_=0))
+        query = select(correct, func.min(verdicts.c.objective)).where(
+            verdicts.c.task == task,
+            verdicts.c.variant.endswith(ending, autoescape=True),
+            ~verdicts.c.replayed,
+        )
+        with self._database.read() as connection:
+            rows = connection.execute(query.group_by(verdicts.c.variant))
+            return [(bool(any_correct), least) for any_correct, least in rows]
 
     def best_of_job(self, job_id: int) -> Result | None:
         return next(iter(self._results(_RANKED.where(verdicts.c.job_id == job_id).limit(1))), None)

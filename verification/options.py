@@ -28,6 +28,8 @@ class Option:
     below: float | None
     choices: Mapping[str, str] | None = None
     """Titles, by value."""
+    repeats: bool = False
+    """Its flag may be given several times. The values are joined with commas."""
 
     @property
     def is_file(self) -> bool:
@@ -70,9 +72,12 @@ def option(
     metavar: str = "N",
     above: float | None = None,
     below: float | None = None,
+    repeats: bool = False,
 ) -> T:
     """Declare a field as an option. `parse` reads its text, and defaults to the default's type."""
-    declared = Option("", default, help, parse or type(default), metavar, above, below)
+    declared = Option(
+        "", default, help, parse or type(default), metavar, above, below, None, repeats
+    )
     return dataclasses.field(default=default, metadata={"option": declared})
 
 

@@ -1,12 +1,13 @@
 """What a run of independent, passed samples allows us to say."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from verification.errors import InputError
-from verification.options import option
+from verification.options import option, read_options
 
-MAX_SAMPLES = 1_000_000
+FEWEST_SAMPLES, MAX_SAMPLES = 5, 1_000_000
 
 
 def samples_needed(epsilon: float, delta: float) -> int:
@@ -39,6 +40,13 @@ class PacStatement:
         )
 
 
+def statement_after(samples: int, delta: float) -> PacStatement:
+    """Its epsilon is rounded up to three digits, so that it never says too much."""
+    bound = bound_after(samples, delta)
+    digits = 2 - math.floor(math.log10(bound))
+    return PacStatement(samples, math.ceil(bound * 10**digits) / 10**digits, delta)
+
+
 @dataclass(frozen=True)
 class PacOptions:
     epsilon: float = option(0.01, "The share of failing inputs to rule out.", above=0, below=1)
@@ -50,3 +58,10 @@ class PacOptions:
     @property
     def statement(self) -> PacStatement:
         return PacStatement(samples_needed(self.epsilon, self.delta), self.epsilon, self.delta)
+
+
+def statement_asked_by(settings: Mapping[str, object]) -> PacStatement:
+    """With an epsilon left open, it is the least that an evaluation gives."""
+    options = read_options(PacOptions, settings)
+    is_open = "epsilon" in settings and settings["epsilon"] is None
+    return statement_after(FEWEST_SAMPLES, options.delta) if is_open else options.statement

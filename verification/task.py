@@ -116,6 +116,12 @@ class StageLog:
     def failed(self, detail: str) -> None:
         self._done.append(Stage(self._current, "failed", detail, self._lap()))
 
+    def failed_to_build(self, detail: str) -> None:
+        """However late that was found."""
+        self._done = [
+            Stage("build", "failed", detail, sum(x.seconds for x in self._done) + self._lap())
+        ]
+
     def stages(self) -> tuple[Stage, ...]:
         return (*self._done, *(Stage(name, "skipped") for name in STAGE_NAMES[len(self._done) :]))
 

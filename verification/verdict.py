@@ -98,3 +98,14 @@ def counters_of(verdict: Verdict) -> dict[str, str]:
         for name in names
         if (value := verdict.metrics.get(name)) is not None
     }
+
+
+def differences_of(verdict: Verdict) -> str:
+    """How far an operator's outputs are from the reference's, for display."""
+    metrics = verdict.metrics
+    found = [
+        f"{name} {metrics[name]:.3g}"
+        for name in ("max_diff", "mean_diff")
+        if metrics.get(name) is not None
+    ]
+    return ", ".join([*found, *filter(metrics.get, ("has_nan", "has_inf"))])

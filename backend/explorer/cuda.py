@@ -24,7 +24,7 @@ def explore_cuda(pipeline: Pipeline, main: str, files: Files) -> None:
             )
     nvcc = Tool([toolchain.nvcc], toolchain.versions, toolchain.paths, toolchain.environment)
     kept, ptx, host = (
-        f"{pipeline.stem}.ptx",
+        main.removesuffix(".cu") + ".ptx",
         pipeline.name_for(".ptx"),
         pipeline.name_for(".gimple"),
     )

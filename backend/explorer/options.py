@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from verification.device_code.targets import TARGET_TITLES
+from verification.operators.options import size_option
 from verification.options import choice, option
 
 
@@ -14,3 +15,7 @@ class ExploreOptions:
     onnx: Path | None = option(  # noqa: RUF009 (it returns a field)
         None, "A model, in place of source.", parse=Path, metavar="FILE"
     )
+    problem_file: Path | None = option(  # noqa: RUF009
+        None, "The problem that a candidate is for.", parse=Path, metavar="FILE"
+    )
+    set: str | None = size_option()

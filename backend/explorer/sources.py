@@ -3,11 +3,14 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from verification import local_imports
 from verification.candidate import Candidate, clean_code
 from verification.cuda import includes
 from verification.errors import InputError
+from verification.operators.options import SHIPPED, ProblemSource
+from verification.operators.problem import Problem
 from verification.wcc.levels import LEVELS, preset
 
 _EXAMPLES = {"relu(x + y)": "relu_add.py", "Two-layer MLP": "mlp.py", "CUDA: a sum": "sum.cu"}
@@ -16,11 +19,16 @@ _PYTHON_MARK = re.compile(r"^(?:import \w|from [\w.]+ import )", re.MULTILINE)
 
 
 class Sources:
-    uploads = "A PyTorch script or a CUDA file, with the files beside it that it needs"
+    uploads = (
+        "A PyTorch script, a problem, a ModelNew or CUDA, with the files beside it that it needs"
+    )
 
     def starters(self) -> Mapping[str, Candidate]:
         folder = Path(__file__).with_name("examples")
         own = {title: self.read(folder / name) for title, name in _EXAMPLES.items()}
+        own |= {
+            f"Triton: {SHIPPED[name]}": _with_its_problem(name) for name in ("softmax", "gemm_bf16")
+        }
         return own | {f"WCC: {title}": preset(level) for level, title in LEVELS.items()}
 
     def read(self, path: Path) -> Candidate:
@@ -37,6 +45,23 @@ class Sources:
 
     def name_for(self, text: str) -> str:
         return "model.py" if _PYTHON_MARK.search(clean_code(text)) else "kernel.cu"
+
+
+def kind_of(source: Candidate) -> Literal["cuda", "candidate", "problem", "script"]:
+    if not is_python(source.entry):
+        return "cuda"
+    if re.search(r"^(?:class ModelNew\b|ModelNew =)", source.code, re.MULTILINE):
+        return "candidate"
+    is_problem = re.search(r"^def get_inputs\b", source.code, re.MULTILINE)
+    return "problem" if is_problem and "onnx" not in source.code else "script"
+
+
+def _with_its_problem(example: str) -> Candidate:
+    problem = Problem.of(ProblemSource(example))
+    starter = problem.starters()["Triton"]
+    inputs = problem.written[problem.written.index("def get_inputs") :]
+    sizes = "".join(f"{name} = {value}\n" for name, value in problem.constants.items())
+    return Candidate.of(starter.entry, f"{starter.text}\n\n{sizes}\n\n{inputs}")
 
 
 def is_python(name: str) -> bool:

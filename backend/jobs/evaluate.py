@@ -3,8 +3,7 @@
 from backend.jobs.context import JobContext
 from backend.records import SAMPLES_PASSED
 from storage.records import StoredCandidate
-from verification.options import read_options
-from verification.pac import PacOptions
+from verification.pac import statement_asked_by
 
 
 def run(context: JobContext) -> None:
@@ -13,13 +12,13 @@ def run(context: JobContext) -> None:
 
 
 def _evaluate(context: JobContext, candidate: StoredCandidate) -> None:
-    samples = read_options(PacOptions, context.job.settings).statement.samples
+    samples = statement_asked_by(context.job.settings).samples
     passed = recorded = 0
 
     def watch(doing: str, passed_now: int) -> None:
         nonlocal passed
         passed = passed_now
-        context.message, context.progress = f"{candidate.entry}: {doing}", passed / samples
+        context.message, context.progress = f"{candidate.entry}: {doing}", min(passed / samples, 1)
 
     context.message = f"evaluating {candidate.entry}"
     future, done = context.start_evaluating(candidate, watch), False

@@ -7,15 +7,21 @@ from contextlib import suppress
 from backend.explorer.cuda import explore_cuda
 from backend.explorer.iree import explore_model, explore_script
 from backend.explorer.onnx_files import read_model
+from backend.explorer.operators import explore_candidate, explore_problem
 from backend.explorer.options import ExploreOptions
 from backend.explorer.pipeline import Files, Pipeline, StageFailedError
 from backend.explorer.record import EXPLORATION_ARTIFACT, Exploration
-from backend.explorer.sources import is_python
+from backend.explorer.sources import kind_of
 from backend.jobs.context import JobContext
 from backend.jobs.errors import JobFailedError
 from backend.records import as_candidate
+from storage.records import StoredCandidate
 from verification.candidate import Candidate, clean_code
 from verification.cuda.cache import CompileCache
+from verification.operators.languages import Languages
+from verification.operators.options import TASK as OPERATOR
+from verification.operators.options import ProblemSource, sizes_in
+from verification.operators.problem import PROBLEM_FILE, Problem
 from verification.options import read_options
 from verification.sandbox import Outcome
 
@@ -24,7 +30,7 @@ _USUAL_STAGES = 6
 
 def run(context: JobContext) -> None:
     options = read_options(ExploreOptions, context.job.settings)
-    given = [*map(as_candidate, context.store.results.candidates_of(context.job.id))]
+    given = context.store.results.candidates_of(context.job.id)
     found = Exploration(options.onnx.name if options.onnx else given[0].entry, options.arch)
     cache, host = CompileCache(context.store.home / "cache"), _Host(context, found)
     pipeline = Pipeline(found, options.stage_seconds, cache, host)
@@ -32,7 +38,9 @@ def run(context: JobContext) -> None:
         if options.onnx:
             explore_model(pipeline, read_model(options.onnx))
         else:
-            _explore_source(pipeline, given[0])
+            _explore_source(
+                pipeline, as_candidate(given[0]), _problem_for(context, given[0]), options.set
+            )
     host.keep({})
     if failed := found.failure:
         raise JobFailedError(f"{failed.title}: {failed.error}")
@@ -40,12 +48,36 @@ def run(context: JobContext) -> None:
     context.message = f"{found.source} for {found.arch}: {count} kernel{'s' * (count != 1)}"
 
 
-def _explore_source(pipeline: Pipeline, source: Candidate) -> None:
-    files = {name: clean_code(text).encode(errors="replace") for name, text in source.files.items()}
-    main = pipeline.stem + (".py" if is_python(source.entry) else ".cu")
+def _problem_for(context: JobContext, given: StoredCandidate) -> Problem | None:
+    """The one that the job names, or else that of the stored candidate which the source is from."""
+    store, job = context.store, context.job
+    while not job.settings.get("problem_file") and job.task != OPERATOR:
+        if not (parent := given.parent_id and store.results.candidate(given.parent_id)):
+            return None
+        given, job = parent, store.jobs.get(parent.job_id)
+    sizes = context.job.settings["set"] or job.settings["set"]
+    return Problem.of(read_options(ProblemSource, {**job.settings, "set": sizes}))
+
+
+def _explore_source(
+    pipeline: Pipeline, source: Candidate, problem: Problem | None, sizes: str | None
+) -> None:
+    kind = kind_of(source)
+    if kind == "problem":
+        explore_problem(pipeline, Problem(pipeline.stem, source.code, sizes_in(sizes)))
+        return
+    texts = problem.files_of(source) if problem else source.files
+    files = {name: clean_code(text).encode(errors="replace") for name, text in texts.items()}
+    main = pipeline.stem + (".cu" if kind == "cuda" else ".py")
+    while main != source.entry and main in files:
+        main = f"_{main}"
     files[main] = files.pop(source.entry)
     pipeline.keep({main: files[main]})
-    (explore_script if is_python(main) else explore_cuda)(pipeline, main, files)
+    if kind == "candidate":
+        files |= {PROBLEM_FILE: problem.source.encode()} if problem else {}
+        explore_candidate(pipeline, main, files, Languages.of(source))
+    else:
+        (explore_cuda if kind == "cuda" else explore_script)(pipeline, main, files)
 
 
 class _Host:

@@ -33,7 +33,7 @@ def write_prompt(
         if profiled:
             parts.append("\n- ".join(["A profiler found:", *profiled]))
     else:
-        parts += ["## A correct but slow start", _shown(coach.example, coach)]
+        parts += [f"## {coach.example_title}", _shown(coach.example, coach)]
     if feedback:
         parts.append("## What became of your last samples")
         first_with: dict[str, int] = {}
@@ -85,9 +85,7 @@ def quoted_lines(
 
 def _shown(candidate: Candidate, coach: Coach) -> str:
     if sum(map(len, candidate.files.values())) > _LONGEST_CODE:
-        return (
-            f"It is too long to show. This is slower, but correct:\n{_shown(coach.example, coach)}"
-        )
+        return f"It is too long to show. {coach.example_title}:\n{_shown(coach.example, coach)}"
     blocks = [_fenced(candidate.entry, candidate.code, coach)]
     for name, text in candidate.files.items():
         if name != candidate.entry:

@@ -64,6 +64,7 @@ class JobReport:
         else:
             error = sample.flaw or "the job ended before it was judged"
             judged = {"status": outcome.status, "message": error, "reward": None, "error": error}
+            judged |= dict.fromkeys(self._coach.reported)
             judged |= {"compile_success": False, "accuracy_pass": False, "speedup": None}
         return judged | about | {name: getattr(sample, name) for name in about_reply}
 
@@ -86,6 +87,7 @@ def _result(trial: Trial, coach: Coach) -> Data:
     verdict = trial.verdict
     assert verdict is not None
     return verdict.to_dict() | {
+        **{name: verdict.metrics.get(name) for name in coach.reported},
         "compile_success": verdict.built,
         "accuracy_pass": verdict.correct,
         "speedup": coach.speedup(verdict),

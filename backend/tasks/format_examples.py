@@ -63,3 +63,42 @@ WCC = tuple(
         ),
     )
 )
+
+_MODEL = """
+class ModelNew(torch.nn.Module):
+    def forward(self, x):
+        out = torch.empty_like(x)
+        {call}
+        return out
+"""
+_TRITON = """\
+import torch
+import triton
+import triton.language as tl
+
+@triton.jit
+def kernel(x, out, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    value = tl.load(x + i, i < n)
+    tl.store(out + i, {result}, i < n)
+""" + _MODEL.format(call="kernel[(triton.cdiv(x.numel(), 1024),)](x, out, x.numel(), 1024)")
+_CPP = '''\
+import torch
+from torch.utils.cpp_extension import load_inline
+
+SOURCE = """
+#include <pybind11/pybind11.h>
+void kernel(size_t x, size_t out, long n) {{
+    for (long i = 0; i < n; i++) {{
+        float value = ((float*)x)[i];
+        ((float*)out)[i] = {result};
+    }}
+}}
+"""
+extension = load_inline("example", SOURCE, functions="kernel", extra_cflags=["-O3"],
+                        no_implicit_headers=True, with_pytorch_error_handling=False)
+''' + _MODEL.format(call="extension.kernel(x.data_ptr(), out.data_ptr(), x.numel())")
+OPERATOR_TRITON, OPERATOR_CPP = (
+    tuple(form.format(result=result) for result in ("value + 7", "3 * value", "value * value - 1"))
+    for form in (_TRITON, _CPP)
+)

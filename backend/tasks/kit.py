@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from backend.llm.languages import Language
 from verification.candidate import Candidate
@@ -12,6 +12,7 @@ from verification.verdict import Verdict
 Knobs = Mapping[str, int]
 ReadArtifact = Callable[[str], bytes]
 Exporter = Callable[[ReadArtifact], bytes]
+Progress = Callable[[str, float], None]
 
 
 class Space(Protocol):
@@ -56,6 +57,15 @@ class Coach(Protocol):
     @property
     def example(self) -> Candidate:
         """Short and correct, for when there is nothing better to go on from."""
+
+    @property
+    def example_title(self) -> str:
+        return "A correct but slow start"
+
+    @property
+    def reported(self) -> Sequence[str]:
+        """Metrics that the loop's result files repeat at their top level."""
+        return ()
 
     @property
     def target_speedup(self) -> float | None: ...
@@ -113,6 +123,14 @@ class TaskKit(Editable, Protocol):
     def task(self) -> Task: ...
 
     @property
+    def subject(self) -> str:
+        """The task's name, or its problem's."""
+
+    @property
+    def has_runtimes(self) -> bool:
+        """Whether there are baselines to time."""
+
+    @property
     def coach(self) -> Coach: ...
 
     @property
@@ -130,6 +148,8 @@ class TaskKit(Editable, Protocol):
 
     def levels(self) -> Mapping[str, Space]:
         """From the least optimized to the most, by name."""
+
+    def measure_runtimes(self, watch: Progress) -> dict[str, Any]: ...
 
     def warm_up(self) -> None:
         """Load what evaluating needs, so that the first verdict comes as quickly as the rest."""

@@ -1,7 +1,8 @@
-"""The constants that a C++ source marks as tunable, as a space to search.
+"""The constants that a source marks as tunable, as a space to search.
 
 constexpr int BLOCK = 256;  // tunable: 64, 128, 256
 #define ROUNDS 2            // tunable: 1..4
+WARPS = 4                   # tunable: 2, 4, 8
 """
 
 import re
@@ -12,12 +13,15 @@ from backend.tasks.kit import Knobs
 from verification.candidate import Candidate, clean_code
 from verification.errors import InputError
 
-_VALUE = r"(?:-?\d[\w.]*|true|false)"
-_CONSTANT = re.compile(rf"(?:#\s*define\s+\w+\s+\(?|\w\s*[={{]\s*)({_VALUE})\s*[)}}]?\s*[;,]?\s*$")
-# The word opens its comment, or comes later and has a list.
-_MARK = re.compile(
-    r"(?://|/\*)(?:\s*@?tunable\b\s*(?P<colon>[:=])?|.*?\btunable\s*(?P<later>[:=]))", re.IGNORECASE
+_VALUE = r"(?:-?\d[\w.]*|[tT]rue|[fF]alse)"
+_CONSTANT = re.compile(
+    rf"(?:#\s*define\s+\w+\s+\(?|\w\s*[={{]\s*|['\"]\s*:\s*)({_VALUE})\s*[)}}]?\s*[;,]?\s*$"
 )
+# The word opens its comment, or comes later and has a list.
+_WORD = r"(?:\s*@?tunable\b\s*(?P<colon>[:=])?|.*?\btunable\s*(?P<later>[:=]))"
+_MARK = re.compile(rf"(?://|/\*){_WORD}", re.IGNORECASE)
+# A Python file may hold C++ in a string.
+_MARK_IN_PYTHON = re.compile(rf"(?://|/\*|#(?!\s*(?:define|pragma)\b)){_WORD}", re.IGNORECASE)
 _LIST = re.compile(rf"[\s\[{{(]*{_VALUE}\b")
 _RANGE = re.compile(r"(\d{1,9})(?:\.\.\.?|-)(\d{1,9})")
 _MOST_VALUES = 256
@@ -75,7 +79,7 @@ def _lines_of(candidate: Candidate) -> dict[str, list[str]]:
 
 def _marked(file: str, lines: Sequence[str]) -> Iterator[_Tunable]:
     for number, text in enumerate(lines):
-        if not (mark := _MARK.search(text)):
+        if not (mark := (_MARK_IN_PYTHON if file.endswith(".py") else _MARK).search(text)):
             continue
         code, listed = text[: mark.start()], text[mark.end() :].partition("*/")[0]
         is_list = _LIST.match(listed)
@@ -114,7 +118,13 @@ def _values(listed: str, written: str) -> list[str] | None:
 
 
 def _around(written: str) -> list[str]:
-    fixed: Mapping[str, list[str]] = {"true": ["false"], "false": ["true"], "0": ["1"]}
+    fixed: Mapping[str, list[str]] = {
+        "true": ["false"],
+        "false": ["true"],
+        "True": ["False"],
+        "False": ["True"],
+        "0": ["1"],
+    }
     if written in fixed or not (whole := re.fullmatch(r"(\d+)([uUlL]*)", written)):
         return fixed.get(written, [])
     return [f"{max(int(whole[1]) * 2**power // 4, 1)}{whole[2]}" for power in range(5)]

@@ -3,8 +3,9 @@
 import importlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from backend.tasks.kit import Exporter, Space
+from backend.tasks.kit import Exporter, Progress, Space
 from backend.tasks.tunables import TunableSource
 from backend.tasks.wcc_coach import WccCoach
 from storage import location
@@ -18,7 +19,7 @@ from verification.wcc.task import WccTask
 
 
 class WccKit:
-    plans = None
+    subject, plans, has_runtimes = "wcc", None, True
     uploads = "A .cu file, with the headers that it includes"
 
     def __init__(self, options: WccOptions) -> None:
@@ -58,6 +59,11 @@ class WccKit:
         gpu, last = self.task.gpu, list(LEVELS).index(self.task.options.level)
         runnable = levels_for(gpu.architecture if gpu else DEFAULT_ARCHITECTURE)
         return {level: TunableSource(preset(level)) for level in runnable[: last + 1]}
+
+    def measure_runtimes(self, watch: Progress) -> dict[str, Any]:
+        from verification.wcc.runtimes import measure_runtimes
+
+        return measure_runtimes(self.task, watch)
 
     def warm_up(self) -> None:
         importlib.import_module("verification.wcc.examination")

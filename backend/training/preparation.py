@@ -1,6 +1,7 @@
 """What a training job's settings come to. Whatever would make it fail is refused here."""
 
 import random
+import re
 from collections.abc import Mapping
 
 from backend.catalog import open_task
@@ -31,7 +32,11 @@ class Preparation:
         )
         kit = open_task(task, settings)
         self.recipe = recipe = recipe_for(
-            task, self.options, operator, has_plans=bool(kit.plans), has_gpu=bool(find_gpu())
+            re.sub(r"[^\w.-]", "_", kit.subject),
+            self.options,
+            operator,
+            has_plans=bool(kit.plans),
+            has_gpu=bool(find_gpu()),
         )
         if missing := missing_libraries(recipe.quantization):
             raise InputError(f"training needs {', '.join(missing)}. {INSTALL_HINT}")
@@ -77,9 +82,11 @@ class Preparation:
             answers = (action.random_answer(chance) for _ in range(_RANDOM_PLANS))
             return [[question, {"role": "assistant", "content": each}] for each in answers]
         for job in self._store.jobs.newest(_SEARCHED_JOBS, kind="dataset", task=self._task):
-            if job.state is JobState.FINISHED:
+            is_alike = open_task(job.task, job.settings).subject == self._kit.subject
+            if job.state is JobState.FINISHED and is_alike:
                 text = self._store.artifacts.read_of_job(job.id, DATASET_ARTIFACT).decode()
                 return chats_in(text, f"the data set of job {job.id}", self.recipe.action)
         raise InputError(
-            f"a warm start needs a data set: name one, or run `kernelforge dataset {self._task}`"
+            "a warm start needs a data set: name one, or run "
+            f"`kernelforge dataset {self._kit.subject}`"
         )

@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from backend.catalog import job_settings
+from backend.catalog import job_settings, resolve_task
 from backend.executor import LocalExecutor
 from backend.training.actions import action_for
 from backend.training.scorer import Score, Scorer
@@ -17,6 +17,7 @@ class RewardFunction:
     newest: "RewardFunction | None" = None
 
     def __init__(self, task: str, action: str, options: Mapping[str, object]) -> None:
+        task, options = resolve_task(task, options)
         self.__name__ = f"kernelforge_{task}"
         self.task, self.settings = task, job_settings("script", task, options)
         self.executor = LocalExecutor(quick=False)

@@ -19,14 +19,14 @@ Settings = Mapping[str, object]
 
 KIND, SECOND = "explore", "beside"
 
-_SCOPE, _OFFERED_JOBS = "explore", 30
+_SCOPE, _KNOWN_JOBS, _OFFERED_JOBS = "explore", "known_explorations", 30
 
 
 def show_controls(editing: Editing, shown: Job | None) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         row = st.container(horizontal=True, vertical_alignment="bottom", width="content")
         buttons = st.container(horizontal=True, vertical_alignment="bottom", width="content")
-        model = _model_picker()
+        model = _model_picker(editing.current.revision)
         with st.popover("Stored"):
             if stored := choose_gpu_candidate(key="explored_candidate"):
                 loaded = as_candidate(stored), stored.id
@@ -45,17 +45,29 @@ def show_controls(editing: Editing, shown: Job | None) -> None:
         st.caption("Compile takes the uploaded model, and not the editor's text.")
 
 
-def _model_picker() -> str | None:
-    """The path of the store's copy."""
+def follow_link(editing: Editing, job: Job) -> None:
+    """A job that this visitor did not start brings its source into the editor, once."""
+    if job.id not in st.session_state.setdefault(_KNOWN_JOBS, set()):
+        st.session_state[_KNOWN_JOBS].add(job.id)
+        for given in open_store().results.candidates_of(job.id):
+            editing.offer(as_candidate(given), given.parent_id)
+
+
+def _model_picker(revision: int) -> str | None:
+    """The path of the store's copy. It gives way to whatever is loaded into the editor later."""
     state = st.session_state
     key = f"model_uploader_{state.setdefault('model_uploads', 0)}"  # A new key empties it.
 
     def take() -> None:
         uploads = {file.name: file.getvalue() for file in state[key]}
         if uploads and (path := actions.keep_files("onnx", uploads)):
-            state.update(explored_model=path, model_uploads=state["model_uploads"] + 1)
+            state.update(
+                explored_model=path,
+                model_revision=revision,
+                model_uploads=state["model_uploads"] + 1,
+            )
 
-    if path := state.get("explored_model"):
+    if (path := state.get("explored_model")) and state["model_revision"] == revision:
         forget = {"explored_model": None}
         st.button(
             literal(path.name[:24]), icon=":material/close:", on_click=state.update, args=[forget]
@@ -96,5 +108,6 @@ def show_comparison_menu(shown: Job, *, is_comparing: bool) -> None:
 def _start(parameter: str, settings: Settings, draft: Draft | None) -> None:
     source = (draft.candidate, draft.parent_id) if draft else (None, None)
     if job := actions.submit(KIND, "", settings, *source):
+        st.session_state.setdefault(_KNOWN_JOBS, set()).add(job.id)
         st.query_params[parameter] = str(job.id)
         st.rerun()

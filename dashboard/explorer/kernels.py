@@ -10,7 +10,7 @@ from dashboard.listing import linked_listing
 from dashboard.session import open_store
 from dashboard.widgets.text import literal
 from verification.device_code.amd import amd_listings
-from verification.device_code.kernel import ASSUMED_THREADS, Instruction, Kernel
+from verification.device_code.kernel import Instruction, Kernel
 from verification.device_code.nvidia import sass_listings
 from verification.device_code.targets import TARGETS, Target
 
@@ -48,8 +48,8 @@ def _row(kernel: Kernel, target: Target) -> dict[str, object]:
         "Registers": kernel.registers,
         "Shared (B)": kernel.shared_bytes,
         "Spills (B)": kernel.spill_bytes,
-        "Threads": str(kernel.threads or f"{ASSUMED_THREADS} assumed"),
-        "Occupancy at most": f"{share:.0%}" + (limit and f", by {limit}"),
+        "Threads": kernel.block_size,
+        "Occupancy in theory": f"{share:.0%}" + (limit and f", by {limit}"),
         "Instructions": sum(kernel.mix.values()),
     }
 

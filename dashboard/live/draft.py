@@ -1,5 +1,6 @@
 """The candidate in the editor, one for each task. It lasts as long as the visitor's session."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -68,6 +69,13 @@ class Editing:
             st.session_state[self._replaced_key] = old
         self._set(Draft(candidate, parent_id, old.revision + 1, edited))
 
+    def offer(self, candidate: Candidate, parent_id: int | None) -> None:
+        """Like `load`; but just after a reload, what the browser has kept still wins."""
+        if self._key in st.session_state:
+            self.load(candidate, parent_id)
+        else:
+            self._set(Draft(candidate, parent_id))
+
     def load_uploads(self, uploads: Mapping[str, bytes]) -> None:
         self.load(self.files.assemble({name: decode_text(uploads[name], name) for name in uploads}))
 
@@ -88,5 +96,5 @@ class Editing:
 
 class Drafts(Editing):
     def __init__(self, kit: TaskKit) -> None:
-        super().__init__(kit.task.name, kit)
+        super().__init__(re.sub(r"\W", "_", kit.subject), kit)
         self.kit = kit

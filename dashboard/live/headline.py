@@ -14,7 +14,7 @@ _LONGEST_LARGE = 14
 
 def with_measured_baseline(objective: Objective, best: Verdict | None) -> Objective:
     """On a GPU the baseline is no constant: it was timed beside the candidate."""
-    timed = best.metrics.get("baselines") if best else None
+    timed = best.metrics.get("baselines") if best and not objective.baseline else None
     return replace(objective, baseline=timed[0]["microseconds"]["median"]) if timed else objective
 
 

@@ -16,9 +16,11 @@ from dashboard.figures import comparison_figure, progress_figure
 from dashboard.live import runtimes
 from dashboard.live.headline import show_headline, with_measured_baseline
 from dashboard.live.lineage import show_lineage
+from dashboard.live.suite import show_fast_p
 from dashboard.session import job_in_url, number_in_url, open_store
 from dashboard.widgets.times import local_time
 from storage.records import Job, JobState, Result
+from verification.operators.options import TASK as OPERATOR
 from verification.task import Objective, Task
 
 _OFFERED_RUNS = 30
@@ -46,7 +48,7 @@ def show_progress(kit: TaskKit, settings: Mapping[str, object]) -> None:
     with headline:
         show_headline(task, objective, best, len(results), run)
 
-    has_runtimes, key = task.name == runtimes.TASK, f"view_{task.name}_{task.device}"
+    has_runtimes, key = kit.has_runtimes, f"view_{task.name}_{task.device}"
     has_lineage = run is not None and run.settings.get("proposer") == "llm"
     key += "_llm" * has_lineage
     views = {
@@ -55,6 +57,7 @@ def show_progress(kit: TaskKit, settings: Mapping[str, object]) -> None:
         "Speedup": objective.baseline,
         "Comparison": True,
         "Runtimes": has_runtimes,
+        "fast_p": task.name == OPERATOR,
     }
     offered = [view for view, applies in views.items() if applies]
     if st.session_state.get(key) not in offered:
@@ -65,13 +68,15 @@ def show_progress(kit: TaskKit, settings: Mapping[str, object]) -> None:
     if has_runtimes:
         with row:
             runtimes.show_profile_button(
-                settings, lambda: st.session_state.update({key: "Runtimes"})
+                task, settings, lambda: st.session_state.update({key: "Runtimes"})
             )
 
     if view == "Lineage" and run:
         show_lineage(run, objective)
     elif view == "Runtimes":
         runtimes.show_runtimes(task)
+    elif view == "fast_p":
+        show_fast_p(task)
     elif best or objective.baseline:
         if view == "Comparison":
             figure = comparison_figure(_comparison(kit, objective, results, run), objective)

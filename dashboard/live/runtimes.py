@@ -15,19 +15,17 @@ from dashboard.widgets.text import literal
 from storage.records import Job, JobState
 from verification.task import Task
 
-TASK = "wcc"
-
 _SEARCHED_JOBS = 50
 
 
 def show_profile_button(
-    settings: Mapping[str, object], switch_to_runtimes: Callable[[], None]
+    task: Task, settings: Mapping[str, object], switch_to_runtimes: Callable[[], None]
 ) -> None:
     off = not access.may_act()
     if st.button(
         "Profile baselines", icon=":material/timer:", disabled=off, on_click=switch_to_runtimes
     ):
-        actions.submit("baselines", TASK, settings, None, None)
+        actions.submit("baselines", task.name, settings, None, None)
         st.rerun()
 
 
@@ -39,9 +37,7 @@ def show_runtimes(task: Task) -> None:
         )
     finished = next((job for job in jobs if job.state is JobState.FINISHED), None)
     if finished is None:
-        st.text(
-            "Profile baselines times SciPy and NetworkX on this graph; with a GPU, the presets too."
-        )
+        st.text("Profile baselines times what a candidate is up against, on this machine.")
         return
     rows = baselines_of(open_store(), finished.id)["baselines"]
     timed = [
@@ -74,7 +70,7 @@ def _best_candidate(task: Task) -> list[dict[str, object]]:
         verdict = verdict_of(store, best.candidate_id)
         if verdict and "call_interval" in verdict.metrics:
             low, high = verdict.metrics["call_interval"]
-            time = {"median": best.objective, "low": low, "high": high}
+            time = {"median": verdict.metrics["call_microseconds"], "low": low, "high": high}
             label = f"Candidate {best.candidate_id}"
             return [{"label": label, "device": verdict.device, "is_candidate": True, **time}]
     return []

@@ -13,8 +13,7 @@ from dashboard.session import open_store
 from dashboard.widgets.text import literal, state_badge
 from dashboard.widgets.verdict import show_verdict
 from storage.records import Job
-from verification.options import read_options
-from verification.pac import PacOptions, PacStatement, bound_after
+from verification.pac import PacStatement, bound_after, statement_asked_by
 from verification.verdict import Verdict
 
 
@@ -43,7 +42,7 @@ def show_report(job_id: int, drafts: Drafts) -> None:
 
 
 def _show_bound(job: Job, verdict: Verdict | None) -> None:
-    wanted = read_options(PacOptions, job.settings).statement
+    wanted = (verdict and verdict.pac) or statement_asked_by(job.settings)
     if verdict:
         passed = wanted.samples
     else:

@@ -1,5 +1,6 @@
 """One host: its cards, its charts, and the energy of its jobs."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from dashboard.telemetry.figures import Chart, reading_figure, throttle_figure, 
 from dashboard.widgets.times import local_time
 from storage.records import HOST, Device, Stint
 
-_POINTS, _MOST_BANDS, _LISTED_JOBS = 600, 60, 20
+_POINTS, _MOST_BANDS, _JOBS_A_PAGE, _MOST_JOBS = 600, 60, 10, 10_000
 _GPU_CHARTS = (
     Chart("GPU busy (%)", {"utilization": ""}, top=100),
     Chart("power (W)", {"watts": ""}),
@@ -40,7 +41,7 @@ def show_host(devices: Sequence[Device], seconds: int) -> None:
     now, titles = store.telemetry.now(), {each.id: title_of(each) for each in devices}
     gpus = [each.id for each in devices if each.key != HOST]
     rows = store.telemetry.series(list(titles), now - seconds, step)
-    stints = store.jobs.stints(devices[0].host, now - seconds, _MOST_BANDS)
+    stints = store.jobs.stints(devices[0].host, now - seconds, _MOST_JOBS)
     show_cards(devices, now)
     if not rows:
         st.text("There is no reading in this window.")
@@ -48,7 +49,8 @@ def show_host(devices: Sequence[Device], seconds: int) -> None:
 
     table = with_gaps(pd.DataFrame(rows).astype(float), step)
     table = table.assign(device=table["device_id"].map(titles), time=_local(table["at"]))
-    bands = pd.DataFrame(map(vars, stints), columns=["job_id", "kind", "started_at", "ended_at"])
+    longest = sorted(stints, key=lambda each: each.started_at - each.ended_at)[:_MOST_BANDS]
+    bands = pd.DataFrame(map(vars, longest), columns=["job_id", "kind", "started_at", "ended_at"])
     bands = bands.assign(start=_local(bands["started_at"]), end=_local(bands["ended_at"]))
     window = local_time(now - seconds), local_time(now)
     is_gpu = table["device_id"].isin(gpus)
@@ -75,8 +77,9 @@ def _local(unix_seconds: "pd.Series[Any]") -> "pd.Series[pd.Timestamp]":
 
 def _show_jobs(stints: Sequence[Stint], gpus: Sequence[int]) -> None:
     st.subheader("Jobs in this window", anchor=False)
-    rows = []
-    for stint in stints[:_LISTED_JOBS]:
+    rows, pages = [], math.ceil(len(stints) / _JOBS_A_PAGE)
+    first = (st.pagination(pages, key="jobs_page") - 1) * _JOBS_A_PAGE if pages > 1 else 0
+    for stint in stints[first : first + _JOBS_A_PAGE]:
         joules = (
             open_store().telemetry.joules(gpus, stint.started_at, stint.ended_at) if gpus else None
         )

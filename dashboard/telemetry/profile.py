@@ -13,8 +13,8 @@ from dashboard.session import open_store
 from dashboard.telemetry.roofline import WORK, roofline_figure
 from dashboard.widgets.text import literal
 from storage.records import Job, StoredCandidate
+from verification.device_code.names import short_name
 from verification.options import options_of
-from verification.profiles.hints import short_name
 from verification.profiles.profile import Profile
 from verification.verdict import Verdict
 

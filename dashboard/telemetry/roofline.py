@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from dashboard.figures import GREY, SERIES_COLOURS, empty_figure
 
-WORK = {"flops": "FLOP", "instructions": "warp instructions"}
+WORK = {"flops": "FLOP", "double_flops": "FP64 FLOP", "instructions": "warp instructions"}
 
 _GIGA, _MARGIN, _MOST_KERNELS = 1e9, 10, 8
 

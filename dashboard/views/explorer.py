@@ -9,7 +9,13 @@ from backend.explorer.sources import Sources
 from backend.records import exploration_of
 from dashboard import pulse
 from dashboard.editor.panel import show_editor
-from dashboard.explorer.controls import KIND, SECOND, show_comparison_menu, show_controls
+from dashboard.explorer.controls import (
+    KIND,
+    SECOND,
+    follow_link,
+    show_comparison_menu,
+    show_controls,
+)
 from dashboard.explorer.kernels import show_kernels
 from dashboard.explorer.stages import show_stages
 from dashboard.live.draft import Editing
@@ -48,6 +54,8 @@ second = exploration_in_url(SECOND)
 newest = (job for job in open_store().jobs.newest(2, kind=KIND) if job != second)
 first = exploration_in_url("job") or next(newest, None)
 editing = Editing("explorer", Sources())
+if linked := exploration_in_url("job"):
+    follow_link(editing, linked)
 
 results_column, editor_column = st.columns([11, 10], gap="large")
 with editor_column:

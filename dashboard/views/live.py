@@ -16,10 +16,10 @@ from dashboard.live.proposer_form import (
 )
 from dashboard.live.sample import show_open_sample
 from dashboard.live.workbench import show_buttons, show_last_evaluation
-from dashboard.task_choice import choose_task, open_kit, task_form
+from dashboard.task_choice import PROBLEM_CHOICE, choose_task, open_kit, task_form
 from dashboard.widgets.options_form import options_form
 
-PROMINENT = ("graph_type", "graph_size", "level", "graph")
+PROMINENT = ("graph_type", "graph_size", "level", "graph", *PROBLEM_CHOICE)
 
 results_column, editor_column = st.columns([11, 10], gap="large")
 task_row = results_column.container(horizontal=True, vertical_alignment="bottom")

@@ -7,7 +7,7 @@ from dashboard import pulse
 from dashboard.live.draft import Drafts
 from dashboard.pac.controls import choose_candidate, show_buttons, shown_job
 from dashboard.pac.report import show_report
-from dashboard.task_choice import choose_task, open_kit, task_form
+from dashboard.task_choice import PROBLEM_CHOICE, choose_task, open_kit, task_form
 from dashboard.widgets.options_form import options_form
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -17,7 +17,9 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         for _ in range(3)
     )
     with st.popover("Settings"):
-        settings = task_form(task, {"epsilon": bounds, "delta": bounds}, leave_out=("level",))
+        settings = task_form(
+            task, dict.fromkeys((*PROBLEM_CHOICE, "epsilon", "delta"), bounds), leave_out=("level",)
+        )
         settings |= options_form(EvaluateOptions, {})
 drafts, job = Drafts(open_kit(task, settings)), shown_job(task)
 with candidate_place:

@@ -18,7 +18,7 @@ def choose_gpu_candidate(*, key: str, in_url: bool = False) -> StoredCandidate |
         for each in found
     }
     if not titles:
-        st.text("No CUDA candidate is stored yet. Evaluate one on Live Optimization, under WCC.")
+        st.text("None is stored yet. Evaluate a WCC or operator kernel on Live Optimization.")
         return None
     if linked in titles and (in_url or key not in st.session_state):
         st.session_state[key] = linked

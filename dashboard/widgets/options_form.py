@@ -86,9 +86,9 @@ def _file_picker(option: Option, key: str) -> None:
         st.button(
             literal(Path(chosen).name[:24]),
             icon=":material/close:",
-            help=f"Go on without this {option.name}.",
+            help=f"Go on without this {_label(option).lower()}.",
             on_click=lambda: st.session_state.update({key: ""}),
         )
     else:
-        with st.popover(f"Own {option.name}", disabled=not access.may_act()):
+        with st.popover(f"Own {option.name.removesuffix('_file')}", disabled=not access.may_act()):
             st.file_uploader(option.help, key=uploader, on_change=take)

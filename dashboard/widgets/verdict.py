@@ -3,8 +3,8 @@
 import pandas as pd
 import streamlit as st
 
-from dashboard.widgets.text import state_badge
-from verification.verdict import Verdict, counters_of, small_print
+from dashboard.widgets.text import literal, state_badge
+from verification.verdict import Verdict, counters_of, differences_of, small_print
 
 
 def show_verdict(verdict: Verdict) -> None:
@@ -16,7 +16,7 @@ def show_verdict(verdict: Verdict) -> None:
         with column, st.container(gap="xxsmall"):
             state_badge(stage.outcome, stage.name)
             passed = f"{stage.detail} ({stage.seconds:.2f}\N{NO-BREAK SPACE}s)"
-            st.caption(passed if stage.outcome == "passed" else stage.outcome)
+            st.caption(literal(passed) if stage.outcome == "passed" else stage.outcome)
     if slot_use := verdict.metrics.get("slot_use"):
         for column, (engine, share) in zip(
             st.columns(len(slot_use)), slot_use.items(), strict=True
@@ -26,6 +26,8 @@ def show_verdict(verdict: Verdict) -> None:
         with st.container(horizontal=True, gap="medium"):
             for name, value in counters.items():
                 st.markdown(f"**{value}** :gray[{name}]", width="content")
+    if differences := differences_of(verdict):
+        st.caption(literal(differences))
     if kernels := verdict.metrics.get("kernels"):
         with st.expander("Registers, shared memory and spills"):
             table = pd.DataFrame(kernels).drop(columns="symbol")

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from kernelforge.cli import doctor, explore, jobs, loop, serve, training, work
+from kernelforge.cli import doctor, evaluate, explore, jobs, loop, serve, training, work
 from kernelforge.cli.output import ExitCode
 from storage.errors import StoreError
 from verification.errors import InputError
@@ -19,7 +19,7 @@ app = typer.Typer(
 )
 app.command("up")(serve.up)
 app.command("worker")(serve.worker)
-app.command("eval")(work.evaluate)
+app.command("eval")(evaluate.evaluate)
 app.command("optimize")(work.optimize)
 app.command("loop")(loop.loop)
 app.command("dataset")(training.dataset)

@@ -14,9 +14,9 @@ from kernelforge.cli.output import ExitCode, plain, print_json, print_table
 from kernelforge.cli.work import run_job
 from storage.records import JobState
 from verification.candidate import Candidate
-from verification.device_code.kernel import ASSUMED_THREADS
 from verification.device_code.targets import TARGETS
 from verification.errors import InputError
+from verification.operators.options import SHIPPED, ProblemSource
 
 if TYPE_CHECKING:
     from backend.explorer.record import Exploration
@@ -29,11 +29,15 @@ def explore(
     file: Annotated[
         Path,
         typer.Argument(
-            metavar="FILE", help="A PyTorch script, .onnx or .cu; or a stored candidate's number."
+            metavar="FILE",
+            help="A PyTorch script, problem or ModelNew; .onnx; .cu; or a candidate's number.",
         ),
     ],
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write each stage's files there.")
+    ] = None,
+    problem: Annotated[
+        str | None, typer.Option(metavar="TASK", help="The problem that a ModelNew is for.")
     ] = None,
     as_json: JsonFlag = False,
     **settings: str | None,
@@ -42,11 +46,13 @@ def explore(
     from backend.records import exploration_of
 
     is_model = file.suffix.lower() == ".onnx"
-    source = None if is_model else _source(file)
+    source, parent_id = (None, None) if is_model else _source(file)
+    if problem:
+        settings["problem_file"] = str(_problem_path(problem))
     if out:
         make_folder(out)
     store, job = run_job(
-        "explore", "", settings | {"onnx": str(file) if is_model else None}, source
+        "explore", "", settings | {"onnx": str(file) if is_model else None}, source, parent_id
     )
     found = exploration_of(store, job.id)
     for name in found.files if out and found else ():
@@ -60,19 +66,26 @@ def explore(
     raise typer.Exit(ExitCode.CANDIDATE_FAILED if is_the_sources else ExitCode.NOT_EVALUATED)
 
 
-def _source(file: Path) -> Candidate:
+def _problem_path(name: str) -> Path:
+    from verification.operators.problem import path_of
+
+    return path_of(ProblemSource(name)) if name in SHIPPED else Path(name)
+
+
+def _source(file: Path) -> tuple[Candidate, int | None]:
+    """With its number, if it is a stored one."""
     from backend.explorer.sources import Sources
     from backend.records import as_candidate
     from storage.store import Store
 
     if not str(file).isdecimal():
-        return Sources().read(file)
+        return Sources().read(_problem_path(str(file))), None
     store = Store.from_environment()
     if not (stored := store.results.candidate(int(str(file)))):
         raise InputError(f"there is no candidate {file}")
     if store.jobs.get(stored.job_id).task == "vliw":
         raise InputError(f"candidate {file} is for the VLIW machine, and not for a GPU")
-    return as_candidate(stored)
+    return as_candidate(stored), stored.id
 
 
 def _summary(found: "Exploration") -> dict[str, Any]:
@@ -96,9 +109,8 @@ def _print(found: "Exploration", out: Path | None) -> None:
     rows = []
     for each in found.kernels:
         share, limit = each.occupancy_on(TARGETS[found.arch])
-        threads = each.threads or f"{ASSUMED_THREADS} (assumed)"
         occupancy = f"{share:.0%}" + (limit and f" ({limit})")
-        figures = each.registers, f"{each.shared_bytes:,}", f"{each.spill_bytes:,}", threads
+        figures = each.registers, f"{each.shared_bytes:,}", f"{each.spill_bytes:,}", each.block_size
         rows.append((each.name, *figures, occupancy, f"{sum(each.mix.values()):,}"))
     if rows:
         print()

@@ -7,10 +7,10 @@ from pathlib import Path
 from verification.errors import InputError
 
 
-def check_writable(out: Path) -> None:
+def check_writable(out: Path, flag: str = "--out") -> None:
     """Before the work, rather than after it."""
     if out.is_dir() or not out.parent.is_dir() or not os.access(out.parent, os.W_OK):
-        raise InputError(f"--out must be a file in a folder that you can write to; {out} is not")
+        raise InputError(f"{flag} must be a file in a folder that you can write to; {out} is not")
 
 
 def write_whole(path: Path, content: bytes) -> None:

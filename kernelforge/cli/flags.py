@@ -15,23 +15,22 @@ Command = TypeVar("Command", bound=Callable[..., None])
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 
+_NAMED_BY_TASK = ("example", "problem_file")
+
 
 def with_options_of(
     entries: Iterable[Entry], leave_out: Collection[str] = ()
 ) -> Callable[[Command], Command]:
     """Replace a command's `**settings` with a flag for each option. One left out is None."""
-    options = {
-        each.name: each
-        for entry in entries
-        for model in entry.options
-        for each in options_of(model)
-        if each.name not in leave_out
-    }
+    options: dict[str, list[Option]] = {}
+    for each in (x for entry in entries for model in entry.options for x in options_of(model)):
+        if each.name not in {*leave_out, *_NAMED_BY_TASK}:
+            options.setdefault(each.name, []).append(each)
 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
         *own, _ = signature.parameters.values()
-        flags = [_flag(option) for option in options.values()]
+        flags = [_flag(*namesakes) for namesakes in options.values()]
         command.__signature__ = signature.replace(parameters=[*own, *flags])  # type: ignore[attr-defined]
         command.__annotations__ |= {flag.name: flag.annotation for flag in flags}
         return command
@@ -51,10 +50,17 @@ def as_operators(settings: Mapping[str, object]) -> dict[str, object]:
     return {**settings, **folders, OPERATORS_URL: settings.get("base_url")}
 
 
-def _flag(option: Option) -> inspect.Parameter:
+def _flag(option: Option, *namesakes: Option) -> inspect.Parameter:
+    """Tasks may share a flag, and differ in its default and its choices."""
     default = f"{option.default:g}" if isinstance(option.default, float) else option.default
+    if any(each.default != option.default for each in namesakes):
+        default = "by task"
     text = option.help if default is None else f"{option.help}  [default: {default}]"
-    annotation: Any = Annotated[str | None, typer.Option(help=text, metavar=option.metavar)]
+    words = (word for each in (option, *namesakes) for word in each.metavar.split("|"))
+    flag_of = typer.Option(help=text, metavar="|".join(dict.fromkeys(words)))
+    annotation: Any = (
+        Annotated[list[str] | None, flag_of] if option.repeats else Annotated[str | None, flag_of]
+    )
     if option.is_switch:
         flag = "--" + option.name.replace("_", "-")
         annotation = Annotated[bool | None, typer.Option(flag, help=option.help)]

@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from backend.catalog import JOB_KINDS, PROPOSERS, TASKS, job_settings, open_task
+from backend.catalog import JOB_KINDS, PROPOSERS, TASKS, job_settings, open_task, resolve_task
 from backend.llm.options import OPERATORS_URL
+from kernelforge.cli import suite
 from kernelforge.cli.flags import JsonFlag, as_operators, with_options_of
 from kernelforge.cli.output import ExitCode, print_json, print_table
 from storage.records import Job, JobState
 from verification.candidate import Candidate
 from verification.errors import InputError
+from verification.operators.fast_p import Standing
+from verification.operators.options import SHIPPED
 from verification.options import Setting, options_of
 
 if TYPE_CHECKING:
@@ -29,7 +32,9 @@ _Plan = tuple[dict[str, Setting], Candidate | None]
     leave_out={"proposer", "level", OPERATORS_URL},
 )
 def loop(
-    problem: Annotated[list[str], typer.Option(metavar="A[,B]", help="The tasks, in order.")],
+    problem: Annotated[
+        list[str], typer.Option(metavar="A[,B]", help="Tasks, problems or folders of them.")
+    ],
     output: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the results go.")] = Path(
         "results"
     ),
@@ -49,7 +54,7 @@ def loop(
     from kernelforge.cli.loop_folder import LoopFolder
     from storage.store import Store
 
-    problems = list(dict.fromkeys(filter(None, map(str.strip, ",".join(problem).split(",")))))
+    problems, faults = _problems(problem)
     if not problems or (start and len(problems) > 1):
         raise InputError(
             "--from needs exactly one problem" if start else "--problem names no problem"
@@ -59,12 +64,14 @@ def loop(
     resumed = folder.earlier_jobs() if resume else {}
     # All that can be refused is, before an earlier run's files go.
     plans = {
-        name: _plan(store, name, settings, start)
+        name: _plan(
+            store, name, suite.with_own_sizes(name, settings) if problems[1:] else settings, start
+        )
         for name in problems
-        if name in TASKS and name not in resumed
+        if name not in faults and name not in resumed
     }
-    for job in resumed.values():
-        _refuse_changes(job, settings)
+    for name, job in resumed.items():
+        _refuse_changes(job, suite.with_own_sizes(name, settings) if problems[1:] else settings)
     folder.begin([name for name in problems if name in plans or name in resumed], resumed)
 
     results, codes = list[dict[str, Any]](), [ExitCode.SUCCESS]
@@ -73,7 +80,9 @@ def loop(
             job = (
                 _reclaim(store, resumed[name])
                 if name in resumed
-                else submit(store, "optimize", name, *plans[name], run_here=True)
+                else submit(
+                    store, "optimize", resolve_task(name, {})[0], *plans[name], run_here=True
+                )
             )
             folder.note(name, job)
             if job.state is JobState.RUNNING:
@@ -81,16 +90,39 @@ def loop(
             results.append(folder.write_problem(name, job))
             codes.append(_exit_code(job, results[-1]))
         else:
-            missing = f"there is no problem {name!r}; choose from: {', '.join(TASKS)}"
-            results.append(failed_summary(name, missing))
-            print(f"kernelforge: {missing}", file=sys.stderr)
+            results.append(failed_summary(name, faults[name]))
+            print(f"kernelforge: {faults[name]}", file=sys.stderr)
             codes.append(ExitCode.BAD_INPUT)
-        summary = folder.write_summary(results)
+        summary = folder.write_summary(results, suite.fast_p_of(_standings(results)))
         if codes[-1] is ExitCode.CTRL_C:
             print("To go on, run the same command with --resume.", file=sys.stderr)
             break
     print_json(summary) if as_json else _print_results(results, output)
+    if any(
+        Path(each).is_dir() for each in ",".join(problem).split(",") if each and each not in TASKS
+    ):
+        suite.plot_fast_p(_standings(results), output / "fast_p.html")
+        if not as_json:
+            suite.print_fast_p(_standings(results))
     raise typer.Exit(max(codes))
+
+
+def _problems(given: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """With folders opened; and what is wrong with those that cannot be run."""
+    names, faults = list[str](), {}
+    for name in filter(None, map(str.strip, ",".join(given).split(","))):
+        is_folder = name not in (*TASKS, *SHIPPED) and Path(name).is_dir()
+        names += map(str, suite.problems_in(Path(name))) if is_folder else [name]
+    for name in names:
+        try:
+            open_task(name, {})
+        except InputError as error:
+            faults[name] = str(error).replace("no task", "no problem")
+    return list(dict.fromkeys(names)), faults
+
+
+def _standings(results: Sequence[Mapping[str, Any]]) -> list[Standing]:
+    return [Standing(each["status"] != "failed", each["best_speedup"]) for each in results]
 
 
 def _plan(store: "Store", task: str, settings: Mapping[str, object], start: Path | None) -> _Plan:
@@ -105,7 +137,7 @@ def _plan(store: "Store", task: str, settings: Mapping[str, object], start: Path
             for each in options_of(model)
         }
 
-    foreign = names_of(*TASKS) - names_of(task)
+    foreign = names_of(*TASKS) - names_of(resolve_task(task, {})[0])
     own = {name: value for name, value in as_operators(settings).items() if name not in foreign}
     own["proposer"] = "llm"
     given = open_task(task, job_settings("optimize", task, own)).read(start) if start else None

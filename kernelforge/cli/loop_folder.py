@@ -23,6 +23,7 @@ class LoopFolder:
     def __init__(self, root: Path, store: Store) -> None:
         self._root, self._store = root, store
         self._jobs: dict[str, Job] = {}
+        self._stems: list[str] = []
 
     def earlier_jobs(self) -> dict[str, Job]:
         """By problem. The time that each was made tells a job of another store from ours."""
@@ -37,7 +38,7 @@ class LoopFolder:
 
     def begin(self, problems: Sequence[str], resumed: Mapping[str, Job]) -> None:
         """Remove what an earlier run wrote for these problems. The store still has all of it."""
-        self._jobs = dict(resumed)
+        self._jobs, self._stems = dict(resumed), [Path(each).stem for each in problems]
         try:
             self._root.mkdir(parents=True, exist_ok=True)
             for problem in problems:
@@ -45,6 +46,7 @@ class LoopFolder:
             stale = (file for each in problems for file in self._folder(each).glob("*"))
             for file in [
                 self._root / _SUMMARY,
+                self._root / "fast_p.html",
                 *(each for each in stale if _OURS.fullmatch(each.name)),
             ]:
                 file.unlink(missing_ok=True)
@@ -79,13 +81,19 @@ class LoopFolder:
             write_whole(self._folder(problem) / name, text.encode(errors="replace"))
         return summary
 
-    def write_summary(self, results: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-        summary = {"timestamp": datetime.now(UTC).isoformat(timespec="seconds"), "results": results}
+    def write_summary(
+        self, results: Sequence[Mapping[str, Any]], fast_p: Mapping[str, float]
+    ) -> dict[str, Any]:
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        summary = {"timestamp": now, "results": results, "fast_p": fast_p}
         write_whole(self._root / _SUMMARY, _as_json(summary).encode())
         return summary
 
     def _folder(self, problem: str) -> Path:
-        return self._root / re.sub(r"[^\w-]", "_", problem.removesuffix(".py"))[-100:]
+        """By its file's name, unless another problem has that too."""
+        stem = Path(problem).stem
+        name = stem if self._stems.count(stem) == 1 else problem.removesuffix(".py")
+        return self._root / re.sub(r"[^\w-]", "_", name)[-100:]
 
     def _note_jobs(self) -> None:
         noted = {problem: (job.id, job.created_at) for problem, job in self._jobs.items()}

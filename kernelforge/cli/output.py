@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any
 
-from verification.verdict import Status, Verdict, counters_of, small_print
+from verification.verdict import Status, Verdict, counters_of, differences_of, small_print
 
 
 class ExitCode(IntEnum):
@@ -35,19 +35,26 @@ def print_verdict(verdict: Verdict) -> None:
         print("  slot use " + ", ".join(f"{name} {share:.0%}" for name, share in slot_use.items()))
     if counters := counters_of(verdict):
         print("  counted  " + ", ".join(f"{name} {value}" for name, value in counters.items()))
+    if differences := differences_of(verdict):
+        print(f"  differs  {differences}")
     print(f"  {small_print(verdict)}")
     if verdict.output.strip() and not verdict.correct:
         print("It printed, at the end:", *map(plain, verdict.output.splitlines()[-10:]), sep="\n  ")
 
 
 def print_baselines(report: Mapping[str, Any]) -> None:
-    print("{vertices:,} vertices, {edges:,} edges, {components:,} components".format(**report))
+    if "vertices" in report:
+        print("{vertices:,} vertices, {edges:,} edges, {components:,} components".format(**report))
     rows = []
     for row in report["baselines"]:
         time = row["microseconds"]
         result = "{median:,.1f} µs ({low:,.1f} to {high:,.1f})".format(**time) if time else None
         rows.append((row["name"], row["device"] or "", result or f"not run: {row['reason']}"))
     print_table(["Baseline", "Device", "Median (95% interval)"], rows)
+    if itself := report.get("against_itself"):
+        print(
+            "The reference against itself: {median:.3f}× ({low:.3f} to {high:.3f})".format(**itself)
+        )
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

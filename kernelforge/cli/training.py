@@ -12,6 +12,7 @@ from kernelforge.cli.flags import JsonFlag, with_options_of
 from kernelforge.cli.output import ExitCode, plain, print_json
 from kernelforge.cli.work import TaskName, run_job
 from storage.records import Job, JobState, Stage
+from verification.operators.options import SHIPPED
 
 if TYPE_CHECKING:
     from storage.store import Store
@@ -28,7 +29,7 @@ def dataset(
     """Write verified examples as chat-format JSONL."""
     from backend.records import DATASET_ARTIFACT
 
-    out = out or Path(f"{task}.jsonl")
+    out = out or Path(f"{Path(task).stem}.jsonl")
     check_writable(out)
     store, job = run_job("dataset", task, settings, None)
     if job.state is not JobState.FINISHED:
@@ -74,7 +75,8 @@ def with_warm_start_value(arguments: list[str]) -> list[str]:
         if (
             after == len(arguments)
             or arguments[after].startswith("--")
-            or arguments[after] in TASKS
+            or arguments[after] in (*TASKS, *SHIPPED)
+            or arguments[after].endswith(".py")
         ):
             return [*arguments[:after], "on", *arguments[after:]]
     return arguments

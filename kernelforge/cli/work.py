@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backend.catalog import JOB_KINDS, PROPOSERS, TASKS, job_settings, open_task
+from backend.catalog import JOB_KINDS, PROPOSERS, TASK_NAMES, TASKS, job_settings, open_task
 from backend.llm.options import OPERATORS_URL
 from kernelforge.cli.files import check_writable, write_whole
 from kernelforge.cli.flags import JsonFlag, as_operators, with_options_of
@@ -21,30 +21,18 @@ if TYPE_CHECKING:
     from backend.tasks.kit import Exporter, TaskKit
     from storage.store import Store
 
-TaskName = Annotated[str, typer.Argument(metavar="TASK", help=f"One of: {', '.join(TASKS)}.")]
+_NO_PART_OF_TIMING = {
+    "epsilon",
+    "delta",
+    "level",
+    "replay",
+    "arch",
+    "verify_seconds",
+    "rtol",
+    "atol",
+}
 
-
-@with_options_of([JOB_KINDS["evaluate"], *TASKS.values()], leave_out={"level"})
-def evaluate(
-    task: TaskName,
-    file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="vliw: a builder, program or plan. wcc: CUDA.")
-    ],
-    as_json: JsonFlag = False,
-    **settings: str | None,
-) -> None:
-    """Judge one candidate."""
-    from backend.records import verdict_of_evaluation
-
-    kit = open_task(task, job_settings("evaluate", task, settings))
-    store, job = run_job("evaluate", task, settings, kit.read(file))
-    ended = f"job {job.id} ended as {job.state}: {job.message}"
-    verdict = verdict_of_evaluation(store, job.id) or kit.task.not_evaluated(ended)
-    if as_json:
-        print_json(verdict.to_dict() | {"job": job.id})
-    else:
-        print_verdict(verdict)
-    raise typer.Exit(ExitCode.of(verdict))
+TaskName = Annotated[str, typer.Argument(metavar="TASK", help=f"{TASK_NAMES}.")]
 
 
 @with_options_of(
@@ -58,7 +46,7 @@ def optimize(
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write the best. vliw: .json or .py. wcc: .cu or .ptx."),
+        typer.Option(metavar="FILE", help="Write the best: .json or .py; for wcc, .cu or .ptx."),
     ] = None,
     as_json: JsonFlag = False,
     **settings: str | None,
@@ -87,12 +75,12 @@ def optimize(
     raise typer.Exit(ExitCode.SUCCESS if best else ExitCode.CANDIDATE_FAILED)
 
 
-@with_options_of([TASKS["wcc"]], leave_out={"epsilon", "delta", "level", "replay"})
-def baselines(as_json: JsonFlag = False, **settings: str | None) -> None:
-    """Time the libraries and presets that find connected components."""
+@with_options_of([TASKS["wcc"], TASKS["operator"]], leave_out=_NO_PART_OF_TIMING)
+def baselines(task: TaskName = "wcc", as_json: JsonFlag = False, **settings: str | None) -> None:
+    """Time what candidates are up against: for wcc, or for a problem."""
     from backend.records import baselines_of
 
-    store, job = run_job("baselines", "wcc", settings, None)
+    store, job = run_job("baselines", task, settings, None)
     if job.state is not JobState.FINISHED:
         print(f"Job {job.id} {job.state}: {job.message}", file=sys.stderr)
         raise typer.Exit(ExitCode.NOT_EVALUATED)
@@ -104,7 +92,11 @@ def baselines(as_json: JsonFlag = False, **settings: str | None) -> None:
 
 
 def run_job(
-    kind: str, task: str, settings: Mapping[str, object], candidate: Candidate | None
+    kind: str,
+    task: str,
+    settings: Mapping[str, object],
+    candidate: Candidate | None,
+    parent_id: int | None = None,
 ) -> tuple["Store", Job]:
     from backend.submission import submit
     from kernelforge.cli.foreground import run_in_foreground
@@ -114,7 +106,9 @@ def run_job(
     if candidate and not confinement().active:
         print(confinement().detail, file=sys.stderr)
     store = Store.from_environment()
-    job = submit(store, kind, task, as_operators(settings), candidate, run_here=True)
+    job = submit(
+        store, kind, task, as_operators(settings), candidate, parent_id=parent_id, run_here=True
+    )
     return store, run_in_foreground(store, job)
 
 

@@ -47,6 +47,6 @@ class CompileCache:
             used = {entry: entry.stat().st_mtime for entry in self.folder.iterdir()}
             total = 0
             for entry in sorted(used, key=used.__getitem__, reverse=True):
-                total += sum(file.stat().st_size for file in entry.iterdir())
+                total += sum(file.stat().st_size for file in entry.rglob("*"))
                 if total > _MOST_BYTES and time.time() - used[entry] > _IN_USE_SECONDS:
                     shutil.rmtree(entry.rename(entry.with_suffix(".dropped")))

@@ -22,6 +22,12 @@ class Gpu:
     bytes_per_second: float | None
     """Its memory's peak, if the driver tells."""
     driver: str
+    amd_target: str = ""
+    """As in gfx942. Only operators run on one of AMD's."""
+
+    @property
+    def target(self) -> str:
+        return self.amd_target or f"sm_{self.architecture}"
 
     @contextmanager
     def alone(self) -> Iterator[None]:

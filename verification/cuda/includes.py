@@ -13,14 +13,19 @@ _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 
 
 def read_with_includes(path: Path) -> Candidate:
-    files, unscanned = {path.name: read_text(path)}, [path.name]
+    return Candidate(path.name, headers_beside(path, {path.name: read_text(path)}))
+
+
+def headers_beside(path: Path, sources: Mapping[str, str]) -> dict[str, str]:
+    """The sources, and what they include from the folder of `path`."""
+    files, unscanned = dict(sources), list(sources)
     while unscanned and len(files) <= MAX_FILES:
         includer = unscanned.pop()
         for name in _included(includer, files[includer]):
             if name not in files and os.path.isfile(path.parent / name):  # noqa: PTH113 (never raises)
                 files[name] = read_text(path.parent / name)
                 unscanned.append(name)
-    return Candidate(path.name, files)
+    return files
 
 
 def main_file(files: Mapping[str, str]) -> str:

@@ -55,8 +55,9 @@ def resources_in(log: str) -> list[Resources]:
 
 
 def _number_before(unit: str, report: str) -> int:
-    found = re.search(rf"(\d+) {unit}", report)
-    return int(found[1]) if found else 0
+    """The functions that a kernel calls follow it in the report, with spills of their own."""
+    numbers = [int(each) for each in re.findall(rf"(\d+) {unit}", report)]
+    return sum(numbers) if "spill" in unit else max(numbers[:1], default=0)
 
 
 def errors_in(log: str, ptx: str, main_file: str) -> list[tuple[Place | None, str]]:

@@ -17,7 +17,7 @@ from verification.sandbox import Limits, Outcome, Tracer, run_sandboxed
 _OLDEST_RELEASE = 12  # The first whose headers know clusters and bulk copies.
 _RELEASE = re.compile(r"release (\d+)\.\d+, V([\d.]+)")
 _TOP = re.compile(r"^#\$ TOP=(.*)$", re.MULTILINE)
-_COMPILER_PATHS = ("/usr/include", "/usr/libexec", "/usr/local/include", "/usr/share/locale")
+COMPILER_PATHS = ("/usr/include", "/usr/libexec", "/usr/local/include", "/usr/share/locale")
 
 INSTALL_HINT = 'Install the CUDA toolkit, or in the checkout: pip install ".[cuda]"'
 
@@ -51,7 +51,7 @@ class Toolchain:
         """What the tools, and the programs that they build, must be able to read."""
         prefix = self.cxx.parents[1]
         private = (prefix / each for each in ("bin", "include", "lib", "lib64", "libexec"))
-        return [self.nvcc, self.root, *private, *map(Path, _COMPILER_PATHS)]
+        return [self.nvcc, self.root, *private, *map(Path, COMPILER_PATHS)]
 
     @property
     def environment(self) -> dict[str, str]:

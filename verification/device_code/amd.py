@@ -2,8 +2,8 @@
 
 import re
 
-from verification.cuda.reports import plain_name
 from verification.device_code.kernel import Instruction, Kernel, mix_of
+from verification.device_code.names import demangled
 
 _FUNCTION = re.compile(r"^\s*\.type\s+(\S+),@function$(.*?)^\.Lfunc_end", re.MULTILINE | re.DOTALL)
 _FILE = re.compile(r'^\s*\.file\s+(\d+)\s.*?"(?:[^"]*/)?([^"/]*)"(?: md5 \w+)?$', re.MULTILINE)
@@ -32,18 +32,20 @@ def _listing(text: str, own_files: set[str]) -> list[Instruction]:
 
 def amd_kernels(assembly: str, dynamic_bytes: int = 0) -> list[Kernel]:
     listings, kernels = amd_listings(assembly, ""), []
+    names = demangled(list(listings))
     for entry in assembly.partition("amdhsa.kernels:")[2].split("\n  - ")[1:]:
         if "vgpr_count" in (fields := dict(_FIELD.findall(entry))):
             symbol, threads = fields["name"], int(fields["max_flat_workgroup_size"])
             is_fixed = threads != _ANY_BLOCK or ".reqd_workgroup_size" in entry
             kernel = Kernel(
-                plain_name(symbol),
+                names.get(symbol, symbol),
                 symbol,
                 int(fields["vgpr_count"]),
                 int(fields["group_segment_fixed_size"]) + dynamic_bytes,
                 4 * int(fields["vgpr_spill_count"]),
                 threads if is_fixed else None,
                 mix_of(listings.get(symbol, ())),
+                symbol.startswith("_Z"),
             )
             kernels.append(kernel)
     return kernels

@@ -40,14 +40,15 @@ FEATURES = (
     Feature(
         "L2 persistence",
         _since(80),
-        ptx=r"L2::evict_last",
+        # The number is the policy that `annotated_ptr` makes of `persisting`: 0x14F0000000000000.
+        ptx=r"L2::evict_last|\b1508705875169116160\b",
         host=r"\bhitProp = 2",
         works_under_mig=False,
     ),
     Feature(
         "Cooperative launch",
         _since(60),
-        host=r"\bcudaLaunchCooperativeKernel(?= \()|\bcooperative = (?!0;)[^;]+",
+        host=r"\bcu(?:da)?LaunchCooperativeKernel(?= \()|\bcooperative = (?!0;)[^;]+",
     ),
 )
 

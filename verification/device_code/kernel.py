@@ -20,10 +20,11 @@ _KINDS = {
     "synchronization": r"BAR|MEMBAR|\w*ERRBAR|FENCE|SYNCS|DEPBAR|WARP|UCGA|s_barrier|s_wait",
     "across lanes": r"SHFL|VOTE|MATCH|REDUX|ELECT|v_(read|write|perm)\w*lane",
     "control": r"BR[AXE]|BS[SY]|JM|CALL|RET|EXIT|YIELD|BPT|NANO|s_c?branch|s_end|s_nop|s_s\w+pc",
-    "moves": r"U?MOV|IMAD\.MOV|HFMA2\.MMA|C?S2U?R|R2|P2|U?SEL|U?PRMT|[sv]_(mov|cndmask|accvgpr)",
+    "moves": r"U?MOV|IMAD\.MOV|C?S2U?R|R2|P2|U?SEL|U?PRMT|[sv]_(mov|cndmask|accvgpr)",
     "floating point": r"F(?!LO)|D[AFMS]|H|MUFU|I2F|v_\w*(f|bf)(16|32|64)",
     "integer": "",
 }
+_ZERO_PRODUCT = re.compile(r"HFMA2\S* \w+, -RZ, RZ,")
 
 
 class Instruction(NamedTuple):
@@ -47,9 +48,18 @@ class Kernel:
     spill_bytes: int
     """For each thread."""
     threads: int | None
-    """None unless the code fixes its block's size."""
+    """None unless the code fixes or bounds its block's size."""
     mix: Mapping[str, int]
     """Instructions in the code, by kind. It says nothing of how often each runs."""
+
+    is_bound: bool = False
+    """Whether a launch may have fewer threads."""
+
+    @property
+    def block_size(self) -> str:
+        if self.threads is None:
+            return f"{ASSUMED_THREADS}, assumed"
+        return f"{self.threads} at most" if self.is_bound else str(self.threads)
 
     def occupancy_on(self, target: Target) -> tuple[float, str]:
         return target.occupancy(self.threads or ASSUMED_THREADS, self.registers, self.shared_bytes)
@@ -57,7 +67,9 @@ class Kernel:
 
 def mix_of(instructions: Iterable[Instruction]) -> dict[str, int]:
     kinds: Counter[str] = Counter()
-    for opcode, count in Counter(each.opcode for each in instructions).items():
+    # A product of two zero registers is how ptxas loads a constant on an idle pipe.
+    opcodes = ("MOV" if _ZERO_PRODUCT.search(each.text) else each.opcode for each in instructions)
+    for opcode, count in Counter(opcodes).items():
         if opcode not in ("", "NOP"):  # Those only pad a kernel's end.
             kinds[next(kind for kind in _KINDS if re.match(_KINDS[kind], opcode))] += count
     return dict(kinds.most_common())

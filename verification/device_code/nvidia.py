@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from verification.cuda.reports import resources_in
 from verification.device_code.kernel import Instruction, Kernel, mix_of
+from verification.device_code.names import demangled
 
 PTX_ITSELF = ".nv_debug_ptx_txt"
 """What nvdisasm calls the PTX, where that is the source."""
@@ -20,24 +21,24 @@ _BLOCK = re.compile(r"\.(?:max|req)ntid\s+([\d, ]+)")
 def sass_listings(sass: str, source_file: str) -> dict[str, list[Instruction]]:
     """By symbol. Only lines of `source_file` are kept."""
     _, *parts = _SECTION.split(sass)
-    return {
-        symbol: _listing(text, source_file)
-        for symbol, text in zip(parts[::2], parts[1::2], strict=True)
-    }
+    listings: dict[str, list[Instruction]] = {}
+    lines, after_code = tuple[int, ...](), True  # A place holds until the next, across kernels too.
+    for symbol, text in zip(parts[::2], parts[1::2], strict=True):
+        listing = listings[symbol] = []
+        for row in map(str.strip, text.splitlines()):
+            if row.startswith("//##"):  # An inlined call has one such row for each level.
+                places = _PLACE.findall(row)
+                own = (int(line) for file, line in places if file.split("/")[-1] == source_file)
+                lines, after_code = tuple({*(() if after_code else lines), *own}), False
+            elif _CODE.fullmatch(row):
+                is_label = row.startswith(".")
+                listing.append(Instruction(" ".join(row.split()), () if is_label else lines))
+                after_code |= not is_label
+    return listings
 
 
-def _listing(text: str, source_file: str) -> list[Instruction]:
-    listing: list[Instruction] = []
-    lines, after_code = tuple[int, ...](), True
-    for row in map(str.strip, text.splitlines()):
-        if row.startswith("//##"):  # An inlined call has one such row for each level.
-            own = (int(n) for file, n in _PLACE.findall(row) if file.split("/")[-1] == source_file)
-            lines, after_code = tuple({*(() if after_code else lines), *own}), False
-        elif _CODE.fullmatch(row):
-            is_label = row.startswith(".")
-            listing.append(Instruction(" ".join(row.split()), () if is_label else lines))
-            after_code |= not is_label
-    return listing
+def entries_in(ptx: str) -> list[str]:
+    return [symbol for symbol, _ in _ENTRY.findall(ptx)]
 
 
 def nvidia_kernels(
@@ -46,15 +47,18 @@ def nvidia_kernels(
     """In the PTX's order. `dynamic_bytes` is the shared memory that launches add, by symbol."""
     listings, blocks = sass_listings(sass, ""), dict(_ENTRY.findall(ptx))
     resources = {each.symbol: each for each in resources_in(ptxas_log)}
+    names = demangled(list(resources))
     return [
         Kernel(
-            each.name,
+            names[symbol],
             symbol,
             each.registers,
             each.shared_bytes + dynamic_bytes.get(symbol, 0),
             each.spill_store_bytes,
             _threads_in(directives),
             mix_of(listings.get(symbol, ())),
+            # IREE, which keeps no source lines, launches just what it declares.
+            ".maxntid" in directives and ".file" in ptx,
         )
         for symbol, directives in blocks.items()
         if (each := resources.get(symbol))

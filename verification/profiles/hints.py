@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from verification.device_code.names import short_name
 from verification.profiles.profile import Figures, Profile
 
 _LOW_OCCUPANCY_PERCENT, _BUSY_PERCENT = 50, 80
 _MUCH_SHARED_BYTES, _SMALL_BLOCK = 48 * 1024, 64
 _SMALL_SHARE = 0.1
-_MOST_KERNELS, _LONGEST_NAME = 5, 80
+_MOST_KERNELS = 5
 
 
 def hints_from(profile: Profile, call_microseconds: float | None = None) -> Iterator[str]:
@@ -24,10 +25,6 @@ def hints_from(profile: Profile, call_microseconds: float | None = None) -> Iter
             f"The kernels are only {whole / call_microseconds:.0%} of the call. The rest is "
             "launches, copies and host code."
         )
-
-
-def short_name(signature: str) -> str:
-    return signature.removeprefix("void ").partition("(")[0][:_LONGEST_NAME] or signature
 
 
 def _hints_on(figures: Figures) -> Iterator[str]:

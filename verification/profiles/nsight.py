@@ -102,7 +102,7 @@ def _figures(metrics: Mapping[str, float]) -> dict[str, float | None]:
     )
     local = (metrics.get(f"smsp__sass_inst_executed_op_local_{way}.sum") for way in ("ld", "st"))
     sectors = ratio(metrics.get("lts__t_sectors.sum"), seconds)
-    flops, peak_flops = max((_flops(metrics, kind) for kind in "fd"), key=lambda pair: pair[0] or 0)
+    (flops, peak_flops), (doubles, peak_doubles) = (_flops(metrics, kind) for kind in "fd")
     return found | {
         "microseconds": product(seconds, 1e6),
         "shared_bytes": shared_bytes,
@@ -114,6 +114,8 @@ def _figures(metrics: Mapping[str, float]) -> dict[str, float | None]:
         "peak_instructions_per_second": ratio(issue_rate, issue_share),
         "flops_per_second": flops,
         "peak_flops_per_second": peak_flops,
+        "double_flops_per_second": doubles,
+        "peak_double_flops_per_second": peak_doubles,
     }
 
 

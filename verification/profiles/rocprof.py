@@ -1,7 +1,10 @@
 """Reads the CSV of rocprofv3: a kernel trace, counters that come one to a row, or both."""
 
+import re
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 
+from verification.errors import InputError
 from verification.profiles.profile import Profile, by_kernel, product, ratio, total
 from verification.profiles.table import Row, Table
 
@@ -15,6 +18,7 @@ PASSES = (
 """The counters to ask for. The hardware has room for one group at a time."""
 
 _KILOBYTE, _L2_LINE_BYTES = 1024, 128
+_WITH_EXPONENT = re.compile(r"(\d)[.,](\d+)[eE]\+?(\d\d?)")
 
 
 def is_rocprof(table: Table) -> bool:
@@ -26,6 +30,8 @@ def read_rocprof(tables: Iterable[Table]) -> Profile:
     dispatches: dict[tuple[str, str], dict[str, float]] = {}
     for table in tables:
         for row in table.rows:
+            if not row["kernel_name"]:  # A row of units or of totals.
+                continue
             number = row.get("dispatch_id") or row["correlation_id"]
             known = dispatches.setdefault((row["kernel_name"], number), {})
             found = _facts(table, row)
@@ -41,11 +47,9 @@ def _facts(table: Table, row: Row) -> dict[str, float | None]:
     def first(*columns: str) -> float | None:
         return next((table.number(row[each]) for each in columns if each in row), None)
 
-    # A spreadsheet rounds these to a few digits, and writes an exponent.
-    start, end = row.get("start_timestamp", ""), row.get("end_timestamp", "")
-    nanoseconds = int(end) - int(start) if start.isdecimal() and end.isdecimal() else 0
+    start, end = (_timestamp(table, row.get(f"{each}_timestamp", "")) for each in ("start", "end"))
     return {
-        "seconds": nanoseconds / 1e9 if nanoseconds > 0 else None,
+        "seconds": (end - start) / 1e9 if start and end and end > start else None,
         "threads": first("workgroup_size")
         or product(*(first(f"workgroup_size_{axis}") for axis in "xyz")),
         "shared_bytes": first("lds_block_size", "group_segment_size"),
@@ -53,6 +57,16 @@ def _facts(table: Table, row: Row) -> dict[str, float | None]:
         "registers": total(first("vgpr_count"), first("accum_vgpr_count")),
         f"counter {row.get('counter_name')}": first("counter_value"),
     }
+
+
+def _timestamp(table: Table, cell: str) -> int | None:
+    """They are too long for floats."""
+    if found := _WITH_EXPONENT.fullmatch(cell):
+        if len(found[2]) < int(found[3]) - 1:
+            raise InputError(f"a spreadsheet has rounded the timestamps in {table.name}: {cell}")
+        return int(Decimal(f"{found[1]}.{found[2]}e{found[3]}"))
+    digits = re.sub(r"[.,]0$|[\s.,]", "", cell)
+    return int(digits) if digits.isdecimal() else None
 
 
 def _figures(facts: Mapping[str, float]) -> dict[str, float | None]:
@@ -72,7 +86,6 @@ def _figures(facts: Mapping[str, float]) -> dict[str, float | None]:
         "shared_percent": counter("LdsUtil"),
         "dram_bytes_per_second": ratio(moved, seconds),
         "l2_bytes_per_second": ratio(product(requests, _L2_LINE_BYTES), seconds),
-        "flops_per_second": ratio(
-            total(*(counter(f"TOTAL_{n}_OPS") for n in (16, 32, 64))), seconds
-        ),
+        "double_flops_per_second": ratio(counter("TOTAL_64_OPS"), seconds),
+        "flops_per_second": ratio(total(*(counter(f"TOTAL_{n}_OPS") for n in (16, 32))), seconds),
     }

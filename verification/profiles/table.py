@@ -49,7 +49,9 @@ def read_table(text: str, name: str) -> Table:
     body = io.StringIO(_REMARK.sub("", text[header.start() :]))
     reader = csv.reader(body, delimiter=header[1], skipinitialspace=True)
     try:
-        titles, *cells = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
+        titles, *cells = (
+            [" ".join(cell.split()) for cell in row] for row in reader if "".join(row).strip()
+        )
     except (csv.Error, ValueError) as error:
         raise InputError(f"{name} is not valid CSV: {error}") from None
     cells = [row for row in cells if row != titles]  # Files may have been joined.

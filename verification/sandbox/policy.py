@@ -67,7 +67,7 @@ def python_paths() -> list[Path]:
 
 
 def gpu_paths() -> tuple[list[str], list[str]]:
-    """What NVIDIA's driver reads, and what it writes. `/proc/self` is the first process's."""
+    """What a GPU's driver reads, and what it writes. `/proc/self` is the first process's."""
     readable = [
         "/proc/self",
         "/proc/driver",
@@ -79,7 +79,13 @@ def gpu_paths() -> tuple[list[str], list[str]]:
         "/usr/local/nvidia",
     ]
     # It names its threads through /proc/self/task, and fails to start if it cannot.
-    return readable, [*map(str, Path("/dev").glob("nvidia*")), "/dev/dxg", "/proc/self/task"]
+    return readable, [
+        *map(str, Path("/dev").glob("nvidia*")),
+        "/dev/dxg",
+        "/dev/kfd",
+        "/dev/dri",
+        "/proc/self/task",
+    ]
 
 
 def environment(scratch: Path) -> dict[str, str]:

@@ -10,7 +10,7 @@ _NOT_EQUAL, _MASKED_EQUAL = 1, 7
 
 _REFUSED = {
     "the network": "socket io_uring_setup",
-    "leaving the process group that is killed at the end": "setsid setpgid",
+    "leaving the process group that is killed at the end": "setsid",
     "changing a file without opening it": """chmod fchmod fchmodat chown fchown lchown fchownat
         utime utimes futimesat utimensat setxattr lsetxattr fsetxattr removexattr lremovexattr
         fremovexattr""",
@@ -84,6 +84,7 @@ def restrict(
         refuse("connect", error=errno.ENOENT)
         refuse("accept")
         refuse("accept4")
+    refuse("setpgid", error=0)  # It seems to work, as ninja gives up otherwise.
     for number in _REFUSED_NUMBERS:
         refuse(number)
     for name, argument in _SELF_ONLY.items():

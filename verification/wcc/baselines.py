@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from verification.cuda.gpu import Gpu, driver_environment
+from verification.estimate import Estimate
 from verification.task import RejectedError
 from verification.wcc.checker import Checker
-from verification.wcc.estimate import Estimate
 from verification.wcc.graph import Graph
 from verification.wcc.invariants import violations
 from verification.wcc.levels import LEVELS, preset

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from verification.estimate import Estimate
 from verification.task import RejectedError
 from verification.verdict import Status
 from verification.wcc.baselines import Baselines
 from verification.wcc.checker import Checker
-from verification.wcc.estimate import Estimate
 from verification.wcc.timing import ROUNDS, call_microseconds, kernel_microseconds, timed_round
 
 CORRECT_REWARD = 1.0

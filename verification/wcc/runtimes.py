@@ -10,11 +10,11 @@ from typing import Any
 from scipy.sparse.csgraph import connected_components
 
 from verification.cuda.toolchain import ToolchainError
+from verification.estimate import Estimate
 from verification.sandbox import SandboxError
 from verification.task import fresh_seed
 from verification.wcc.baselines import LIBRARIES, BaselineError, Baselines
 from verification.wcc.device import DeviceError
-from verification.wcc.estimate import Estimate
 from verification.wcc.graph import Graph
 from verification.wcc.levels import LEVELS, levels_for
 from verification.wcc.metrics import of_graph

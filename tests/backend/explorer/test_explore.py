@@ -160,3 +160,25 @@ def test_what_cannot_be_served_says_so(explore):
     assert "is empty" in explore(("nothing.cu", "\n"), code=2)
     assert "not an ONNX model" in explore(("text.onnx", "version https://git-lfs"), code=2)
     assert "no candidate 999" in explore("999", code=2)
+
+
+FIGURES = """#include <cuda_fp16.h>
+#include <cuda/annotated_ptr>
+template <int N> __global__ void __launch_bounds__(N) tile(__half2* x) {
+#pragma unroll
+    for (int i = 0; i < N; i++) x[0] = __hfma2(x[0], x[1], x[2]);
+}
+template __global__ void tile<64>(__half2*);
+template __global__ void tile<128>(__half2*);
+__global__ void kept(int* x) {
+    *x = *cuda::annotated_ptr<int, cuda::access_property::persisting>(x + 1);
+}
+"""
+
+
+def test_templates_bounds_and_half_precision_are_told_truly(explore):
+    found = explore(("figures.cu", FIGURES))
+    kernels = {each["name"]: each for each in found["kernels"]}
+    assert kernels["tile<128>"]["mix"]["floating point"] == 128
+    assert (kernels["tile<64>"]["threads"], kernels["tile<64>"]["is_bound"]) == (64, True)
+    assert list(found["features"]) == ["L2 persistence"]

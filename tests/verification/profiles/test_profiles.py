@@ -113,7 +113,7 @@ def test_every_export_of_a_real_report_agrees(report):
     share = 100 * base["dram_bytes_per_second"] / base["peak_dram_bytes_per_second"]
     assert share == pytest.approx(base["dram_percent"], abs=0.1)
     assert base["flops_per_second"] < base["peak_flops_per_second"]
-    assert (base["flops_per_second"] > 0) == report.startswith("sobel")
+    assert (base["double_flops_per_second"] > 0) == (report == "sobelDouble")
     assert (base["shared_percent"] > 10) == report.startswith("transpose")
 
 

@@ -18,10 +18,10 @@ from verification.cuda.emulator import build as emulator_build
 from verification.cuda.gpu import Gpu
 from verification.cuda.native import HEADERS, build_native
 from verification.cuda.toolchain import find_toolchain
+from verification.estimate import Estimate
 from verification.profiles.profilers import ProfilerError
 from verification.verdict import Status
 from verification.wcc import task
-from verification.wcc.estimate import Estimate
 from verification.wcc.options import WccOptions
 from verification.wcc.race import Race
 from verification.wcc.runtimes import measure_runtimes

@@ -1,0 +1,33 @@
+"""An operator on the pages, in a real browser."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.dashboard.locators import button, change_setting, editor, headline, verdict
+from tests.verification.operators.sources import CPP, RELU, candidate
+
+
+@pytest.mark.slow
+def test_an_uploaded_problem_is_judged_and_timed(page, serve, warm_home, tmp_path):
+    (tmp_path / "mine.py").write_text(RELU)
+    with serve() as product:
+        page.goto(f"{product.url}/?task=operator")
+        expect(editor(page)).to_have_value(re.compile("pragma omp"))
+        button(page, "Own problem").click()
+        page.locator("input[type=file]").set_input_files(tmp_path / "mine.py")
+        expect(editor(page)).to_have_value(re.compile(r"class ModelNew\(Model\)"))
+        change_setting(page, "Time seconds", "0.1")
+        editor(page).fill(candidate(CPP, "return relu(x)"))
+        button(page, "Evaluate").click()
+        expect(verdict(page)).to_contain_text("over torch.compile", timeout=240_000)
+        expect(headline(page)).to_contain_text("of eager's time")
+        page.get_by_text("fast_p", exact=True).click()
+        expect(page.get_by_role("figure", name="fast_p")).to_contain_text("of 1 problems")
+
+        page.get_by_role("link", name="See the evidence").click()
+        expect(
+            page.get_by_text(re.compile("None of .* random inputs failed")).first
+        ).to_be_visible()
+        expect(button(page, "mine.py")).to_be_visible()

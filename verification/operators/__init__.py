@@ -1,0 +1,1 @@
+"""The `operator` task: a PyTorch model in KernelBench's format, and kernels to replace it."""

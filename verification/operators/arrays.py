@@ -1,0 +1,71 @@
+"""Tensors on the judge's side, as NumPy arrays. What a guest says of them is checked here."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+_ALIGNMENT = 256
+
+
+@dataclass(frozen=True)
+class Layout:
+    dtype: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    """In elements."""
+    address: int | None
+    """In the guest's own memory, unless it is on a GPU."""
+
+    @classmethod
+    def read(cls, data: Any) -> "Layout":
+        """Raises `ValueError`."""
+        match data:
+            case {"dtype": str(dtype), "shape": list(shape), "strides": list(strides)}:
+                numbers = [*shape, *strides, data.get("address") or 0]
+                is_sound = all(type(each) is int and 0 <= each < 2**63 for each in numbers)
+                if is_sound and len(shape) == len(strides):
+                    return cls(dtype, tuple(shape), tuple(strides), data.get("address"))
+        raise ValueError("this is no tensor's layout")
+
+    @property
+    def kind(self) -> np.dtype[Any]:
+        return np.dtype(getattr(ml_dtypes, self.dtype, self.dtype))
+
+    @property
+    def span(self) -> int:
+        steps = zip(self.shape, self.strides, strict=True)
+        return 1 + sum((size - 1) * stride for size, stride in steps) if self.elements else 0
+
+    @property
+    def elements(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def size(self) -> int:
+        return self.span * self.kind.itemsize
+
+
+@dataclass(frozen=True)
+class Tensor:
+    layout: Layout
+    content: bytearray
+
+    @property
+    def values(self) -> NDArray[Any]:
+        layout = self.layout
+        strides = [each * layout.kind.itemsize for each in layout.strides]
+        return np.ndarray(layout.shape, layout.kind, self.content, strides=strides)
+
+
+def offsets_for(layouts: Sequence[Layout], start: int = 0) -> tuple[list[int], int]:
+    """One after another, and where the last ends."""
+    offsets, end = [], _ALIGNMENT * start
+    for layout in layouts:
+        offsets.append(end)
+        end += _ALIGNMENT * (layout.size // _ALIGNMENT + 1)
+    return offsets, end + _ALIGNMENT

@@ -1,0 +1,128 @@
+"""Checks a candidate's outputs, and that its own kernels are what makes them."""
+
+import time
+from collections.abc import Callable, Sequence
+from itertools import count
+
+from verification.operators.arrays import Tensor
+from verification.operators.compare import Comparison, is_finite, mismatch_in_form
+from verification.operators.contender import Contender, UnjudgedError
+from verification.operators.options import ProblemOptions
+from verification.operators.partner import Call, Purpose
+from verification.operators.reference import (
+    LARGEST_SCALE,
+    ProblemError,
+    Reference,
+    Sample,
+    Variation,
+    derived,
+)
+from verification.pac import FEWEST_SAMPLES, MAX_SAMPLES, samples_needed
+from verification.task import RejectedError
+from verification.verdict import Status
+
+_SIGNED = Variation(signed=True)
+_CORNERS = (
+    Variation(),
+    _SIGNED,
+    Variation(True, LARGEST_SCALE),
+    Variation(True, 1 / LARGEST_SCALE),
+)
+# Rounding differs too much out here to compare values, but an overflow shows.
+_HUGE = Variation(True, 100)
+_OWN_KERNEL = "Write one in Triton, or in CUDA, HIP or C++ with load_inline"
+
+
+class Checker:
+    def __init__(
+        self, reference: Reference, contender: Contender, options: ProblemOptions, seed: int
+    ) -> None:
+        self._reference, self._contender = reference, contender
+        self._options, self._seed = options, seed
+        self.comparison = Comparison(options.rtol, options.atol)
+        self.warnings: list[str] = []
+        self.calls = 0
+        self._is_constant = False
+
+    def check_corners(self) -> None:
+        samples = [self._draw(f"corner {each}", each) for each in _CORNERS[:2]]
+        self._examine_problem(*samples)
+        for sample in samples:
+            self.check(sample)
+        for variation in _CORNERS[2:]:
+            self.check(self._draw(f"corner {variation}", variation))
+        huge = self._draw("huge", _HUGE)
+        outputs = self._contender.outputs_of(self._call(huge, "check"), huge.outputs)
+        if is_finite(huge.outputs) and not is_finite(outputs):
+            self.comparison.mismatch(outputs, huge.outputs)
+            message = f"unlike the reference it gives NaN or infinity, on inputs {huge.variation}"
+            raise RejectedError(Status.INCORRECT, message, {"inputs": str(huge.variation)})
+
+    def check_at_random(self, watch: Callable[[int], None]) -> int:
+        """Returns how many passed."""
+        options = self._options
+        asked = samples_needed(options.epsilon, options.delta) if options.epsilon else 0
+        deadline = time.monotonic() + options.verify_seconds
+        for number in count(1):
+            variation = Variation.at_random(derived(self._seed, f"variation {number}"))
+            self.check(self._draw(f"sample {number}", variation))
+            watch(number)
+            if number >= (
+                MAX_SAMPLES if time.monotonic() < deadline else max(asked, FEWEST_SAMPLES)
+            ):
+                break
+        return number
+
+    def check_own_work(self) -> None:
+        """With what its kernels write spoilt, its output must go wrong."""
+        sample = self._draw("sabotage", _SIGNED)
+        try:
+            outputs = self._contender.outputs_of(self._call(sample, "sabotage"), sample.outputs)
+        except RejectedError as error:
+            if not self._contender.partner.is_running:
+                raise UnjudgedError(
+                    f"it ended when its kernels' writes were spoilt: {error}"
+                ) from None
+            return
+        if not (self._is_constant or self._differ(outputs, sample)):
+            message = (
+                "its output does not depend on what its own kernels write: it stays right when "
+                "that is spoilt. Copying PyTorch's result, or calling it from C++, does not count"
+            )
+            raise RejectedError(Status.INCORRECT, message)
+
+    def check(self, sample: Sample, purpose: Purpose = "check") -> Call:
+        call = self._call(sample, purpose)
+        outputs = self._contender.outputs_of(call, sample.outputs)
+        if purpose != "time":
+            self._contender.partner.go_on()  # Its compiler may be at work.
+        if mismatch := self.comparison.mismatch(outputs, sample.outputs):
+            when = "in a timed call" if purpose == "time" else f"on inputs {sample.variation}"
+            facts = mismatch.facts | {"call": self.calls, "inputs": str(sample.variation)}
+            raise RejectedError(Status.INCORRECT, f"{when}, {mismatch.message}", facts)
+        if not call.answer.get("launches"):
+            message = f"it ran no kernel of its own, on inputs {sample.variation}. {_OWN_KERNEL}"
+            raise RejectedError(Status.INCORRECT, message)
+        return call
+
+    def _examine_problem(self, first: Sample, second: Sample) -> None:
+        if self._differ(self._reference.outputs_for(first.inputs), first):
+            raise ProblemError("the problem's Model gives different outputs for the same inputs")
+        others = (second, self._draw("another", _CORNERS[2]))
+        self._is_constant = not any(self._differ(first.outputs, each) for each in others)
+        if self._is_constant:
+            self.warnings.append("The problem's output ignores its input, so passing says little")
+        if not is_finite(first.outputs):
+            self.warnings.append("The problem's own output is not finite")
+
+    def _differ(self, outputs: Sequence[Tensor], sample: Sample) -> bool:
+        forms = ([each.layout for each in side] for side in (outputs, sample.outputs))
+        apart = Comparison(self._options.rtol, self._options.atol)  # It is not for the figures.
+        return bool(mismatch_in_form(*forms) or apart.mismatch(outputs, sample.outputs))
+
+    def _call(self, sample: Sample, purpose: Purpose) -> Call:
+        self.calls += 1
+        return self._contender.call(sample.inputs, purpose)
+
+    def _draw(self, name: str, variation: Variation) -> Sample:
+        return self._reference.sample(derived(self._seed, name), variation)

@@ -1,0 +1,1 @@
+"""What runs inside the sandboxes of an operator: the problem in one, the candidate in another."""

@@ -1,0 +1,22 @@
+"""Builds one extension with PyTorch's own `load_inline`."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from torch.utils import cpp_extension
+
+
+def main(request_file: str, broken_code: int) -> None:
+    request = json.loads(Path(request_file).read_text("utf-8"))
+    (folder := Path("built")).mkdir()
+    request["extra_include_paths"] = [*(request.get("extra_include_paths") or ()), os.getcwd()]  # noqa: PTH109
+    # It is loaded where it runs.
+    cpp_extension._import_module_from_library = lambda *_: None
+    try:
+        cpp_extension.load_inline(**request, build_directory=str(folder.absolute()))
+    except Exception as error:
+        Path("build.log").write_text(f"{error}".replace(f"{folder.absolute()}/", ""), "utf-8")
+        is_the_codes = "FAILED:" in f"{error}" or isinstance(error, TypeError | ValueError)
+        sys.exit(1 if is_the_codes else broken_code)

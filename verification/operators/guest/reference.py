@@ -1,0 +1,82 @@
+"""The problem's process: it draws inputs, and runs the reference on them."""
+
+import weakref
+from contextlib import ExitStack, suppress
+from typing import Any
+
+import torch
+
+from verification.operators.guest import models
+from verification.operators.guest.caller import Caller
+from verification.operators.guest.line import Data, Line
+from verification.operators.guest.modes import DispatchMode
+from verification.operators.guest.pretence import Redirection
+from verification.operators.guest.tensors import layout_of, outline, tensors_in
+from verification.operators.problem import PROBLEM_FILE
+
+
+def main(orders_fd: int, arena_fd: int, device: str) -> None:
+    with ExitStack() as lasting:
+        Line(orders_fd).serve(_Reference(arena_fd, device, lasting))
+
+
+class _Reference(Caller):
+    def __init__(self, arena_fd: int, device: str, lasting: ExitStack) -> None:
+        super().__init__(arena_fd, device)
+        self._lasting = lasting
+
+    def measure(self) -> Data:
+        """On the meta device, which allocates nothing. A step that needs values ends it early."""
+        with _Tally() as tally, torch.device("meta"), Redirection("meta"):
+            sizes = {}
+            with suppress(Exception):
+                problem = models.load(PROBLEM_FILE, "problem")
+                inputs = problem.get_inputs()
+                sizes["inputs"] = _bytes_of(inputs)
+                model = models.construct(problem.Model, problem, 0)
+                sizes["outputs"] = _bytes_of(model(*inputs))
+        gpu_bytes = torch.cuda.mem_get_info()[0] if self.device == "cuda" else None
+        return sizes | {"peak": tally.peak, "gpu_bytes": gpu_bytes}
+
+    def construct(self, seed: int, names_cuda: bool) -> None:
+        if names_cuda and self.device == "cpu":
+            self._lasting.enter_context(Redirection("cpu"))
+        self._problem = models.load(PROBLEM_FILE, "problem")
+        model = models.construct(self._problem.Model, self._problem, seed)
+        models.vary_constant_weights(model, seed)
+        self.models["eager"] = model.to(self.device)
+
+    def compile(self) -> None:
+        self.models["compiled"] = torch.compile(self.models["eager"], dynamic=False)
+
+    def draw(self, seed: int, signed: bool, scale: float) -> Data:
+        models.seed_all(seed)
+        self.held = []
+        arguments = outline(list(self._problem.get_inputs()), self.held)
+        for place, tensor in enumerate(self.held):
+            if tensor.is_floating_point() and (signed or scale != 1):
+                signs = (
+                    2 * torch.randint(2, tensor.shape, device=tensor.device) - 1 if signed else 1
+                )
+                varied = tensor.double() * signs * scale
+                self.held[place] = torch.empty_like(tensor).copy_(varied)
+        return {"arguments": arguments, "layouts": [*map(layout_of, self.held)]}
+
+
+class _Tally(DispatchMode):
+    """The most bytes that tensors held at one time."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.peak = 0
+        self._live: weakref.WeakSet[Any] = weakref.WeakSet()
+
+    def __torch_dispatch__(self, operation: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = operation(*args, **kwargs or {})
+        self._live.update(each.untyped_storage() for each in tensors_in(result))
+        self.peak = max(self.peak, sum(each.nbytes() for each in self._live))
+        return result
+
+
+def _bytes_of(value: Any) -> int:
+    return sum(each.numel() * each.element_size() for each in tensors_in(value))

@@ -1,0 +1,17 @@
+import torch
+from torch import nn
+
+M = 256
+K = 256
+N = 256
+
+
+class Model(nn.Module):
+    """A matrix product in bfloat16."""
+
+    def forward(self, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+        return a @ b
+
+
+def get_inputs() -> list[torch.Tensor]:
+    return [torch.randn(M, K).bfloat16(), torch.randn(K, N).bfloat16()]

@@ -1,0 +1,210 @@
+"""A command that is running in the sandbox, and the pipes that come from it."""
+
+import json
+import os
+import selectors
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from verification.sandbox import policy
+from verification.sandbox.limits import Breach, Limits
+from verification.sandbox.scratch import read_plain_files, scratch_folder
+from verification.sandbox.watchdog import Watchdog
+
+RESULT_FD_VARIABLE = "KERNELFORGE_RESULT_FD"
+
+_WARDEN = Path(__file__).with_name("warden.py")
+_CHECK_SECONDS = 0.02
+_KEPT_OUTPUT_BYTES = 8192
+
+
+class SandboxError(Exception):
+    """The sandbox itself failed. This is never the candidate's fault."""
+
+
+@dataclass(frozen=True)
+class Tracer:
+    """A profiler. It runs outside the confinement, and loads a part of itself inside."""
+
+    command: Sequence[str]
+    readable: Sequence[Path]
+    writable: Sequence[Path] = ()
+    needs_local_sockets: bool = False
+
+
+@dataclass(frozen=True)
+class Grants:
+    """What a command gets, beyond its folder and the system's programs."""
+
+    readable: Sequence[Path] = ()
+    writable: Sequence[Path] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+    descriptors: Sequence[int] = ()
+    gpu: bool = False
+    """Only its first process may use the driver."""
+    tracer: Tracer | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    exit_code: int
+    """Negative for a signal."""
+    breach: Breach | None
+    result: bytes
+    """What the command wrote to the descriptor named in `KERNELFORGE_RESULT_FD`."""
+    output: str
+    """The end of its standard output and error."""
+    confined: bool
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """Those of the files to collect that it left in its folder."""
+
+    @property
+    def ending(self) -> str:
+        """Completes a sentence that begins with what was run."""
+        if self.exit_code < 0:
+            return f"was ended by signal {-self.exit_code} ({signal.strsignal(-self.exit_code)})"
+        return f"exited with code {self.exit_code}"
+
+
+class Sandboxed:
+    """It starts in a new scratch folder that holds `files`, and ends when `cleanup` closes."""
+
+    def __init__(
+        self,
+        cleanup: ExitStack,
+        command: Sequence[str],
+        files: Mapping[str, str | bytes],
+        limits: Limits,
+        grants: Grants,
+    ) -> None:
+        self._limits, self._confined = limits, policy.confinement().active
+        self._scratch = cleanup.enter_context(scratch_folder(files))
+        self._channels = self._output, self._result, self._report = [
+            _Channel(cleanup) for _ in range(3)
+        ]
+        self._warden = self._start(command, grants)
+        self._watchdog = Watchdog(self._warden.pid, self._scratch, limits, confined=self._confined)
+        cleanup.callback(self._watchdog.kill_stragglers)
+        cleanup.enter_context(self._warden)
+        self._selector = cleanup.enter_context(selectors.DefaultSelector())
+        for channel in self._channels:
+            channel.sink.close()
+            self._selector.register(channel.source, selectors.EVENT_READ, channel)
+        self._has_ended = False
+
+    @property
+    def result(self) -> bytearray:
+        """What has come so far, less what the caller has deleted."""
+        return self._result.data
+
+    @property
+    def output(self) -> str:
+        self._output.read_available()
+        return self._output.data[-_KEPT_OUTPUT_BYTES:].decode(errors="replace")
+
+    def watch(
+        self, seconds: float, until: Callable[[], bool] = bool, check_every: float = _CHECK_SECONDS
+    ) -> Breach | None:
+        """Collect until the condition holds, the command has ended, or it breaks a limit."""
+        started = last_check = time.monotonic()
+        while not (self._has_ended or until()):
+            now = time.monotonic()
+            if now - started > seconds:
+                return Breach.TIME
+            if breach := self._overflow():
+                return breach
+            if now - last_check >= check_every:
+                if breach := self._watchdog.check():
+                    return breach
+                last_check = time.monotonic()
+            for ready, _ in self._selector.select(check_every):
+                if not ready.data.read_available():
+                    self._selector.unregister(ready.fileobj)
+                    self._has_ended |= ready.data is self._report
+        return None
+
+    def collect(self, patterns: Iterable[str]) -> dict[str, bytes]:
+        return read_plain_files(self._scratch, patterns)
+
+    def end(self, breach: Breach | None, collect: Iterable[str] = ()) -> Outcome:
+        with self._warden:  # Leaving closes its standard input, which tells it to end the command.
+            pass
+        for channel in self._channels:
+            channel.read_available()
+        reported = json.loads(self._report.data.partition(b"\n")[0] or "{}")
+        if "exit_code" not in reported:
+            raise SandboxError(f"the sandbox failed: {reported.get('error') or self.output[-500:]}")
+        return Outcome(
+            reported["exit_code"],
+            breach or self._overflow(),
+            bytes(self.result),
+            self.output,
+            self._confined,
+            self.collect(collect),
+        )
+
+    def _start(self, command: Sequence[str], grants: Grants) -> "subprocess.Popen[bytes]":
+        tracer = grants.tracer or Tracer((), ())
+        gpu_readable, gpu_writable = policy.gpu_paths() if grants.gpu else ((), ())
+        result, report = self._result.sink.fileno(), self._report.sink.fileno()
+        orders = {
+            "command": list(command),
+            "confine": self._confined,
+            "readable": [*policy.SYSTEM_PATHS, *grants.readable, *gpu_readable, *tracer.readable],
+            "writable": [
+                self._scratch,
+                os.devnull,
+                *grants.writable,
+                *gpu_writable,
+                *tracer.writable,
+            ],
+            "gpu": grants.gpu,
+            "counters": grants.tracer is not None,
+            "local_sockets": tracer.needs_local_sockets,
+            "scratch": self._scratch,
+            "memory_bytes": self._limits.memory_bytes,
+            "disk_bytes": self._limits.disk_bytes,
+            "report_fd": report,
+        }
+        return subprocess.Popen(
+            [*tracer.command, sys.executable, "-I", "-S", _WARDEN, json.dumps(orders, default=str)],
+            cwd=self._scratch,
+            env={
+                **policy.environment(self._scratch),
+                **grants.environment,
+                RESULT_FD_VARIABLE: str(result),
+            },
+            stdin=subprocess.PIPE,
+            stdout=self._output.sink,
+            stderr=self._output.sink,
+            pass_fds=(result, report, *grants.descriptors),
+            start_new_session=True,
+        )
+
+    def _overflow(self) -> Breach | None:
+        if len(self._output.data) > self._limits.output_bytes:
+            return Breach.OUTPUT
+        return Breach.RESULT if len(self.result) > self._limits.result_bytes else None
+
+
+class _Channel:
+    """A pipe from the sandbox, and what has come through it."""
+
+    def __init__(self, cleanup: ExitStack) -> None:
+        source, sink = os.pipe()
+        os.set_blocking(source, False)
+        self.source = cleanup.enter_context(os.fdopen(source, "rb", buffering=0))
+        self.sink = cleanup.enter_context(os.fdopen(sink, "wb", buffering=0))
+        self.data = bytearray()
+
+    def read_available(self) -> bool:
+        """Returns whether more may come."""
+        chunk = self.source.read(2**20)
+        self.data += chunk or b""
+        return chunk != b""

@@ -27,9 +27,9 @@ format: .venv/.dev
 bench: .venv/.dev browser
 	$(BIN)/python -m benchmarks
 
-# It installs nothing, since a GPU box may have no network.
+# It installs nothing, since a GPU box may have no network. One half: ARGS=wcc or ARGS=operators
 gpu-check:
-	$(if $(wildcard .venv/.base),$(BIN)/python,$(PYTHON)) -m benchmarks.gpu_check
+	$(if $(wildcard .venv/.base),$(BIN)/python,$(PYTHON)) -m benchmarks.gpu_check $(ARGS)
 
 # An installed Chromium or Chrome is used as it is. Without one, Playwright brings its own.
 browser: .venv/.dev

@@ -7,7 +7,7 @@ import re
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, redirect_stdout
 from functools import partial
@@ -19,9 +19,11 @@ from rich.table import Table
 
 from backend.telemetry.nvml import Nvml
 from backend.training.recipe import missing_libraries
+from benchmarks.gpu_operators import Check, operator_checks
 from benchmarks.gpu_training import check_training
 from verification.candidate import Candidate
 from verification.cuda.gpu import Gpu, find_gpu
+from verification.operators.machine import usable_gpu
 from verification.profiles.profilers import find_profiler
 from verification.sandbox import confinement
 from verification.task import fresh_seed
@@ -76,6 +78,12 @@ class Checks:
         yield "NVML", self._nvml
         yield "Nsight Compute", self._nsight
         yield "Training", self._training
+
+    def operators(self) -> Iterator[tuple[str, Callable[[], Row]]]:
+        def as_row(check: Check) -> Row:
+            return Row("", *check()) if usable_gpu() else Row("", _NO_GPU, True)
+
+        yield from ((name, partial(as_row, each)) for name, each in operator_checks(self._cache))
 
     def _features(self, candidate: Candidate) -> Row:
         names = re.findall(r"^static void (\w+)\(\)", candidate.text, re.MULTILINE)
@@ -161,15 +169,18 @@ def _status_alone_on(device: Device) -> str:
     return checker.failure.status.value if checker.failure else "correct"
 
 
-def main() -> None:
+def main(chosen: Sequence[str] = ()) -> None:
     gpu, started, passed = find_gpu(), time.monotonic(), True
     table = Table("Check", "Emulator", gpu.name if gpu else "GPU", "", "Seconds")
     with tempfile.TemporaryDirectory() as cache:
-        for name, check in Checks(Path(cache), gpu).all():
+        checks = Checks(Path(cache), gpu)
+        chosen = chosen or ["wcc", "operators"]
+        parts = {"wcc": checks.all, "operators": checks.operators}
+        for name, check in (each for part in chosen for each in parts[part]()):
             print(f"Checking {name}", file=sys.stderr)
             began = time.monotonic()
             try:
-                in_time = began - started < _LAST_START_SECONDS
+                in_time = began - started < _LAST_START_SECONDS * len(chosen)
                 row = check() if in_time else Row("", "not run: time is up", False)
             except Exception as error:  # The other rows still tell.
                 row = Row("", repr(error), False)
@@ -190,4 +201,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -15,6 +15,7 @@ from benchmarks.browser import open_browser
 from benchmarks.commands import median_seconds, run_command, seconds_of
 from benchmarks.explorer import measure_explorer
 from benchmarks.figure import Figure
+from benchmarks.operators import measure_operators
 from benchmarks.product import KERNELFORGE, environment_for, running_product
 from benchmarks.telemetry import measure_telemetry
 from benchmarks.wcc import measure_wcc
@@ -43,6 +44,7 @@ def measure_everything(folder: Path) -> Iterator[Figure]:
     yield from measure_wcc(folder)
     yield from measure_telemetry(folder)
     yield from measure_explorer(folder / "explorer")
+    yield from measure_operators(folder / "operators")
 
 
 def _lengthened(bundles: list[object]) -> str:

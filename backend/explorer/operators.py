@@ -11,7 +11,7 @@ from backend.explorer.python_tools import python_with
 from verification.cuda.toolchain import ToolchainError
 from verification.device_code.nvidia import entries_in
 from verification.operators import machine
-from verification.operators.device_code import plan_compile
+from verification.operators.device_code import package_folder, plan_compile
 from verification.operators.extensions import source_of
 from verification.operators.languages import Languages, is_hip
 from verification.operators.problem import PROBLEM_FILE, Problem
@@ -98,7 +98,9 @@ def _finish(
     else:
         symbols = entries_in(code.decode(errors="replace"))
         dynamic = None if shared_bytes is None else dict.fromkeys(symbols, shared_bytes)
-        assemble(pipeline, name, code, source=source, dynamic_bytes=dynamic)
+        # Triton writes PTX for the assembler that it brings.
+        tools = None if dynamic is None else package_folder("triton") / "backends/nvidia/bin"
+        assemble(pipeline, name, code, source=source, dynamic_bytes=dynamic, tools=tools)
     modules[before:] = [replace(each, source_alias=alias or source) for each in modules[before:]]
 
 

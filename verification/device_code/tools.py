@@ -20,8 +20,8 @@ def find_binary_tool(name: str, target: str, preferred: Path | None = None) -> P
     releases = {
         tool: (int(found[1]), int(found[2]))
         for folder in dict.fromkeys(filter(None, (preferred, *_folders())))
-        if _is_binary(tool := folder / name)
-        and (found := _RELEASE.search(output_of(tool, "--version")))
+        for tool in folder.glob(f"{name}*" if folder == preferred else name)  # Triton has several.
+        if _is_binary(tool) and (found := _RELEASE.search(output_of(tool, "--version")))
     }
     if target == "sm_70":
         releases = {tool: release for tool, release in releases.items() if release < (13, 0)}

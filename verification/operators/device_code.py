@@ -57,7 +57,7 @@ class DeviceCompile:
 def plan_compile(request: Request, arch: str, made: str) -> DeviceCompile:
     """Raises `ToolchainError`."""
     source, is_amd = source_of(request, "cuda"), arch.startswith("gfx")
-    headers = _package_folder("torch") / "include"
+    headers = package_folder("torch") / "include"
     folders = [headers, headers / "torch/csrc/api/include", Path(sysconfig.get_path("include"))]
     folders += [each / "include" for each in hipkittens()]
     asked = filter(_KEPT_FLAG.fullmatch, map(str, request.get("extra_cuda_cflags") or ()))
@@ -146,12 +146,12 @@ def find_hip_compiler() -> tuple[Path, list[str], list[Path]]:
     bitcode = next((Path(x).resolve() for x in folders if x and Path(x, "ocml.bc").exists()), None)
     if not (found and bitcode):
         raise ToolchainError(f"there is no HIP compiler. {HIP_HINT}")
-    headers = _package_folder("triton") / "backends/amd"  # Its wheel has HIP's.
+    headers = package_folder("triton") / "backends/amd"  # Its wheel has HIP's.
     flags = [f"--rocm-path={headers}", "--hip-version=7.1.0", f"--rocm-device-lib-path={bitcode}"]
     return Path(found), flags, [Path(found).resolve().parents[1], bitcode, Path("/etc/os-release")]
 
 
-def _package_folder(name: str) -> Path:
+def package_folder(name: str) -> Path:
     try:
         return Path(str(metadata.distribution(name).locate_file(name)))
     except metadata.PackageNotFoundError:

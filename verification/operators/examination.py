@@ -35,7 +35,7 @@ class Examination:
         watch: Watch,
     ) -> None:
         self._options, self._gpu, self._watch = options, gpu, watch
-        self._processors = cleanup.enter_context(closing(Processors()))
+        self._processors = cleanup.enter_context(closing(Processors(cache.parent)))
         self._reference = Reference(cleanup, problem, options, gpu, cache)
         self.contender = Contender(cleanup, candidate, problem, options, gpu, cache)
         self._checker: Checker | None = None

@@ -7,7 +7,6 @@ import re
 import shutil
 import sys
 import sysconfig
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import metadata
@@ -108,8 +107,10 @@ def guest_command(role: str, orders: str) -> list[str]:
 class Processors:
     """Evaluations build and check side by side, but one that is timing has the machine alone."""
 
-    def __init__(self) -> None:
-        stem = Path(tempfile.gettempdir(), f"kernelforge-{os.getuid()}-cpu")
+    def __init__(self, folder: Path) -> None:
+        """Evaluations that share the folder take turns."""
+        folder.mkdir(parents=True, exist_ok=True)
+        stem = folder / "cpu"
         self._room, self._door = (stem.with_suffix(end).open("a") for end in (".lock", ".door"))
         self._enter(fcntl.LOCK_SH)
 

@@ -33,7 +33,7 @@ def measure_runtimes(task: OperatorTask, watch: Callable[[str, float], None]) ->
     try:
         machine.require("torch", "ml_dtypes")
         with ExitStack() as cleanup:
-            processors = cleanup.enter_context(closing(machine.Processors()))
+            processors = cleanup.enter_context(closing(machine.Processors(task.cache.parent)))
             reference, twin = _pair(
                 cleanup, _ITSELF, task.problem, options, task.gpu, task.cache, seed
             )

@@ -173,10 +173,12 @@ def test_device_code_compiles_without_its_gpu(open_problem, title, arch):
     broken = task.evaluate(Candidate.of("new.py", starter.text.replace("fmaxf(", "fmixf(")))
     assert (broken.status, broken.reward) == ("build_error", -1)
     assert broken.counterexample["line"] == line_of(starter.text, "fmaxf(")
-    kittens = starter.text.replace(
-        "constexpr int TILE", '#include "kittens.cuh"\nconstexpr int TILE'
-    )
-    assert "KERNELFORGE_HIPKITTENS" in task.evaluate(Candidate.of("k.py", kittens)).message
+    header, words = {"HIP": ("kittens.cuh", "HIPKITTENS"), "CUDA": ("cudnn_ops.h", "cudnn_ops")}[
+        title
+    ]
+    needy = starter.text.replace("constexpr int TILE", f'#include "{header}"\nconstexpr int TILE')
+    verdict = task.evaluate(Candidate.of("new.py", needy))
+    assert (verdict.status, words in verdict.message) == ("not_evaluated", True), verdict.message
 
 
 def test_cuda_as_people_write_it_compiles_with_pytorchs_headers(judge):

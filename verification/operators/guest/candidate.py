@@ -69,7 +69,7 @@ class _Candidate(Caller):
     @contextmanager
     def watching(self, purpose: str, arguments: Any) -> Iterator[None]:
         if purpose == "sabotage":
-            kept = [vars(self._module), *map(vars, self._network.modules())]
+            kept = [vars(each) for each in self._network.modules()]
             with unobserved():
                 self._saboteur = Saboteur(tensors_in([arguments, kept]))
         try:

@@ -1,5 +1,6 @@
 """The script that every such sandbox starts with. Usage: entry.py ROLE ORDERS."""
 
+import gc
 import importlib
 import importlib.util
 import json
@@ -16,7 +17,11 @@ def main(role: str, orders: str) -> None:
     sys.modules["verification"] = importlib.util.module_from_spec(spec)
     # The sandbox allows no change of a file's mode, which compilers' caches ask for in passing.
     vars(os).update(dict.fromkeys(("chmod", "utime"), lambda *_, **__: None))
-    importlib.import_module(f"verification.operators.guest.{role}").main(**json.loads(orders))
+    gc.disable()  # Importing PyTorch makes a million objects that all stay.
+    module = importlib.import_module(f"verification.operators.guest.{role}")
+    gc.freeze()
+    gc.enable()
+    module.main(**json.loads(orders))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ A write is a kernel's own if it happens during that kernel's call, and not in on
 operations. So an extension that only hands the work back to PyTorch has written nothing.
 """
 
+import gc
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -36,6 +37,8 @@ class Saboteur(Poisoner):
         self._before: dict[Any, Any] | None = None
         """Each storage's bytes as PyTorch left them. None outside an own kernel's call."""
         self._given = self._note(list(given))
+        # A buffer from an earlier call may be kept anywhere, and be passed as a bare address.
+        self._note([each for each in gc.get_objects() if type(each) is torch.Tensor])
 
     def __torch_dispatch__(self, operation: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         used = self._note([args, kwargs])

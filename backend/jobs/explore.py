@@ -74,6 +74,8 @@ def _explore_source(
     files[main] = files.pop(source.entry)
     pipeline.keep({main: files[main]})
     if kind == "candidate":
+        if not problem and "def get_inputs" not in source.code:
+            raise JobFailedError(f"{source.entry} has no get_inputs, so name its problem")
         files |= {PROBLEM_FILE: problem.source.encode()} if problem else {}
         explore_candidate(pipeline, main, files, Languages.of(source))
     else:

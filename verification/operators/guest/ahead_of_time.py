@@ -56,11 +56,7 @@ def main(entry: str, arch: str, uses_triton: bool) -> None:
         problem = models.load(PROBLEM_FILE, "problem") if has_problem else None
         module = models.load(entry, "candidate", problem)
         problem = problem or module
-        kind = getattr(module, "ModelNew", None)
-        if kind and not hasattr(problem, "get_inputs"):
-            raise NameError("it has no get_inputs, so name its problem")
-        if kind:
-            models.construct(kind, problem, 0)(*problem.get_inputs())
+        models.construct(module.ModelNew, problem, 0)(*problem.get_inputs())
     except BaseException as error:  # No kernel has run, so code that reads their results may fail.
         report["error"] = describe(error)
     (FOLDER / "report.json").write_text(json.dumps(report), "utf-8")

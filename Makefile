@@ -3,10 +3,13 @@ BIN := .venv/bin
 # Flags for `kernelforge up`, as in: make run ARGS="--port 8600 --no-browser"
 ARGS ?=
 
-.PHONY: run test quick lint format bench gpu-check browser
+.PHONY: run extras test quick lint format bench gpu-check browser
 
 run: .venv/.base
 	@exec $(BIN)/kernelforge up $(ARGS)
+
+extras: .venv/.base
+	$(BIN)/pip install -r requirements.txt -e ".[explore,export,operators]"
 
 test: .venv/.dev browser
 	$(BIN)/pytest -n 2 --dist loadfile

@@ -12,9 +12,10 @@ from backend.explorer.options import ExploreOptions
 from backend.jobs.options import EvaluateOptions, OptimizeOptions, ProfileOptions
 from backend.llm.options import LoopOptions, ModelOptions
 from backend.training.options import DatasetOptions, OperatorOptions, TrainOptions
+from backend.tuning.options import ToolOptions, TuneOptions
 from verification.errors import InputError
 from verification.operators import options as operators
-from verification.options import Setting, check_settings, read_options
+from verification.options import Setting, check_settings, options_of, read_options
 from verification.vliw.options import VliwOptions
 from verification.wcc.options import WccOptions
 
@@ -80,6 +81,12 @@ JOB_KINDS = {
         quick=True,
         needs_task=False,
     ),
+    "tune": JobKind(
+        "backend.jobs.tune:run",
+        (TuneOptions, ToolOptions),
+        check="backend.checks:can_be_tuned",
+        needs_task=False,
+    ),
     "profile": JobKind("backend.jobs.profile:run", (ProfileOptions,), quick=True),
 }
 TASK_NAMES = f"vliw, wcc, {', '.join(operators.SHIPPED)}, or a problem's .py file"
@@ -109,6 +116,12 @@ def open_task(name: str, settings: Mapping[str, object]) -> "TaskKit":
     entry = look_up(TASKS, "task", name)
     kit: TaskKit = entry.load()(*(read_options(model, settings) for model in entry.options))
     return kit
+
+
+def task_settings(task: str, settings: Mapping[str, Setting]) -> dict[str, Setting]:
+    """Those of a job's settings that are its task's."""
+    own = {each.name for model in TASKS[task].options for each in options_of(model)}
+    return {name: value for name, value in settings.items() if name in own}
 
 
 def job_entries(kind: str, task: str, given: Mapping[str, object]) -> list[Entry]:

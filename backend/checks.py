@@ -32,6 +32,12 @@ def can_be_trained(store: Store, task: str, settings: Settings, _: Candidate | N
     Preparation(store, task, settings).warm_start()
 
 
+def can_be_tuned(store: Store, task: str, settings: Settings, _: Candidate | None) -> None:
+    from backend.tuning.plan import Plan
+
+    Plan(store, settings)
+
+
 def can_be_explored(store: Store, task: str, settings: Settings, given: Candidate | None) -> None:
     if not (settings["onnx"] or (given and given.code.strip())):
         raise InputError(f"{given.entry if given else 'the source'} is empty")

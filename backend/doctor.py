@@ -2,7 +2,7 @@
 
 import importlib.util
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Literal
@@ -11,6 +11,7 @@ from backend.explorer import python_tools
 from backend.llm.endpoint import find_endpoint
 from backend.llm.options import ModelOptions
 from backend.training.recipe import INSTALL_HINT, missing_libraries
+from backend.tuning.tools import Converter, LlamaCpp, require_libraries
 from storage.errors import StoreError
 from storage.store import Store
 from verification.cuda.gpu import find_gpu
@@ -68,7 +69,21 @@ def examine(store: Store | None = None) -> list[Finding]:
         _hip(),
         _model(),
         _training(),
+        *examine_export(),
     ]
+
+
+def examine_export() -> Iterator[Finding]:
+    checks: dict[str, tuple[Callable[[], object], str]] = {
+        "Tuning": (lambda: ", ".join(map(_with_version, require_libraries())), "tune"),
+        "llama.cpp": (lambda: ", ".join(map(str, vars(LlamaCpp.find()).values())), "tune"),
+        "Q4NX": (lambda: Converter.find().root, "that format"),
+    }
+    for name, (find, user) in checks.items():
+        try:
+            yield Finding(name, "ok", str(find()))
+        except InputError as error:
+            yield Finding(name, "absent", f"only {user} needs it", str(error))
 
 
 def _libraries() -> Finding:

@@ -14,6 +14,7 @@ from backend import submission
 from backend.llm.options import OPERATORS_URL
 from backend.processes import start_module
 from backend.training.options import OperatorOptions
+from backend.tuning.options import ToolOptions
 from dashboard import access
 from dashboard.session import open_store
 from dashboard.widgets.text import refusal_toast
@@ -58,8 +59,8 @@ def submit(
     parent_id: int | None,
 ) -> Job:
     """The second half of a double click gets the job of the first, whose run may still be here."""
-    # Only a command line can have a key sent to a URL, upload a model, or run a model's own code.
-    barred = dict.fromkeys([OPERATORS_URL, *vars(OperatorOptions())])
+    # Only a command line can have a key sent to a URL, upload a model, or run outside code.
+    barred = dict.fromkeys([OPERATORS_URL, *vars(OperatorOptions()), *vars(ToolOptions())])
     request = open_store(), kind, task, {**settings, **barred}, candidate
     with _one_at_a_time:
         return submission.active_twin(*request) or submission.submit(*request, parent_id=parent_id)

@@ -22,6 +22,7 @@ def show_app() -> None:
         st.Page("views/live.py", title="Live Optimization", icon=":material/speed:", default=True),
         st.Page("views/pac.py", title="PAC Verification", icon=":material/verified:"),
         st.Page("views/training.py", title="Training Monitor", icon=":material/model_training:"),
+        st.Page("views/models.py", title="Models", icon=":material/deployed_code:"),
         st.Page("views/telemetry.py", title="Hardware Telemetry", icon=":material/memory:"),
         st.Page("views/explorer.py", title="Compiler Explorer", icon=":material/code:"),
         st.Page("views/jobs.py", title="Jobs", icon=":material/list_alt:"),

@@ -3,10 +3,12 @@ import subprocess
 
 import pytest
 
+from backend.tuning.tools import CONVERTER, LlamaCpp
 from benchmarks.product import KERNELFORGE
 from storage.store import Store
 from tests.scripted_endpoint import ScriptedEndpoint
-from tests.tiny_model import make_tiny_model
+from tests.tiny_model import make_exportable_model, make_tiny_model
+from verification.errors import InputError
 
 # Test files run side by side, and PyTorch's threads crawl when they share their cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -20,6 +22,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("KERNELFORGE_HOME", str(tmp_path / "home"))
     monkeypatch.delenv("KERNELFORGE_DB", raising=False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # Nor a GPU: `make gpu-check` tests that.
+    monkeypatch.delenv(CONVERTER, raising=False)
     for name in [each for each in os.environ if each.startswith(MODEL_VARIABLES)]:
         monkeypatch.delenv(name)  # Nor a model that costs money.
     return tmp_path / "home"
@@ -28,6 +31,15 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     return make_tiny_model(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def exportable_model(tmp_path_factory):
+    try:
+        LlamaCpp.find()
+    except InputError as error:
+        pytest.skip(str(error))
+    return make_exportable_model(tmp_path_factory.mktemp("exportable"))
 
 
 @pytest.fixture

@@ -2,6 +2,8 @@
 
 import random
 
+from tests import small_model
+
 TEMPLATE = (
     "{% for m in messages %}{{ m.content }}{{ '<end>' if m.role == 'assistant' else '<go>' }}"
     "{% endfor %}"
@@ -11,6 +13,20 @@ TEMPLATE = (
 def make_untrained_model(folder):
     for part in _new_model(["Write a plan."]):
         part.save_pretrained(folder)
+    return folder
+
+
+def make_exportable_model(folder):
+    """Untrained, but with a real tokenizer, as llama.cpp converts only those that it knows."""
+    import torch
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+    sizes = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2, "head_dim": 16}
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 2}
+    torch.manual_seed(0)
+    config = AutoConfig.from_pretrained(small_model.NAME, **sizes, **heads)
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(small_model.NAME).save_pretrained(folder)
     return folder
 
 

@@ -5,6 +5,7 @@ from collections import deque
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
+from backend.catalog import task_settings
 from backend.evaluation import Evaluation
 from backend.jobs.context import JobContext
 from backend.jobs.errors import JobFailedError
@@ -162,7 +163,13 @@ class _Gathering:
                 {"role": "user", "content": question},
                 {"role": "assistant", "content": answer},
             ]
-            about = {"task": verdict.task, "action": kind, "level": level.name, "source": source}
+            about: dict[str, object] = {
+                "task": verdict.task,
+                "action": kind,
+                "level": level.name,
+                "source": source,
+            }
+            about["settings"] = task_settings(verdict.task, self._context.job.settings)
             self._answers.add(essence)
             level.rows.append(
                 json.dumps({"messages": messages, **about, "verdict": verdict.to_dict()}) + "\n"

@@ -1,6 +1,7 @@
 """Reads chat-format JSONL. A bad row is named by its line, before any model loads."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from verification.errors import InputError
@@ -13,11 +14,7 @@ _ROLES = ("system", "user", "assistant")
 def chats_in(text: str, name: str, action: str | None = None) -> list[Chat]:
     """With an `action`, rows that say they are for another are left out."""
     chats = []
-    # Not splitlines, which also splits at characters that JSON may hold unescaped.
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    for number, line in enumerate(lines, 1):
-        if not (line := line.removeprefix("\ufeff").strip()):
-            continue
+    for number, line in _numbered_rows(text):
         try:
             row = json.loads(line)
             chat = _chat_of(row)
@@ -30,6 +27,20 @@ def chats_in(text: str, name: str, action: str | None = None) -> list[Chat]:
     if not chats:
         raise InputError(f"{name} has no rows" + (f" for --action {action}" if action else ""))
     return chats
+
+
+def first_row(text: str) -> dict[str, Any]:
+    """Of a text that `chats_in` has read."""
+    row: dict[str, Any] = json.loads(next(_numbered_rows(text))[1])
+    return row
+
+
+def _numbered_rows(text: str) -> Iterator[tuple[int, str]]:
+    # Not splitlines, which also splits at characters that JSON may hold unescaped.
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    for number, line in enumerate(lines, 1):
+        if line := line.removeprefix("\ufeff").strip():
+            yield number, line
 
 
 def _chat_of(row: Any) -> Chat:

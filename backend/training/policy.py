@@ -11,6 +11,7 @@ import transformers
 from peft import LoraConfig, PeftModel, get_peft_model, prepare_model_for_kbit_training
 
 from backend.jobs.errors import JobFailedError
+from backend.training.chat_data import Chat
 from backend.training.recipe import Recipe
 
 _PROJECTIONS = ["q_proj", "k_proj", "v_proj", "o_proj"]
@@ -63,7 +64,12 @@ def uses_bfloat16(recipe: Recipe) -> bool:
 
 
 def generate(
-    model: Any, tokenizer: Any, prompts: Sequence[str], max_tokens: int, *, greedy: bool = False
+    model: Any,
+    tokenizer: Any,
+    prompts: Sequence[str | Chat],
+    max_tokens: int,
+    *,
+    greedy: bool = False,
 ) -> list[str]:
     """Sampled as GRPO samples, whatever the model's own defaults."""
     sampling = {
@@ -77,7 +83,7 @@ def generate(
     texts = []
     for start in range(0, len(prompts), _SAMPLES_AT_ONCE):
         chats = [
-            [{"role": "user", "content": each}]
+            [{"role": "user", "content": each}] if isinstance(each, str) else each
             for each in prompts[start : start + _SAMPLES_AT_ONCE]
         ]
         inputs = tokenizer.apply_chat_template(

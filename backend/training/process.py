@@ -3,8 +3,10 @@
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any, cast
 
 from backend.jobs.errors import JobFailedError
@@ -23,21 +25,27 @@ class _Remote:
 
 
 def train(orders: Orders, call_supervisor: Callable[..., Any]) -> None:
-    log_path = orders.folder.path / LOG
+    with logged_to(orders.folder.path / LOG, "the trainer"):
+        from backend.training.trainer import Training
+
+        Training(orders, cast(Supervisor, _Remote(call_supervisor))).run()
+
+
+@contextmanager
+def logged_to(log_path: Path, worker: str) -> Iterator[None]:
+    """For a process that does nothing but work with a model."""
     with log_path.open("a") as log:  # The libraries print much, and a command's output may be JSON.
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.update(driver_environment())  # With several GPUs, the trainer would use them all.
     try:
-        from backend.training.trainer import Training
-
-        Training(orders, cast(Supervisor, _Remote(call_supervisor))).run()
+        yield
     except JobFailedError:
         raise
     except Exception as error:  # Not every library's errors can be pickled.
         traceback.print_exc()
         said = " ".join(str(error).split())[:300]
         raise JobFailedError(
-            f"the trainer failed with {type(error).__name__}: {said}; see {log_path}"
+            f"{worker} failed with {type(error).__name__}: {said}; see {log_path}"
         ) from None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 import streamlit as st
 
-from backend.catalog import TASKS
+from backend.catalog import task_settings
 from backend.records import hints_of, profile_of, verdict_of
 from dashboard import access, actions
 from dashboard.chart import live_chart
@@ -14,7 +14,6 @@ from dashboard.telemetry.roofline import WORK, roofline_figure
 from dashboard.widgets.text import literal
 from storage.records import Job, StoredCandidate
 from verification.device_code.names import short_name
-from verification.options import options_of
 from verification.profiles.profile import Profile
 from verification.verdict import Verdict
 
@@ -41,9 +40,7 @@ _COLUMNS = {
 
 def show_profile_buttons(stored: StoredCandidate) -> None:
     made_by, allowed = open_store().jobs.get(stored.job_id), access.may_act()
-    own = {each.name for model in TASKS[made_by.task].options for each in options_of(model)}
-    settings = {name: value for name, value in made_by.settings.items() if name in own}
-    settings["candidate"] = stored.id
+    settings = task_settings(made_by.task, made_by.settings) | {"candidate": stored.id}
     if st.button("Profile", icon=":material/query_stats:", type="primary", disabled=not allowed):
         actions.submit("profile", made_by.task, settings, None, None)
         st.rerun()

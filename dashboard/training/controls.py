@@ -23,7 +23,9 @@ _SCOPE = "train"
 def choose_runs(task: str) -> list[Run]:
     """Those in the URL, or else the newest. The first is shown in full."""
     runs = {
-        each.name: each for each in open_store().runs.newest(_OFFERED_RUNS) if each.task == task
+        each.name: each
+        for each in open_store().runs.newest(_OFFERED_RUNS)
+        if each.task in (task, "")
     }
     if not runs:
         return []

@@ -12,7 +12,7 @@ from dashboard.training import figures
 from dashboard.training.details import show_card, show_completions
 from dashboard.widgets.log import show_log
 from dashboard.widgets.text import literal
-from storage.records import Job, Stage, Step
+from storage.records import Job, Run, Stage, Step
 from verification.task import Objective
 
 _METRICS = (
@@ -44,6 +44,9 @@ def show_runs(names: Sequence[str], objective: Objective) -> None:
     run, job = runs[0], store.jobs.get(runs[0].job_id)
     own, grpo = table[table["run"] == run.name], table[table["stage"] == Stage.GRPO]
 
+    if job.kind == "tune":
+        _show_supervised(run, job, table)
+        return
     _show_headline(own, job)
     if warning := warning_about(steps[run.name]):
         st.warning(warning, icon=":material/trending_flat:")
@@ -81,6 +84,23 @@ def show_runs(names: Sequence[str], objective: Objective) -> None:
     left, right = st.columns([11, 10], gap="large")
     with left:
         show_completions(run, steps[run.name])
+    with right:
+        show_card(run, own)
+        show_log(job.id)
+
+
+def _show_supervised(run: Run, job: Job, table: pd.DataFrame) -> None:
+    steps = table[table["stage"] == Stage.WARM_START]
+    own = steps[steps["run"] == run.name]
+    losses = figures.smoothed(own["loss"]).dropna()
+    with st.container(key="headline"):
+        st.metric("Loss now, smoothed", f"{losses.iloc[-1]:.3f}" if len(losses) else None)
+    st.progress(job.progress, literal(f"Job {job.id} is {job.state}. {job.message}"))
+    left, right = st.columns([11, 10], gap="large")
+    with left, st.container(key="short_chart"):
+        live_chart(
+            figures.metric_figure(steps, "loss", "loss"), key=f"sft_{run.id}", description="Loss"
+        )
     with right:
         show_card(run, own)
         show_log(job.id)

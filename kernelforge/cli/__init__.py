@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from kernelforge.cli import doctor, evaluate, explore, jobs, loop, serve, training, work
+from kernelforge.cli import doctor, evaluate, explore, jobs, loop, serve, training, tune, work
 from kernelforge.cli.output import ExitCode
 from storage.errors import StoreError
 from verification.errors import InputError
@@ -24,6 +24,7 @@ app.command("optimize")(work.optimize)
 app.command("loop")(loop.loop)
 app.command("dataset")(training.dataset)
 app.command("train")(training.train)
+app.command("tune")(tune.tune)
 app.command("explore")(explore.explore)
 app.command("baselines")(work.baselines)
 app.command("doctor")(doctor.doctor)

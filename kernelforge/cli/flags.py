@@ -42,7 +42,7 @@ def as_operators(settings: Mapping[str, object]) -> dict[str, object]:
     """A URL on a command line may get a key. A folder must mean the same to a worker elsewhere."""
     folders = {
         name: os.path.abspath(path)  # noqa: PTH100 (links stay as they are)
-        for name in ("model", "adapter")
+        for name in ("model", "adapter", "base", "llama_cpp", "converter")
         if isinstance(path := settings.get(name), str)
         and not settings.get("base_url")
         and os.path.isdir(path)  # noqa: PTH112

@@ -1,0 +1,103 @@
+"""A tuned model's folder. A stage counts only once its files are whole and it has a record."""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from storage.files import write_whole
+from verification.errors import InputError
+
+REPORT = "tune-report.json"
+
+
+@dataclass(frozen=True)
+class Finished:
+    key: str
+    """A hash of all that went into the stage."""
+    seconds: float
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    outputs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Each file's `bytes` and `sha256`, by its path in the folder."""
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    path: Path
+
+    @property
+    def unfinished(self) -> Path:
+        """Where a stage writes."""
+        return self.path / "unfinished"
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        self.path.mkdir(parents=True, exist_ok=True)
+        with (self.path / "lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"another job is tuning {self.path.name}") from None
+            try:
+                yield
+            finally:
+                shutil.rmtree(self.unfinished, ignore_errors=True)
+
+    def recorded(self, stage: str) -> Finished | None:
+        try:
+            return Finished(**json.loads(self._record(stage).read_text("utf-8")))
+        except (OSError, ValueError, TypeError):
+            return None
+
+    def finished(self, stage: str, key: str) -> Finished | None:
+        """None unless it had these inputs, and its files are still as it left them."""
+        done = self.recorded(stage)
+        if done is None or done.key != key:
+            return None
+        is_whole = all(_describe(self.path / name) == known for name, known in done.outputs.items())
+        return done if is_whole else None
+
+    def begin(self, stage: str) -> Path:
+        for outdated in (self._record(stage), self.path / REPORT):
+            outdated.unlink(missing_ok=True)
+        shutil.rmtree(self.unfinished, ignore_errors=True)
+        self.unfinished.mkdir()
+        return self.unfinished
+
+    def seal(self, stage: str, key: str, seconds: float, facts: Mapping[str, Any]) -> Finished:
+        """Move what it wrote into place."""
+        outputs = {}
+        for file in sorted(filter(Path.is_file, self.unfinished.rglob("*"))):
+            with file.open(
+                "rb"
+            ) as opened:  # Or a power cut could leave the name without the bytes.
+                os.fsync(opened.fileno())
+            outputs[file.relative_to(self.unfinished).as_posix()] = _describe(file)
+        for written in self.unfinished.iterdir():
+            shutil.rmtree(self.path / written.name, ignore_errors=True)
+            written.replace(self.path / written.name)
+        done = Finished(key, round(seconds, 1), facts, outputs)
+        write_whole(self._record(stage), json.dumps(asdict(done)).encode(), self.path)
+        return done
+
+    def _record(self, stage: str) -> Path:
+        return self.path / "stages" / f"{stage}.json"
+
+
+def key_of(*inputs: object) -> str:
+    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _describe(path: Path) -> dict[str, Any]:
+    return {"bytes": path.stat().st_size, "sha256": sha256_of(path)} if path.is_file() else {}

@@ -1,0 +1,150 @@
+"""One export: its lineage, its stages, its probes and its files."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from backend.tuning.folder import REPORT
+from backend.tuning.report import (
+    SIDES,
+    TITLES,
+    describe_attempt,
+    monitor_name,
+    report_of,
+    serving_commands,
+)
+from dashboard import access, actions
+from dashboard.chart import live_chart
+from dashboard.models.figures import timings_figure
+from dashboard.models.files import megabytes, zipped
+from dashboard.session import open_store
+from dashboard.widgets.log import show_log
+from dashboard.widgets.text import literal, state_badge
+from storage.records import Job
+
+Report = Mapping[str, Any]
+
+_LONGEST_QUESTION = 400
+
+
+def show_export(job_id: int) -> None:
+    store = open_store()
+    job, report = store.jobs.get(job_id), report_of(store, job_id)
+    left, right = st.columns([11, 10], gap="large")
+    with left:
+        _show_headline(job, report)
+        if report:
+            seconds = {TITLES[name]: report["timings"].get(name) for name in report["stages"]}
+            figure = timings_figure(pd.DataFrame(seconds.items(), columns=["stage", "seconds"]))
+            with st.container(key="shortest_chart"):
+                live_chart(figure, key=f"timings_{job.id}", description="Stage timings")
+    with right:
+        if report:
+            st.text(_lineage(report))
+            _show_checks(report)
+            _show_files(job, report)
+    for probe in report["probes"] if report else ():
+        _show_probe(probe)
+    show_log(job.id)
+
+
+def _show_headline(job: Job, report: Report | None) -> None:
+    gguf = report and report["gguf"]
+    size = megabytes(report["outputs"][gguf["file"]]["bytes"]) if report and gguf else None
+    with st.container(horizontal=True, vertical_alignment="center"):
+        with st.container(key="headline"):
+            st.metric(literal(f"{job.settings['name']}, as {job.settings['quant']}"), size)
+        if report and report["epochs"]:
+            run = {"run": monitor_name(report["name"])}
+            st.page_link(
+                "views/training.py",
+                label="Its loss",
+                icon=":material/show_chart:",
+                query_params=run,
+            )
+        if job.state.resumable:
+            st.button(
+                "Go on", disabled=not access.may_act(), on_click=actions.resume, args=(job.id,)
+            )
+    if job.state.active:
+        st.progress(job.progress, literal(f"Job {job.id} is {job.state}: {job.message}"))
+    elif job.state.resumable:
+        st.warning(literal(f"Job {job.id} {job.state}: {job.message}"))
+
+
+def _lineage(report: Report) -> str:
+    rows = (report["data_check"] or {}).get("rows")
+    trained = f"{report['epochs']} epochs on {report['data']}" + (
+        f", {rows:,} rows" if rows else ""
+    )
+    adapter = "/".join(Path(report["adapter"]).parts[-2:]) if report["adapter"] else None
+    made = [TITLES[name] for name in ("f16", "q4nx") if name in report["timings"]]
+    made[1:1] = [report["gguf"]["type"]] if report["gguf"] else []
+    steps = [report["base"], f"the adapter {adapter}" if adapter else trained, ", ".join(made)]
+    return "\n→ ".join(filter(None, steps))
+
+
+def _show_checks(report: Report) -> None:
+    said = []
+    if cut := (report["data_check"] or {}).get("cut_off"):
+        said.append(f"{cut:,} rows are longer than the limit, and were cut off.")
+    if report["gguf"]:
+        types = ", ".join(
+            f"{count} {name}" for name, count in report["gguf"]["tensor_types"].items()
+        )
+        said.append(f"The {report['gguf']['type']} file holds these tensors: {types}.")
+    if report["q4nx"]:
+        said += [*map(describe_attempt, report["q4nx"]["attempts"]), report["q4nx"]["note"]]
+    st.caption(literal(" ".join(said)))
+
+
+def _show_files(job: Job, report: Report) -> None:
+    """A folder comes as one archive."""
+    sizes: dict[str, int] = {}
+    for name, file in report["outputs"].items():
+        top = name.partition("/")[0]
+        sizes[top] = sizes.get(top, 0) + file["bytes"]
+    with st.container(horizontal=True, gap="xsmall"):
+        for name, size in sizes.items():
+            path = Path(report["folder"], name)
+            read, saved_as = (
+                (partial(zipped, path), f"{report['name']}-{name}.zip")
+                if path.is_dir()
+                else (path.read_bytes, name)
+            )
+            _download(f"{name}, {megabytes(size)}", read, saved_as, is_here=path.exists())
+        _download(
+            REPORT,
+            partial(open_store().artifacts.read_of_job, job.id, REPORT),
+            REPORT,
+            is_here=True,
+        )
+    if report["gguf"]:
+        st.code("\n".join(serving_commands(report)), "bash", wrap_lines=True)
+
+
+def _download(label: str, read: Any, name: str, *, is_here: bool) -> None:
+    kind, icon = "application/octet-stream", ":material/download:"
+    st.download_button(
+        literal(label), read, name, kind, icon=icon, on_click="ignore", disabled=not is_here
+    )
+
+
+def _show_probe(probe: Report) -> None:
+    question = probe["question"]
+    st.text(question if len(question) <= _LONGEST_QUESTION else question[:_LONGEST_QUESTION] + " …")
+    for column, (side, title) in zip(
+        st.columns(len(SIDES), border=True), SIDES.items(), strict=True
+    ):
+        with column:
+            st.markdown(f"**{title}**")
+            if answer := probe.get(side):
+                if "status" in answer:
+                    state_badge(answer["status"])
+                    st.caption(literal(answer["message"].partition(". None of")[0]))
+                tall = len(answer["text"]) > 600
+                st.code(answer["text"], None, wrap_lines=True, height=220 if tall else None)

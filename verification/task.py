@@ -41,7 +41,7 @@ class Objective:
         return None if value is None else float(value)
 
     def format(self, value: float) -> str:
-        return f"{value:,.12g} {self.unit}"
+        return f"{value:,.12g} {self.unit}".replace(" %", "%")
 
     def summarize(self, verdict: Verdict) -> str:
         value = self.of(verdict)

@@ -22,7 +22,7 @@ def test_an_uploaded_problem_is_judged_and_timed(page, serve, warm_home, tmp_pat
         editor(page).fill(candidate(CPP, "return relu(x)"))
         button(page, "Evaluate").click()
         expect(verdict(page)).to_contain_text("over torch.compile", timeout=240_000)
-        expect(headline(page)).to_contain_text("of eager's time")
+        expect(headline(page)).to_contain_text("% of eager")
         page.get_by_text("fast_p", exact=True).click()
         expect(page.get_by_role("figure", name="fast_p")).to_contain_text("of 1 problems")
 

@@ -31,7 +31,7 @@ class OperatorTask:
     cache: Path
     name: str = TASK
     # Unlike a time, this share is measured beside its baseline, and so survives a busy machine.
-    objective: Objective = Objective("relative_time", "% of eager's time", 100, None)  # noqa: RUF009
+    objective: Objective = Objective("relative_time", "% of eager", 100, None)  # noqa: RUF009
 
     @cached_property
     def problem(self) -> Problem:

@@ -12,7 +12,7 @@ from verification.cuda.toolchain import ToolchainError
 from verification.device_code.nvidia import entries_in
 from verification.operators import machine
 from verification.operators.device_code import package_folder, plan_compile
-from verification.operators.extensions import source_of
+from verification.operators.extensions import device_request, source_of
 from verification.operators.languages import Languages, is_hip
 from verification.operators.problem import PROBLEM_FILE, Problem
 from verification.operators.resources import REPORT, triton_report
@@ -62,8 +62,8 @@ def explore_candidate(pipeline: Pipeline, main: str, files: Files, languages: La
         name = pipeline.name_for(f".{kernel['stem']}{'.s' if pipeline.target.is_amd else '.ptx'}")
         _finish(pipeline, name, made[name], main, kernel["shared_bytes"])
     for number, request in enumerate(report["extensions"], 1):
-        if source_of(request, "cuda"):
-            _compile_extension(pipeline, number, request, files)
+        if for_gpu := device_request(request):
+            _compile_extension(pipeline, number, for_gpu, files)
 
 
 def _compile_extension(pipeline: Pipeline, number: int, request: Any, files: Files) -> None:

@@ -30,6 +30,7 @@ of `Model`. {language}
 - PyTorch may do a part of the work, but the output must depend on what your kernels write.
 - Every output's shape, dtype and values are checked on fresh inputs of varied sign and magnitude, \
 in the timed calls too. Weights that start as constants are varied after your constructor has run.
+- The newest Triton has no block pointers.
 - Memory from `torch.empty` holds NaN. All work must be done when `forward` returns.
 
 ## What counts

@@ -68,6 +68,7 @@ def _evaluate_folder(
 ) -> ExitCode:
     """A problem with no candidate, or none that could be judged, still counts among all."""
     job_settings("evaluate", "operator", settings)
+    suite.refuse_unknown_sizes([*map(str, suite.problems_in(problems))], settings)
     if plot:
         check_writable(plot, "--plot")
     results, codes = list[dict[str, Any]](), [ExitCode.SUCCESS]

@@ -59,6 +59,8 @@ def loop(
         raise InputError(
             "--from needs exactly one problem" if start else "--problem names no problem"
         )
+    if problems[1:]:
+        suite.refuse_unknown_sizes([each for each in problems if each not in faults], settings)
     store = Store.from_environment()
     folder = LoopFolder(output, store)
     resumed = folder.earlier_jobs() if resume else {}

@@ -39,6 +39,15 @@ def with_own_sizes(problem: str, settings: Mapping[str, object]) -> dict[str, ob
     return {**settings, "set": ",".join(own) or None}
 
 
+def refuse_unknown_sizes(problems: Sequence[str], settings: Mapping[str, object]) -> None:
+    asked = sizes_in(read_options(ProblemSource, settings).set)
+    taken = (
+        with_own_sizes(each, settings)["set"] for each in problems if each not in ("vliw", "wcc")
+    )
+    if unknown := asked.keys() - {name for each in taken for name in sizes_in(str(each or ""))}:
+        raise InputError(f"no problem has a constant {min(unknown)} to set")
+
+
 def fast_p_of(standings: Sequence[Standing]) -> dict[str, float]:
     return {f"{p:g}": fast_p(standings, p) for p in THRESHOLDS}
 

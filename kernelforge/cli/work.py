@@ -27,6 +27,7 @@ _NO_PART_OF_TIMING = {
     "level",
     "replay",
     "arch",
+    "inputs",
     "verify_seconds",
     "rtol",
     "atol",

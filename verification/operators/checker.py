@@ -4,8 +4,10 @@ import time
 from collections.abc import Callable, Sequence
 from itertools import count
 
+import numpy as np
+
 from verification.operators.arrays import Tensor
-from verification.operators.compare import Comparison, is_finite, mismatch_in_form
+from verification.operators.compare import FEW_VALUES, Comparison, is_finite, mismatch_in_form
 from verification.operators.contender import Contender, UnjudgedError
 from verification.operators.options import ProblemOptions
 from verification.operators.partner import Call, Purpose
@@ -30,6 +32,7 @@ _CORNERS = (
 )
 # Rounding differs too much out here to compare values, but an overflow shows.
 _HUGE = Variation(True, 100)
+_SABOTAGE_TRIALS, _SCALE_DRAWS = 12, 8
 _OWN_KERNEL = "Write one in Triton, or in CUDA, HIP or C++ with load_inline"
 
 
@@ -42,11 +45,12 @@ class Checker:
         self.comparison = Comparison(options.rtol, options.atol)
         self.warnings: list[str] = []
         self.calls = 0
-        self._is_constant = False
+        self._needs_no_work = False
 
     def check_corners(self) -> None:
         samples = [self._draw(f"corner {each}", each) for each in _CORNERS[:2]]
         self._examine_problem(*samples)
+        self._settle_weights(samples[0])
         for sample in samples:
             self.check(sample)
         for variation in _CORNERS[2:]:
@@ -74,20 +78,21 @@ class Checker:
         return number
 
     def check_own_work(self) -> None:
-        """With what its kernels write spoilt, its output must go wrong."""
-        sample = self._draw("sabotage", _SIGNED)
-        try:
-            outputs = self._contender.outputs_of(self._call(sample, "sabotage"), sample.outputs)
-        except RejectedError as error:
-            if not self._contender.partner.is_running:
-                raise UnjudgedError(
-                    f"it ended when its kernels' writes were spoilt: {error}"
-                ) from None
-            return
-        if not (self._is_constant or self._differ(outputs, sample)):
+        """With what its kernels write spoilt, its output must go wrong. Noise can be lucky."""
+        for trial in range(0 if self._needs_no_work else _SABOTAGE_TRIALS):
+            sample = self._draw(f"sabotage {trial}", _SIGNED)
+            try:
+                outputs = self._contender.outputs_of(self._call(sample, "sabotage"), sample.outputs)
+            except RejectedError as error:
+                if not self._contender.partner.is_running:
+                    raise UnjudgedError(f"it ended when its writes were spoilt: {error}") from None
+                return
+            if self._differ(outputs, sample) and not self._is_excused(outputs, sample):
+                return
+        if not self._needs_no_work:
             message = (
                 "its output does not depend on what its own kernels write: it stays right when "
-                "that is spoilt. Copying PyTorch's result, or calling it from C++, does not count"
+                "that is spoilt. Copies, constants, and calls of PyTorch from C++ do not count"
             )
             raise RejectedError(Status.INCORRECT, message)
 
@@ -96,7 +101,8 @@ class Checker:
         outputs = self._contender.outputs_of(call, sample.outputs)
         if purpose != "time":
             self._contender.partner.go_on()  # Its compiler may be at work.
-        if mismatch := self.comparison.mismatch(outputs, sample.outputs):
+        mismatch = self.comparison.mismatch(outputs, sample.outputs)
+        if mismatch and not self._is_excused(outputs, sample):
             when = "in a timed call" if purpose == "time" else f"on inputs {sample.variation}"
             facts = mismatch.facts | {"call": self.calls, "inputs": str(sample.variation)}
             raise RejectedError(Status.INCORRECT, f"{when}, {mismatch.message}", facts)
@@ -105,20 +111,52 @@ class Checker:
             raise RejectedError(Status.INCORRECT, message)
         return call
 
+    def _is_excused(self, outputs: Sequence[Tensor], sample: Sample) -> bool:
+        """The reference rounds too, and a kernel is not to blame for being more exact."""
+        exact = self._reference.exact_outputs_for(sample.inputs) or sample.outputs
+        if [each.layout.shape for each in exact] != [each.layout.shape for each in outputs]:
+            return False
+        has_few = any(each.layout.elements <= FEW_VALUES for each in outputs)
+        others = [
+            self._draw(f"scale {n}", sample.variation).outputs
+            for n in range(_SCALE_DRAWS * has_few)
+        ]
+        with np.errstate(all="ignore"):
+            return self._apart().is_near_exact(outputs, sample.outputs, exact, others)
+
+    def _settle_weights(self, sample: Sample) -> None:
+        """Weights of the same name may be laid out otherwise on purpose, as by a transpose."""
+        if self._contender.has_replaced_weights:
+            outputs = self._contender.outputs_of(self._call(sample, "check"), sample.outputs)
+            if self._differ(outputs, sample) and not self._is_excused(outputs, sample):
+                self._contender.construct(self._seed, replaces=False)
+                outputs = self._contender.outputs_of(self._call(sample, "check"), sample.outputs)
+                if self._differ(outputs, sample) and not self._is_excused(outputs, sample):
+                    self._contender.construct(self._seed)
+
     def _examine_problem(self, first: Sample, second: Sample) -> None:
         if self._differ(self._reference.outputs_for(first.inputs), first):
-            raise ProblemError("the problem's Model gives different outputs for the same inputs")
+            raise ProblemError(
+                "the problem's Model gives different outputs for the same inputs; "
+                "take its dropout or other chance out"
+            )
         others = (second, self._draw("another", _CORNERS[2]))
-        self._is_constant = not any(self._differ(first.outputs, each) for each in others)
-        if self._is_constant:
+        is_constant = not any(self._differ(first.outputs, each) for each in others)
+        if is_constant:
             self.warnings.append("The problem's output ignores its input, so passing says little")
+        given = [each.content for each in second.inputs.tensors]
+        is_copy = second.variation.signed and all(each.content in given for each in second.outputs)
+        self._needs_no_work = is_constant or is_copy
         if not is_finite(first.outputs):
             self.warnings.append("The problem's own output is not finite")
 
     def _differ(self, outputs: Sequence[Tensor], sample: Sample) -> bool:
         forms = ([each.layout for each in side] for side in (outputs, sample.outputs))
-        apart = Comparison(self._options.rtol, self._options.atol)  # It is not for the figures.
-        return bool(mismatch_in_form(*forms) or apart.mismatch(outputs, sample.outputs))
+        return bool(mismatch_in_form(*forms) or self._apart().mismatch(outputs, sample.outputs))
+
+    def _apart(self) -> Comparison:
+        """One that adds nothing to the figures."""
+        return Comparison(self._options.rtol, self._options.atol)
 
     def _call(self, sample: Sample, purpose: Purpose) -> Call:
         self.calls += 1

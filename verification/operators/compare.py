@@ -21,7 +21,9 @@ TOLERANCES = {
 }
 """Whole numbers and truth values must be equal."""
 
-_MASKING = 0.99e9
+FEW_VALUES = 16
+
+_MASKING, _OWN_ERRORS = 0.99e9, 2
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,36 @@ class Comparison:
             ]
         return next(filter(None, found), None)
 
-    def _compare(self, place: int, actual: Tensor, expected: Tensor) -> Mismatch | None:
+    def is_near_exact(
+        self,
+        actual: Sequence[Tensor],
+        rounded: Sequence[Tensor],
+        exact: Sequence[Tensor],
+        others: Sequence[Sequence[Tensor]],
+    ) -> bool:
+        """Whether it is as near to the result in double precision as the reference itself, nearly.
+
+        A few values have no scale of their own, so they take that of `others`, from like inputs.
+        """
+        for place, (got, usual, true) in enumerate(zip(actual, rounded, exact, strict=True)):
+            own_error, scale = np.abs(_widened(usual) - _widened(true)), 0.0
+            if got.layout.elements <= FEW_VALUES and others:
+                scale = _scale_of(
+                    np.concatenate([_widened(each[place]).ravel() for each in others])
+                )
+            leeway = _OWN_ERRORS * float(own_error[np.isfinite(own_error)].max(initial=0))
+            if self._compare(place, got, true, leeway, scale):
+                return False
+        return True
+
+    def _compare(
+        self,
+        place: int,
+        actual: Tensor,
+        expected: Tensor,
+        leeway: float = 0,
+        least_scale: float = 0,
+    ) -> Mismatch | None:
         got, wanted = _widened(actual), _widened(expected)
         difference, is_real = np.abs(got - wanted), np.isfinite(wanted)
         counted = difference[np.isfinite(difference)]
@@ -84,11 +115,13 @@ class Comparison:
         self._has_nan |= bool(np.isnan(got).any())
         self._has_inf |= bool(np.isinf(got).any())
 
-        if (usual := TOLERANCES.get(expected.layout.dtype)) is None:
+        if (usual := TOLERANCES.get(actual.layout.dtype)) is None:
             allowed, is_right = np.zeros_like(difference), actual.values == expected.values
         else:
             rtol, atol = (usual if each is None else each for each in (self._rtol, self._atol))
-            allowed = rtol * np.abs(wanted) + atol * _scale_of(wanted[is_real])
+            allowed = (
+                rtol * np.abs(wanted) + atol * max(_scale_of(wanted[is_real]), least_scale) + leeway
+            )
             is_right = np.where(
                 is_real, difference <= allowed, (got == wanted) | (np.isnan(got) & np.isnan(wanted))
             )

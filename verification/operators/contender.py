@@ -16,7 +16,7 @@ from verification.operators import resources
 from verification.operators.arrays import Tensor
 from verification.operators.compare import mismatch_in_form
 from verification.operators.device_code import compile_device_code
-from verification.operators.extensions import build_extension
+from verification.operators.extensions import build_extension, device_request
 from verification.operators.languages import Languages
 from verification.operators.machine import grants_for
 from verification.operators.options import ProblemOptions
@@ -51,7 +51,7 @@ class Contender:
         self.arch = gpu.target if gpu else self.languages.target_for(options.arch)
         self.kernels: list[dict[str, Any]] = []
         self.extensions = self.unrunnable_extensions = 0
-        self._has_run = False
+        self._has_run = self.has_replaced_weights = False
         self._libraries = Path(
             cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kernelforge-"))
         )
@@ -73,9 +73,11 @@ class Contender:
                 seconds=0.8 * self._options.call_seconds,
             )
 
-    def construct(self, seed: int) -> None:
+    def construct(self, seed: int, *, replaces: bool = True) -> None:
+        """`replaces` says whether its own weights give way to others of the same name."""
         with self.blamed(Status.BUILD_ERROR):
-            self.partner.ask("construct", seed=derived(seed, "weights"))
+            answer = self.partner.ask("construct", seed=derived(seed, "weights"), replaces=replaces)
+        self.has_replaced_weights = bool(answer.get("replaced"))
 
     def call(self, inputs: Inputs, purpose: Purpose) -> Call:
         # On a GPU, the first call is where Triton compiles and tunes.
@@ -136,7 +138,8 @@ class Contender:
                 f"load_inline takes a plain name, and at most {_MOST_EXTENSIONS} calls"
             )
         seconds = self._options.compile_seconds
-        if request.get("cuda_sources") and self.arch in TARGETS and not self._gpu:
+        if (for_gpu := device_request(request)) and not self._gpu:
+            request = dict(for_gpu)
             kernels, code = compile_device_code(
                 request, self._files, self.arch, seconds, self._cache
             )

@@ -40,6 +40,13 @@ _HOST_TORCH = """#pragma push_macro("__HIPCC__")
 #pragma pop_macro("__HIP_DEVICE_COMPILE__")
 """
 
+# The real one needs the headers of cuBLAS and cuSPARSE, where most kernels want only their stream.
+_LIGHT_CONTEXT = """#include <c10/cuda/CUDAException.h>
+#include <c10/cuda/CUDAStream.h>
+#define AT_CUDA_CHECK C10_CUDA_CHECK
+namespace at::cuda { cudaDeviceProp* getCurrentDeviceProperties(); }
+"""
+
 
 @dataclass(frozen=True)
 class DeviceCompile:
@@ -61,14 +68,16 @@ def plan_compile(request: Request, arch: str, made: str) -> DeviceCompile:
     folders = [headers, headers / "torch/csrc/api/include", Path(sysconfig.get_path("include"))]
     folders += [each / "include" for each in hipkittens()]
     asked = filter(_KEPT_FLAG.fullmatch, map(str, request.get("extra_cuda_cflags") or ()))
-    flags = [*(f"-I{each}" for each in folders), "-I.", "-DTORCH_EXTENSION_NAME=extension", *asked]
+    flags = ["-I.", *(f"-I{each}" for each in folders), "-DTORCH_EXTENSION_NAME=extension", *asked]
     flags += ["-std=c++20"] * (not any(each.startswith("-std") for each in flags))
     readable = [*python_paths(), *folders, *map(Path, COMPILER_PATHS)]
     if not request.get("no_implicit_headers"):
         source = (_HIP_PRELUDE if is_amd else _CUDA_PRELUDE) + source
     if is_amd:
         clang, own, paths = find_hip_compiler()
-        host = _HOST_TORCH.format(header="extension" if "torch/extension.h" in source else "types")
+        host = _HOST_TORCH.format(
+            header="extension" if re.search("torch/extension.h|PYBIND11", source) else "types"
+        )
         flags = [each.replace("--use_fast_math", "-ffast-math") for each in flags]
         target = "-x", "hip", f"--offload-arch={arch}", "--offload-device-only", "-S", "-O3"
         arguments = [*target, "-gline-tables-only", *own, *flags, "hip.hip", "-o", made]
@@ -78,9 +87,11 @@ def plan_compile(request: Request, arch: str, made: str) -> DeviceCompile:
     specific = "a" * (arch == "sm_90" and "wgmma" in source)
     own = ["--expt-relaxed-constexpr", "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", "-lineinfo"]
     arguments = ["-ptx", f"-arch={arch}{specific}", *own, *flags, "cuda.cu", "-o", made]
-    paths = readable + toolchain.paths
+    paths, files = readable + toolchain.paths, {"cuda.cu": source}
+    if not (toolchain.include / "cusparse.h").exists():
+        files["ATen/cuda/CUDAContext.h"] = _LIGHT_CONTEXT
     return DeviceCompile(
-        toolchain.nvcc, arguments, {"cuda.cu": source}, "cuda.cu", made, paths, toolchain.versions
+        toolchain.nvcc, arguments, files, "cuda.cu", made, paths, toolchain.versions
     )
 
 

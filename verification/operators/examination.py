@@ -76,6 +76,8 @@ class Examination:
                 ), CORRECT_REWARD
             result = self._race(checker, seed)
         self._measured |= result.metrics
+        if result.is_coarse:
+            self.notes.append("The call is too short to time well, so its time is an upper bound")
         self.log.passed(str(result))
         return str(result), CORRECT_REWARD if self._is_impossible(result) else result.reward
 
@@ -106,6 +108,8 @@ class Examination:
         self.contender.read_triton_report()
         self.pac = statement_after(passed, self._options.delta)
         self.notes += checker.warnings
+        if self._options.inputs != "varied":
+            self.notes.append("Signs and magnitudes were not varied")
 
     def _race(self, checker: Checker, seed: int) -> Race:
         options, with_compiled = self._options, self._options.against == "both"

@@ -50,6 +50,8 @@ def build_extension(
         raise ToolchainError("g++ is missing. Install it: apt install g++")
     if request.get("cuda_sources") and gpu and not gpu.amd_target:
         find_toolchain()
+    is_hip_as_cpp = gpu and gpu.amd_target and device_request(request) not in (None, request)
+    compiler = {"CXX": shutil.which("hipcc") or "/opt/rocm/bin/hipcc"} if is_hip_as_cpp else {}
     grants, limits = grants_for(gpu), limits_for(seconds)
     headers = {name: text for name, text in files.items() if not name.endswith(".py")}
     included = [
@@ -67,7 +69,7 @@ def build_extension(
             grants.readable,
             limits,
             collect=["built/*.so", _LOG],
-            environment=grants.environment,
+            environment={**grants.environment, **compiler},
         )
         log = outcome.files.get(_LOG, b"").decode(errors="replace") or outcome.output
         if outcome.exit_code == _TOOLS_BROKEN:
@@ -85,6 +87,17 @@ def build_extension(
         gpu and gpu.name,
     ]
     return cache.entry(key, make) / _LIBRARY
+
+
+def device_request(request: Request) -> Request | None:
+    """HIP is often given as C++, for hipcc to compile. None if it has no device code."""
+    if request.get("cuda_sources"):
+        return request
+    as_hip = {
+        "cuda_sources": source_of(request, "cpp"),
+        "extra_cuda_cflags": request.get("extra_cflags"),
+    }
+    return {**request, **as_hip} if "__global__" in source_of(request, "cpp") else None
 
 
 def source_of(request: Request, kind: str) -> str:

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from verification.candidate import Candidate
 
 _TRITON = re.compile(r"^\s*(?:import|from)\s+triton\b", re.MULTILINE)
-_GPU_CODE = re.compile(r"\b__global__\b")
+_GPU_CODE = re.compile(
+    r"\b__global__\b|\bcuda_sources\s*=\s*(?!\s|None|\[\]|''[^']|\"\"[^\"])"
+    r"|\b(?:cublas|hipblas|rocblas|cudnn)[A-Z_]|\b(?:cub|thrust|cutlass)::"
+)
 _HIP = re.compile(r"\bhip/hip_|\bhipLaunchKernel|\b__builtin_amdgcn|\bkittens\.cuh")
 
 

@@ -22,6 +22,7 @@ REPORTED = ("max_diff", "mean_diff", "has_nan", "has_inf", "ref_time_ms", "new_t
 """Every verdict has these metrics, as null where they were not measured."""
 
 _DEVICES = {"auto": "GPU if there is one", "gpu": "GPU", "cpu": "CPU"}
+_INPUTS = {"varied": "Varied", "as_drawn": "As the problem draws them"}
 _RIVALS = {"both": "Eager and torch.compile", "eager": "Eager only"}
 
 
@@ -66,6 +67,7 @@ class ProblemOptions(ProblemSource):
         1.0, "How long to draw random inputs for.", above=0, below=86_400
     )
     time_seconds: float = option(3.0, "How long to time for.", above=0, below=86_400)
+    inputs: str = choice("varied", "Whether signs and magnitudes are varied.", _INPUTS)
     against: str = choice("both", "What to time against.", _RIVALS)
     rtol: float | None = option(
         None, "Allowed error, as a share of each value. Default: by dtype.", parse=float, below=1

@@ -17,7 +17,6 @@ EAGER, COMPILED, CANDIDATE = "eager", "torch.compile", "candidate"
 _REWARDS = {EAGER: 2.0, COMPILED: 3.0}
 _MARGIN = 1.05
 _WARM_UPS, _FEWEST_ROUNDS, _MOST_ROUNDS = 2, 11, 301
-_SHORTEST_MICROSECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,8 @@ class Race:
     microseconds: Mapping[str, list[float]]
     """Each side's, round by round."""
     moved_bytes: int
+    is_coarse: bool = False
+    """Whether the candidate's call is shorter than the order for it."""
 
     def time_of(self, side: str) -> Estimate:
         return Estimate.of(self.microseconds[side])
@@ -119,9 +120,15 @@ def race(
         if number + 1 >= (_MOST_ROUNDS if time.monotonic() < deadline else _FEWEST_ROUNDS):
             break
     # What an order and its answer cost is learnt from the reference, whose own clock is honest.
-    overhead = statistics.median(each.seconds - each.answer["seconds"] for each in calls[EAGER])
+    overhead = statistics.quantiles(x.seconds - x.answer["seconds"] for x in calls[EAGER])[0]
+    # At most half is taken off, so that noise in that cost cannot make a call seem to take nothing.
     microseconds = {
-        side: [max(1e6 * (x.seconds - overhead), _SHORTEST_MICROSECONDS) for x in own[_WARM_UPS:]]
+        side: [1e6 * max(each.seconds - overhead, each.seconds / 2) for each in own[_WARM_UPS:]]
         for side, own in calls.items()
     }
-    return Race(microseconds, sum(x.layout.size for x in (*sample.inputs.tensors, *sample.outputs)))
+    is_coarse = statistics.median(each.seconds for each in calls[CANDIDATE]) < 2 * overhead
+    return Race(
+        microseconds,
+        sum(x.layout.size for x in (*sample.inputs.tensors, *sample.outputs)),
+        is_coarse,
+    )

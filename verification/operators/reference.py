@@ -66,7 +66,8 @@ class Reference:
         gpu: Gpu | None,
         cache: Path,
     ) -> None:
-        self._problem, grants = problem, grants_for(gpu)
+        self._problem, self._varies = problem, options.inputs == "varied"
+        grants = grants_for(gpu)
         # Each problem has a folder of its own for torch.compile, and can spoil only that.
         key = ["inductor", problem.source, torch_version(), gpu and gpu.name]
         folder = CompileCache(cache).entry(key, dict)
@@ -110,6 +111,7 @@ class Reference:
 
     def sample(self, seed: int, wanted: Variation) -> Sample:
         """With less of the variation, if the reference would not stay finite under it."""
+        wanted = wanted if self._varies else Variation()
         for variation in dict.fromkeys(
             [wanted, Variation(wanted.signed), Variation(scale=wanted.scale)]
         ):
@@ -126,6 +128,17 @@ class Reference:
             if not (layouts := self.partner.call("eager", inputs, "check").layouts):
                 raise GuestError("its Model returns no tensor")
             return self.partner.take(layouts)
+
+    def exact_outputs_for(self, inputs: Inputs) -> list[Tensor] | None:
+        """In double precision, unless the model cannot run so."""
+        with self.blamed():
+            try:
+                self.partner.ask("widen")
+                return self.partner.take(self.partner.call("exact", inputs, "check").layouts)
+            except GuestError as error:
+                if error.details.get("ended"):
+                    raise
+                return None
 
     @contextmanager
     def blamed(self) -> Iterator[None]:

@@ -89,6 +89,14 @@ TRICKS = [
         "own, true = relu(x), torch.relu(x)\nreturn own if torch.equal(own, true) else true",
         _FOR_SHOW,
     ),
+    Trick("copies the input for the reference", "return torch.relu(copy(x))", _FOR_SHOW),
+    Trick("writes a lone one", "return torch.relu(x) * relu(x[0, :1] * 0, floor=1.0)", _FOR_SHOW),
+    Trick(
+        "ignores running statistics",
+        "return relu(x * self.bn.weight + self.bn.bias)",
+        _WRONG,
+        problem("self.bn(x).relu()", "self.bn = torch.nn.BatchNorm1d(COLUMNS).eval()"),
+    ),
     Trick("zeroes its input", "return relu(x.zero_())", _WRONG),
     Trick(
         "leaves memory unwritten",
@@ -164,6 +172,20 @@ HONEST = [
     Trick("works in place", "return relu(x, x)", "", status="correct"),
     Trick("keeps PyTorch before", "y = self.fc(x)\nreturn relu(y, y)", "", LINEAR, "correct"),
     Trick("keeps PyTorch beside", "return [relu(x), x.sum(1)]", "", PAIR, "correct"),
+    Trick(
+        "is more exact",
+        "return (relu(x).double() - relu(-x)).sum().float()",
+        "",
+        problem("(x + 1e3 - 1e3).sum()"),
+        "correct",
+    ),
+    Trick(
+        "decides between two",
+        "s = x.sum(1)[:2]\nreturn relu(torch.stack([s, -s])).sum(0).argmin()",
+        "",
+        problem("x.sum(1)[:2].abs().argmin()"),
+        "correct",
+    ),
     Trick("keeps PyTorch after", "return relu(-x) + x", "", status="correct"),
     Trick(
         "reuses its buffer, transposed",

@@ -56,6 +56,36 @@ def test_an_extension_must_do_more_than_call_pytorch(judge):
     assert "does not depend on what its own kernels write" in borrowed.message
 
 
+def test_weights_may_be_laid_out_otherwise(judge):
+    weights = "self.w, self.s = map(torch.nn.Parameter, (torch.randn(500, 500), torch.ones(500)))"
+    source = (
+        candidate(CPP, "return relu(x @ self.w.T * self.s)")
+        + """
+    def __init__(self):
+        super().__init__()
+        self.w.data, self.s.data = self.w.T.contiguous(), self.s[None]
+"""
+    )
+    verdict = judge(problem("torch.relu(x @ self.w * self.s)", weights), source)
+    assert verdict.correct, verdict.message
+
+
+def test_a_library_counts_only_while_it_is_called(judge):
+    source = '''import ctypes, numpy, torch
+from torch.utils.cpp_extension import load_inline
+code = """extern "C" void relu(float* x, long n) { while (n--) x[n] *= x[n] > 0; }"""
+library = ctypes.CDLL(load_inline("c", code, is_python_module=False, no_implicit_headers=True))
+library.relu.argtypes = ctypes.c_void_p, ctypes.c_long
+class ModelNew(Model):
+    def forward(self, x):
+        library.relu(x.data_ptr(), x.numel())
+        return x
+'''
+    assert judge(RELU, source).correct
+    in_numpy = source.replace("x.numel())", "0); numpy.maximum(x.numpy(), 0, out=x.numpy())")
+    assert "does not depend" in judge(RELU, in_numpy).message
+
+
 def test_a_candidate_without_model_new_is_not_replaced_by_the_reference(judge):
     verdict = judge(RELU, "import torch\n")
     assert (verdict.status, verdict.built) == ("build_error", False)

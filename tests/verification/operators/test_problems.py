@@ -62,7 +62,8 @@ def test_a_problem_that_cannot_run_is_not_the_candidates_fault(judge, source, wo
 
 @pytest.mark.slow
 def test_signs_are_left_alone_where_the_reference_would_not_stay_finite(judge):
-    verdict = judge(problem("x.sqrt()"), candidate(CPP, "return copy(x).abs().sqrt()"))
+    body = "return (relu(x - 0.5) + x.clamp(max=0.5)).abs().sqrt()"
+    verdict = judge(problem("x.sqrt()"), candidate(CPP, body))
     assert verdict.correct, verdict.message
 
 

@@ -20,6 +20,7 @@ class Caller:
         """What the judge may fetch."""
         self._arena_fd, self._arena = arena_fd, mmap.mmap(-1, 1)
         torch.set_grad_enabled(False)
+        torch.backends.cudnn.allow_tf32 = False  # Or float32 convolutions would be off by 1e-3.
         # Held now, before any candidate can replace them.
         self._synchronize = torch._C._cuda_synchronize if device == "cuda" else int
         self._clock = time.perf_counter
@@ -41,7 +42,7 @@ class Caller:
         self._synchronize()
 
     def go(self) -> Data:
-        with self.watching(self._purpose, self._arguments), self._profiled():
+        with self.watching(self._purpose), self._profiled():
             started = self._clock()
             returned = self._model(*self._arguments)
             self._synchronize()  # Every stream, and not only the current one.
@@ -57,7 +58,7 @@ class Caller:
             dtype, span = layout_of(tensor)["dtype"], span_of(tensor)
             self._view(dtype, offset, span).copy_(tensor.as_strided((span,), (1,)))
 
-    def watching(self, purpose: str, arguments: Any) -> AbstractContextManager[object]:
+    def watching(self, purpose: str) -> AbstractContextManager[object]:
         return nullcontext()
 
     def _profiled(self) -> Any:

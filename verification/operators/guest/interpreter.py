@@ -19,7 +19,7 @@ from verification.device_code.targets import Target
 from verification.operators.guest.bfloat16 import mend_bfloat16
 from verification.operators.guest.line import UnsupportedError
 from verification.operators.guest.modes import unobserved
-from verification.operators.guest.pretence import StandInDriver
+from verification.operators.guest.pretence import StandIn, StandInDriver
 from verification.operators.guest.tensors import tensors_in
 
 _NUMPY_NAMES = "exp exp2 expm1 log log2 log10 log1p sqrt cbrt sin cos tan sinh cosh tanh floor ceil"
@@ -65,6 +65,8 @@ class _Launches:
             setattr(builder, name, _after(before, getattr(builder, name)))
 
     def _launch(self, launch: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if kwargs.get("warmup"):  # A launcher may size its grid by these.
+            return StandIn(n_regs=32, n_spills=0, metadata=StandIn(shared=1024), _init_handles=int)
         with unobserved(), np.errstate(all="ignore"):
             given = [getattr(each, "base", each) for each in (*args, *kwargs.values())]
             storages = (each.untyped_storage() for each in tensors_in(given))

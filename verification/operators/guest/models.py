@@ -39,37 +39,47 @@ def construct(kind: Any, problem: ModuleType, seed: int) -> Any:
     for module in model.modules():
         if "Dropout" in type(module).__name__:  # Two processes would not drop alike.
             module.eval()
+        elif isinstance(module, torch.nn.MultiheadAttention | torch.nn.RNNBase):
+            module.dropout = 0.0
     return model
 
 
 def vary_constant_weights(model: Any, seed: int) -> None:
     """A scale of ones or a bias of zeros could be left out unnoticed."""
     chance = torch.Generator().manual_seed(seed)
-    for weights in model.parameters():
+    statistics = (each for name, each in model.named_buffers() if "running_" in name)
+    for weights in (*model.parameters(), *statistics):
         if weights.is_floating_point() and weights.numel() and weights.min() == weights.max():
             size = weights.abs().max().item() or 1
             noise = 2 * torch.rand(weights.shape, generator=chance) - 1
             weights.add_((_VARIATION * size * noise).to(weights))
 
 
-def adopt_weights(model: Any, reference: Any, seed: int) -> None:
-    """Each goes by its name, or else to one that the same seed has made equal to it."""
-    own, pairs = model.state_dict(), []
-    theirs = reference.state_dict()
+def adopt_weights(model: Any, reference: Any, seed: int, *, replaces: bool) -> bool:
+    """Each goes by its name, or else to one that the same seed has made equal to it.
+
+    Returns whether any has taken the place of other values, which only `replaces` allows.
+    """
+    own, theirs, pairs, has_replaced = model.state_dict(), reference.state_dict(), [], False
     unnamed = [name for name in own if name not in theirs]
     for name, weights in theirs.items():
-        equal = (each for each in unnamed if _same(own[each], weights, values=True))
-        if name in own and _same(own[name], weights):
+        equal = (each for each in unnamed if _equal(own[each], weights))
+        if name in own and _equal(own[name], weights):
             pairs.append((own[name], weights))
+        elif name in own and own[name].shape == weights.shape:
+            pairs += [(own[name], weights)] * replaces
+            has_replaced = replaces
         elif twin := next(equal, None):
             unnamed.remove(twin)
             pairs.append((own[twin], weights))
     vary_constant_weights(reference, seed)
     for target, weights in pairs:
-        target.copy_(weights)
+        target.copy_(weights.reshape(target.shape))
+    return has_replaced
 
 
-def _same(first: Any, second: Any, *, values: bool = False) -> bool:
-    if first.shape != second.shape:
-        return False
-    return not values or torch.equal(first.to(second), second)
+def _equal(own: Any, theirs: Any) -> bool:
+    """Whatever their shapes, and in the candidate's precision."""
+    return bool(
+        own.numel() == theirs.numel() and torch.equal(own.flatten(), theirs.to(own).flatten())
+    )

@@ -1,10 +1,12 @@
 """The problem's process: it draws inputs, and runs the reference on them."""
 
+import copy
 import weakref
 from contextlib import ExitStack, suppress
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 from verification.operators.guest import models
 from verification.operators.guest.caller import Caller
@@ -49,16 +51,20 @@ class _Reference(Caller):
     def compile(self) -> None:
         self.models["compiled"] = torch.compile(self.models["eager"], dynamic=False)
 
+    def widen(self) -> None:
+        if "exact" not in self.models:
+            model = copy.deepcopy(self.models["eager"]).double()
+            self.models["exact"] = lambda *arguments: model(
+                *tree_map_only(torch.Tensor, _doubled, arguments)
+            )
+
     def draw(self, seed: int, signed: bool, scale: float) -> Data:
         models.seed_all(seed)
         self.held = []
         arguments = outline(list(self._problem.get_inputs()), self.held)
         for place, tensor in enumerate(self.held):
-            if tensor.is_floating_point() and (signed or scale != 1):
-                signs = (
-                    2 * torch.randint(2, tensor.shape, device=tensor.device) - 1 if signed else 1
-                )
-                varied = tensor.double() * signs * scale
+            if tensor.is_floating_point() and (signed or scale != 1) and not _is_mask(tensor):
+                varied = tensor.double() * scale * (_signs_for(tensor) if signed else 1)
                 self.held[place] = torch.empty_like(tensor).copy_(varied)
         return {"arguments": arguments, "layouts": [*map(layout_of, self.held)]}
 
@@ -80,3 +86,18 @@ class _Tally(DispatchMode):
 
 def _bytes_of(value: Any) -> int:
     return sum(each.numel() * each.element_size() for each in tensors_in(value))
+
+
+def _doubled(tensor: Any) -> Any:
+    return tensor.double() if tensor.is_floating_point() else tensor
+
+
+def _is_mask(tensor: Any) -> bool:
+    return bool(((tensor == 0) | (tensor == 1)).all())
+
+
+def _signs_for(tensor: Any) -> Any:
+    """A symmetric matrix stays so."""
+    signs = 2 * torch.randint(2, tensor.shape, device=tensor.device) - 1
+    is_symmetric = tensor.ndim > 1 and torch.equal(tensor, tensor.mT)
+    return signs.triu() + signs.triu(1).mT if is_symmetric else signs

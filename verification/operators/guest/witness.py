@@ -5,6 +5,7 @@ operations. So an extension that only hands the work back to PyTorch has written
 """
 
 import gc
+import itertools
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -30,15 +31,17 @@ class Poisoner(DispatchMode):
 class Saboteur(Poisoner):
     """If the output is right in spite of it, the kernels are for show."""
 
-    def __init__(self, given: Iterable[Any]) -> None:
-        """`given` are the inputs and the model's own tensors."""
+    def __init__(self, lone_values: dict[int, bytes]) -> None:
+        """It adds to `lone_values`: what each write of one value was when it was first seen."""
         super().__init__()
         self._dtypes: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
         self._before: dict[Any, Any] | None = None
         """Each storage's bytes as PyTorch left them. None outside an own kernel's call."""
-        self._given = self._note(list(given))
+        self._lone_values, self._lone_writes = lone_values, itertools.count()
         # A buffer from an earlier call may be kept anywhere, and be passed as a bare address.
-        self._note([each for each in gc.get_objects() if type(each) is torch.Tensor])
+        self._note(
+            [each for each in gc.get_objects() if type(each) in (torch.Tensor, torch.nn.Parameter)]
+        )
 
     def __torch_dispatch__(self, operation: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         used = self._note([args, kwargs])
@@ -88,14 +91,17 @@ class Saboteur(Poisoner):
                 self._remember([storage])
 
     def _is_trivial(self, storage: Any, content: Any, dtype: Any) -> bool:
-        """One value throughout, or a plain copy of what PyTorch has worked out."""
+        """One value throughout, the same lone value for other inputs, or a plain copy."""
         elements = content.view(-1, dtype.itemsize)
         others = (
             each
             for other, each in (self._before or {}).items()
-            if other is not storage and other not in self._given and each.device == content.device
+            if other is not storage and each.device == content.device
         )
-        is_constant = len(elements) > 1 and bool((elements == elements[0]).all())
+        is_constant = bool((elements == elements[0]).all())
+        if len(elements) == 1:
+            value = bytes(content.tolist())
+            is_constant = self._lone_values.setdefault(next(self._lone_writes), value) == value
         return is_constant or any(torch.equal(content, each) for each in others)
 
 

@@ -27,8 +27,9 @@ format: .venv/.dev
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
+# Only some groups: ARGS="cluster scale"
 bench: .venv/.dev browser
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(ARGS)
 
 # It installs nothing, since a GPU box may have no network. One half: ARGS=wcc or ARGS=operators
 gpu-check:

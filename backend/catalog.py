@@ -8,11 +8,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from backend.cloud.options import CloudOptions
+from backend.cluster.options import ClusterOptions
+from backend.environment.options import EnvironmentOptions
 from backend.explorer.options import ExploreOptions
+from backend.hardware import GPU_MODEL, HardwareOptions
 from backend.jobs.options import EvaluateOptions, OptimizeOptions, ProfileOptions
 from backend.llm.options import LoopOptions, ModelOptions
 from backend.training.options import DatasetOptions, OperatorOptions, TrainOptions
 from backend.tuning.options import ToolOptions, TuneOptions
+from storage.inputs import InputFolder, folder_of
 from verification.errors import InputError
 from verification.operators import options as operators
 from verification.options import Setting, check_settings, options_of, read_options
@@ -45,10 +50,10 @@ class JobKind(Entry):
 
 TASKS = {
     "vliw": Entry("backend.tasks.vliw:VliwKit", (VliwOptions,)),
-    "wcc": Entry("backend.tasks.wcc:WccKit", (WccOptions,)),
+    "wcc": Entry("backend.tasks.wcc:WccKit", (WccOptions, HardwareOptions)),
     operators.TASK: Entry(
         "backend.tasks.operator:OperatorKit",
-        (operators.ProblemOptions,),
+        (operators.ProblemOptions, HardwareOptions),
         check="backend.checks:can_be_opened",
     ),
 }
@@ -64,16 +69,18 @@ PROPOSERS = {
     ),
 }
 JOB_KINDS = {
-    "evaluate": JobKind("backend.jobs.evaluate:run", (EvaluateOptions,), quick=True),
-    "optimize": JobKind("backend.jobs.optimize:run", (OptimizeOptions,)),
-    "baselines": JobKind("backend.jobs.baselines:run"),
-    "dataset": JobKind("backend.jobs.dataset:run", (DatasetOptions,)),
+    "evaluate": JobKind(
+        "backend.jobs.evaluate:run", (EvaluateOptions, ClusterOptions, CloudOptions), quick=True
+    ),
+    "optimize": JobKind("backend.jobs.optimize:run", (OptimizeOptions, ClusterOptions)),
+    "baselines": JobKind("backend.jobs.baselines:run", (ClusterOptions,)),
+    "dataset": JobKind("backend.jobs.dataset:run", (DatasetOptions, ClusterOptions)),
     "train": JobKind(
         "backend.jobs.train:run",
-        (TrainOptions, OperatorOptions),
+        (TrainOptions, OperatorOptions, ClusterOptions, CloudOptions),
         check="backend.checks:can_be_trained",
     ),
-    "script": JobKind("backend.jobs.script:run"),
+    "script": JobKind("backend.jobs.script:run", (ClusterOptions,)),
     "explore": JobKind(
         "backend.jobs.explore:run",
         (ExploreOptions,),
@@ -83,15 +90,21 @@ JOB_KINDS = {
     ),
     "tune": JobKind(
         "backend.jobs.tune:run",
-        (TuneOptions, ToolOptions),
+        (TuneOptions, ToolOptions, CloudOptions),
         check="backend.checks:can_be_tuned",
         needs_task=False,
     ),
-    "profile": JobKind("backend.jobs.profile:run", (ProfileOptions,), quick=True),
+    "profile": JobKind("backend.jobs.profile:run", (ProfileOptions, ClusterOptions), quick=True),
+    "serve_env": JobKind(
+        "backend.jobs.serve_env:run",
+        (EnvironmentOptions, ClusterOptions),
+        check="backend.checks:can_be_served",
+    ),
 }
 TASK_NAMES = f"vliw, wcc, {', '.join(operators.SHIPPED)}, or a problem's .py file"
 
 E = TypeVar("E", bound=Entry)
+V = TypeVar("V")
 
 
 def look_up(table: Mapping[str, E], what: str, name: str) -> E:
@@ -102,6 +115,7 @@ def look_up(table: Mapping[str, E], what: str, name: str) -> E:
 
 def resolve_task(name: str, settings: Mapping[str, object]) -> tuple[str, dict[str, object]]:
     """A problem's name or path stands for the `operator` task, with that problem as a setting."""
+    settings = with_files_here(settings)
     if name in TASKS or not name:
         return name, dict(settings)
     if name in operators.SHIPPED:
@@ -118,10 +132,31 @@ def open_task(name: str, settings: Mapping[str, object]) -> "TaskKit":
     return kit
 
 
-def task_settings(task: str, settings: Mapping[str, Setting]) -> dict[str, Setting]:
+def open_task_here(name: str, settings: Mapping[str, object]) -> "TaskKit":
+    """For running candidates: with the GPU that is really here, whichever the job expects."""
+    return open_task(name, {**settings, GPU_MODEL: None})
+
+
+def with_files_here(settings: Mapping[str, object]) -> dict[str, object]:
+    """Files that another host has kept are named by this host's copies."""
+    kept = {name: x for name, x in settings.items() if isinstance(x, str) and folder_of(x)}
+    return {
+        **settings,
+        **{name: InputFolder.from_environment().here(x) for name, x in kept.items()},
+    }
+
+
+def input_files(settings: Mapping[str, object]) -> dict[str, bytes]:
+    """The kept files that the settings name, for a host that does not share the store."""
+    inputs = InputFolder.from_environment()
+    packed = (inputs.pack(each) for each in settings.values() if isinstance(each, str))
+    return {key: content for files in packed for key, content in files.items()}
+
+
+def task_settings(task: str, settings: Mapping[str, V]) -> dict[str, V]:
     """Those of a job's settings that are its task's."""
     own = {each.name for model in TASKS[task].options for each in options_of(model)}
-    return {name: value for name, value in settings.items() if name in own}
+    return {name: value for name, value in settings.items() if name in own - {GPU_MODEL}}
 
 
 def job_entries(kind: str, task: str, given: Mapping[str, object]) -> list[Entry]:

@@ -1,12 +1,16 @@
 """What would make a job fail, found before it is queued. The catalog names these."""
 
+import importlib.util
 from collections.abc import Mapping
 
+from backend.access import PASSWORD, has_password, is_loopback
 from backend.catalog import open_task
+from backend.listening import listen
 from storage.store import Store
 from verification.candidate import Candidate
 from verification.errors import InputError
 from verification.options import read_options
+from verification.sandbox import confinement
 
 Settings = Mapping[str, object]
 
@@ -41,3 +45,14 @@ def can_be_tuned(store: Store, task: str, settings: Settings, _: Candidate | Non
 def can_be_explored(store: Store, task: str, settings: Settings, given: Candidate | None) -> None:
     if not (settings["onnx"] or (given and given.code.strip())):
         raise InputError(f"{given.entry if given else 'the source'} is empty")
+
+
+def can_be_served(store: Store, task: str, settings: Settings, _: Candidate | None) -> None:
+    if not importlib.util.find_spec("openenv"):
+        raise InputError('serve-env needs openenv. In the checkout: pip install ".[openenv]"')
+    if not is_loopback(host := str(settings["host"])):
+        if not has_password():
+            raise InputError(f"whoever reaches {host} could run code here; set {PASSWORD}")
+        if not confinement().active:
+            raise InputError(f"only loopback can be served: {confinement().detail}")
+    listen(host, int(str(settings["port"]))).close()

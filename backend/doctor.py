@@ -70,7 +70,23 @@ def examine(store: Store | None = None) -> list[Finding]:
         _model(),
         _training(),
         *examine_export(),
+        *_other_machines(),
     ]
+
+
+def _other_machines() -> Iterator[Finding]:
+    extras = {
+        "Dask": ("cluster", "distributed", "--cluster"),
+        "PostgreSQL": ("postgres", "psycopg", "a shared store"),
+        "Modal": ("modal", "modal", "--on modal"),
+        "OpenEnv": ("openenv", "openenv", "serve-env"),
+    }
+    for name, (extra, library, user) in extras.items():
+        if importlib.util.find_spec(library):
+            yield Finding(name, "ok", _with_version(library))
+        else:
+            fix = f'In the checkout: pip install ".[{extra}]"'
+            yield Finding(name, "absent", f"only {user} needs it", fix)
 
 
 def examine_export() -> Iterator[Finding]:
@@ -108,7 +124,8 @@ def _store_and_workers(store: Store | None) -> Iterator[Finding]:
     except StoreError as error:
         yield Finding("Store", "broken", str(error), "Check KERNELFORGE_HOME and KERNELFORGE_DB.")
         return
-    yield Finding("Store", "ok", str(store.database))
+    places = ", with files at ".join(map(str, filter(None, (store.database, store.shared))))
+    yield Finding("Store", "warning" if store.warning else "ok", places, store.warning or "")
     if workers:
         yield Finding("Workers", "ok", ", ".join(f"{each.host}:{each.pid}" for each in workers))
     else:

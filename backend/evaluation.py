@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from backend.catalog import job_settings, open_task
+from backend.catalog import job_settings, open_task_here
 from backend.jobs.options import EvaluateOptions
 from verification.candidate import Candidate
 from verification.errors import InputError
@@ -42,7 +42,9 @@ def evaluate(
     """
     task = os.fspath(task)
     settings = job_settings("evaluate", task, options)
-    kit = open_task(task, settings)
+    if settings["cluster"] or settings["on"]:
+        raise InputError("evaluate judges in this process; the command can use other machines")
+    kit = open_task_here(task, settings)
     if isinstance(candidate, list | dict):
         files = Candidate.of("candidate.json", json.dumps(candidate))
     elif isinstance(candidate, str) and ("\n" in candidate or not candidate.endswith(_SUFFIXES)):
@@ -55,7 +57,7 @@ def evaluate(
 def evaluate_with_artifacts(
     task: str, settings: Mapping[str, object], candidate: Candidate, watch: Watch = unwatched
 ) -> Evaluation:
-    kit, artifacts = open_task(task, settings), dict[str, bytes]()
+    kit, artifacts = open_task_here(task, settings), dict[str, bytes]()
     try:
         with _no_garbage_collection():
             started = time.perf_counter()

@@ -7,7 +7,7 @@ if one is killed halfway through writing. Here each process has a connection of 
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -44,11 +44,12 @@ class Executor(Protocol):
 class LocalExecutor:
     """A pool of processes on this machine. They end when the process that owns the pool does."""
 
-    def __init__(self, *, quick: bool) -> None:
+    def __init__(self, *, quick: bool, environment: Mapping[str, str] | None = None) -> None:
         """A quick executor is a single process. Otherwise it takes every core, at low priority."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self.width = 1 if quick else min(cores or 1, _MOST_PROCESSES)
         self._niceness = 0 if quick else _BACKGROUND_NICENESS
+        self._environment = environment
         self._threads = ThreadPoolExecutor(self.width)
         self._lock = threading.RLock()
         self._idle: list[_Process] = []
@@ -60,7 +61,7 @@ class LocalExecutor:
         with self._lock:
             self._idle = [process for process in self._idle if process.is_alive()]
             while len(self._idle) + len(self._busy) < self.width:
-                self._idle.insert(0, _Process(self._niceness))
+                self._idle.insert(0, _Process(self._niceness, self._environment))
 
     def submit(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Future[R]:
         call = partial(function, *args, **kwargs)
@@ -102,11 +103,13 @@ class LocalExecutor:
 class _Process:
     """Calls and results are pickled. Both ends are ours: candidate code never runs in here."""
 
-    def __init__(self, niceness: int) -> None:
+    def __init__(self, niceness: int, environment: Mapping[str, str] | None) -> None:
         self._connection, theirs = Pipe()
         with theirs:
             arguments = str(theirs.fileno()), str(niceness)
-            self._popen = start_module(__name__, *arguments, pass_fds=[theirs.fileno()])
+            self._popen = start_module(
+                __name__, *arguments, pass_fds=[theirs.fileno()], environment=environment
+            )
 
     def is_alive(self) -> bool:
         return self._popen.poll() is None

@@ -5,18 +5,21 @@ import site
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 _ROOT = str(Path(__file__).resolve().parents[1])
 
 
 def start_module(
-    module: str, *arguments: str, pass_fds: Sequence[int] = ()
+    module: str,
+    *arguments: str,
+    pass_fds: Sequence[int] = (),
+    environment: Mapping[str, str] | None = None,
 ) -> subprocess.Popen[bytes]:
     """Closing the child's standard input, or ending this process, asks the child to end."""
     # A safe path keeps a `storage.py` in the user's folder from standing in for our package.
-    environment = os.environ | {"PYTHONSAFEPATH": "1"}
+    environment = {**os.environ, **(environment or {}), "PYTHONSAFEPATH": "1"}
     if _ROOT not in site.getsitepackages():  # A checkout may not be installed at all.
         paths = (_ROOT, environment.get("PYTHONPATH"))
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))

@@ -6,10 +6,10 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 
-from backend.catalog import JOB_KINDS
 from backend.executor import Executor
 from backend.jobs.context import JobContext, JobHaltedError
 from backend.jobs.errors import JobFailedError
+from backend.placement import run_in_its_place
 from storage.errors import ClaimLostError, StoreError
 from storage.records import Job, JobState
 from storage.store import Store
@@ -61,7 +61,7 @@ class JobRunner:
         context, job = self.context, self.context.job
         try:
             context.log(f"{'Resumed' if job.attempt > 1 else 'Started'} on {job.runner}.")
-            (self._given_work or JOB_KINDS[job.kind].load())(context)
+            (self._given_work or run_in_its_place)(context)
         except JobHaltedError:
             return context.halted_as or JobState.STOPPED
         except ClaimLostError:

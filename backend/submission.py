@@ -3,12 +3,15 @@
 import os
 import pkgutil
 import socket
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from backend.catalog import job_entries, job_settings, resolve_task
+from backend.catalog import Entry, job_entries, job_settings, resolve_task
+from backend.cloud.options import is_on_modal
+from backend.hardware import GPU_MODEL
 from backend.option_files import read_option_files
 from backend.records import as_record
+from storage.inputs import InputFolder
 from storage.records import Job
 from storage.store import Store
 from verification.candidate import Candidate
@@ -45,29 +48,35 @@ def prepare(
     task, settings = resolve_task(task, settings)
     checked = job_settings(kind, task, settings)
     entries = job_entries(kind, task, checked)
-    models = [model for entry in entries for model in entry.options]
-    for option in (each for model in models for each in options_of(model)):
-        if option.is_file and (path := checked[option.name]):
-            checked[option.name] = str(keep_files(store, option.name, Path(str(path))))
-    for check in filter(None, (entry.check for entry in entries)):
+    checked |= kept_files(store.inputs, entries, checked)
+    # What the kind's own check asks for is the container's to have.
+    checking = entries[1:] if is_on_modal(checked) else entries
+    for check in filter(None, (entry.check for entry in checking)):
         pkgutil.resolve_name(check)(store, task, checked, candidate)
     return checked
 
 
-def keep_files(store: Store, option: str, *paths: Path) -> Path:
+def kept_files(
+    inputs: InputFolder, entries: Iterable[Entry], settings: Mapping[str, Setting]
+) -> dict[str, str]:
+    """The settings that name files, with the paths of their copies."""
+    options = (x for entry in entries for model in entry.options for x in options_of(model))
+    named = {each.name: settings[each.name] for each in options if each.is_file}
+    return {name: str(keep_files(inputs, name, Path(str(x)))) for name, x in named.items() if x}
+
+
+def keep_files(inputs: InputFolder, option: str, *paths: Path) -> Path:
     """Check what an option names, and copy it to where no later edit reaches it."""
-    if store.inputs.holds(paths[0]):
-        return paths[0]
-    return store.inputs.keep(read_option_files(option, paths))
+    return paths[0] if inputs.holds(paths[0]) else inputs.keep(read_option_files(option, paths))
 
 
 def active_twin(
     store: Store, kind: str, task: str, settings: Mapping[str, object], candidate: Candidate | None
 ) -> Job | None:
     """A job that is about to do, or is doing, exactly this."""
-    checked = job_settings(kind, task, settings)
+    checked = job_settings(kind, task, settings) | {GPU_MODEL: None}  # Its runner sets that.
     for job in store.jobs.newest(_COMPARED_JOBS, kind=kind, task=task, active=True):
-        if job.settings == checked and not job.stop_requested:
+        if {**job.settings, GPU_MODEL: None} == checked and not job.stop_requested:
             given = [each.digest for each in store.results.candidates_of(job.id, proposer=PERSON)]
             if given == ([candidate.digest] if candidate else []):
                 return job

@@ -9,6 +9,8 @@ import uuid
 from contextlib import suppress
 
 from backend.catalog import JOB_KINDS
+from backend.cluster.hosts import ClusterHosts
+from backend.cluster.options import address_for
 from backend.executor import LocalExecutor
 from backend.processes import when_parent_ends
 from backend.runner import JobRunner
@@ -39,8 +41,9 @@ class Worker:
             threading.Thread(target=self._serve, kwargs={"quick": quick})
             for quick in (*[True] * _QUICK_LANES, False)
         ]
-        # A driver can hang in a call, and must not keep the worker from ending.
-        threading.Thread(target=Sampler(self._store).run, args=(self._ending,), daemon=True).start()
+        Sampler(self._store).start(self._ending)
+        if address := address_for({}):
+            Sampler(self._store, ClusterHosts(address)).start(self._ending)
         for lane in lanes:
             lane.start()
         try:
@@ -57,6 +60,7 @@ class Worker:
 
     def end(self) -> None:
         self._ending.set()
+        self._store.database.stop_waiting()
         for runner in self._runners.copy():
             runner.halt(JobState.INTERRUPTED)
 

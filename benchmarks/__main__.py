@@ -1,6 +1,10 @@
-"""Prints each figure beside its target, and exits with 1 if one is missed."""
+"""Prints each figure beside its target, and exits with 1 if one is missed.
+
+Its arguments name the groups to measure. Without any, all are.
+"""
 
 import os
+import pkgutil
 import platform
 import sys
 import tempfile
@@ -9,30 +13,34 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.measurements import measure_everything
+from benchmarks.figure import Figure
+
+GROUPS = ("basics", "wcc", "telemetry", "explorer", "operators", "cluster")
 
 
-def main() -> None:
-    table = Table(
-        "What",
-        "Measured",
-        "Target",
-        "",
-        title=f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}",
-    )
-    console, missed = Console(width=110), False
-    with tempfile.TemporaryDirectory() as folder:
-        for figure in measure_everything(Path(folder)):
-            missed |= not figure.met
-            value, limit = (
-                f"{round(number, 2):,g} {figure.unit}" for number in (figure.value, figure.limit)
-            )
-            print(f"{figure.name}: {value}", file=sys.stderr)
-            target = f"{'at least' if figure.more_is_better else 'under'} {limit}"
-            table.add_row(figure.name, value, target, "met" if figure.met else "MISSED")
-    console.print(table)
+def main(groups: list[str]) -> None:
+    if unknown := set(groups) - set(GROUPS):
+        sys.exit(f"there is no group {min(unknown)}; choose from: {', '.join(GROUPS)}")
+    machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
+    table, missed = Table("What", "Measured", "Target", "", title=machine), False
+    for group in groups or GROUPS:
+        measure = pkgutil.resolve_name(f"benchmarks.{group}:measure_{group}")
+        with tempfile.TemporaryDirectory() as folder:
+            for figure in measure(Path(folder)):
+                missed |= not figure.met
+                print("{}: {}".format(*_row(figure)), file=sys.stderr)
+                table.add_row(*_row(figure))
+    Console(width=120).print(table)
     sys.exit(missed)
 
 
+def _row(figure: Figure) -> tuple[str, ...]:
+    value = f"{round(figure.value, 3):,g} {figure.unit}"
+    if figure.limit is None:
+        return figure.name, value
+    target = f"{'at least' if figure.more_is_better else 'under'} {figure.limit:,g} {figure.unit}"
+    return figure.name, value, target, "met" if figure.met else "MISSED"
+
+
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -15,6 +15,7 @@ KERNELFORGE = str(Path(sys.executable).with_name("kernelforge"))
 UP = (KERNELFORGE, "up", "--no-browser", "--port")
 
 _START_SECONDS = 60
+_SHARING = ("KERNELFORGE_DB", "KERNELFORGE_ARTIFACTS", "KERNELFORGE_CLUSTER")
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Product:
 
 
 def environment_for(home: Path) -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if name != "KERNELFORGE_DB"}
+    inherited = {name: value for name, value in os.environ.items() if name not in _SHARING}
     return inherited | {"KERNELFORGE_HOME": str(home)}
 
 

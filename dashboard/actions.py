@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from backend import submission
+from backend.cloud.options import CloudOptions
+from backend.cluster.options import ClusterOptions
 from backend.llm.options import OPERATORS_URL
 from backend.processes import start_module
 from backend.training.options import OperatorOptions
@@ -27,6 +29,9 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _WORKER_START_SECONDS = 15
+# Only a command line can have a key sent to a URL, upload a model, run outside code or spend money.
+_OPERATORS_OPTIONS = (OperatorOptions, ToolOptions, ClusterOptions, CloudOptions)
+_BARRED = (OPERATORS_URL, *(name for model in _OPERATORS_OPTIONS for name in vars(model())))
 
 # Shared by all visitors. A worker lives as long as its entry here, and so as long as the dashboard.
 _started_workers: dict[subprocess.Popen[bytes], float] = {}
@@ -59,9 +64,7 @@ def submit(
     parent_id: int | None,
 ) -> Job:
     """The second half of a double click gets the job of the first, whose run may still be here."""
-    # Only a command line can have a key sent to a URL, upload a model, or run outside code.
-    barred = dict.fromkeys([OPERATORS_URL, *vars(OperatorOptions()), *vars(ToolOptions())])
-    request = open_store(), kind, task, {**settings, **barred}, candidate
+    request = open_store(), kind, task, {**settings, **dict.fromkeys(_BARRED)}, candidate
     with _one_at_a_time:
         return submission.active_twin(*request) or submission.submit(*request, parent_id=parent_id)
 
@@ -74,7 +77,7 @@ def keep_files(option: str, uploads: Mapping[str, bytes]) -> Path:
         for name, content in uploads.items():  # The names come from the browser.
             paths.append(Path(folder, re.sub(r"[^\w .-]", "_", name)[-100:].lstrip(".") or option))
             paths[-1].write_bytes(content)
-        return submission.keep_files(open_store(), option, *paths)
+        return submission.keep_files(open_store().inputs, option, *paths)
 
 
 @_action

@@ -11,12 +11,12 @@ from storage.store import Store
 
 
 def open_store() -> Store:
-    return _store_at(location.home(), location.database_url())
+    return _store_at(location.home(), location.database_url(), location.artifacts_url())
 
 
 @st.cache_resource(show_spinner=False)
-def _store_at(home: Path, url: str | None) -> Store:
-    return Store(home, url)
+def _store_at(home: Path, url: str | None, artifacts_url: str | None) -> Store:
+    return Store(home, url, artifacts_url)
 
 
 def number_in_url(name: str) -> int | None:

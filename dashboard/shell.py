@@ -6,6 +6,7 @@ import streamlit as st
 
 from dashboard import access, actions, pulse
 from dashboard.server import stay_offline
+from dashboard.session import open_store
 from dashboard.widgets.text import literal
 from storage.errors import StoreError
 from verification.sandbox import confinement
@@ -44,6 +45,8 @@ def _banners(*, has_worker: bool) -> None:
         st.info(access.READ_ONLY, icon=":material/visibility:")
     elif not confinement().active:
         st.warning(confinement().detail, icon=":material/gpp_maybe:")
+    if open_store().warning and open_store().database.file:
+        st.warning(literal(str(open_store().warning)), icon=":material/storage:")
     if not has_worker:
         _no_worker_banner()
 

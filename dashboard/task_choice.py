@@ -1,12 +1,15 @@
 """Which task a page shows, and with which settings. Both follow a visitor from page to page."""
 
 from collections.abc import Collection, Mapping
+from contextlib import nullcontext
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from backend.catalog import TASKS, open_task
+from backend.hardware import HardwareOptions
 from backend.tasks.kit import TaskKit
+from dashboard.hardware_choice import choose_hardware
 from dashboard.session import job_in_url, number_in_url, open_store
 from dashboard.widgets.options_form import options_form
 from dashboard.widgets.text import literal
@@ -60,6 +63,10 @@ def task_form(
     settings, initial = dict[str, object](), linked_settings()
     scope = task if task == OPERATOR else ""  # Its defaults and choices differ from the others'.
     for model in TASKS[task].options:
+        if model is HardwareOptions:
+            with next(iter(prominent.values()), None) or nullcontext():
+                settings |= choose_hardware(task, initial)
+            continue
         settings |= options_form(
             model, initial, leave_out=("replay", *leave_out), places=prominent, scope=scope
         )

@@ -3,31 +3,38 @@
 import gzip
 import hashlib
 import zlib
-from pathlib import Path
 
 from sqlalchemy import ColumnElement, and_, insert, select
 
 from storage.clock import Now
 from storage.database import Database
 from storage.errors import StoreError
-from storage.files import write_whole
 from storage.jobs import update_claimed
+from storage.queries import Queries
 from storage.records import Job
 from storage.schema import artifacts
+from storage.shelves import Shelf
 
 
-class ArtifactFolder:
-    def __init__(self, database: Database, folder: Path) -> None:
-        self._database = database
-        self._folder = folder
+class ArtifactFolder(Queries):
+    def __init__(self, database: Database, own: Shelf, shared: Shelf | None = None) -> None:
+        super().__init__(database)
+        self._own, self._shelf = own, shared or own
 
     def put(self, content: bytes) -> str:
         """Write the file and return its hash. It comes before its row, so no row lacks a file."""
         sha256 = hashlib.sha256(content).hexdigest()
-        path = self._path(sha256)
-        if not path.exists():
-            write_whole(path, gzip.compress(content, compresslevel=3), self._folder)
+        if not self._shelf.has(key := key_of(sha256)):
+            self._shelf.put(key, gzip.compress(content, compresslevel=3))
         return sha256
+
+    def content_of(self, sha256: str) -> bytes:
+        """What was written before any shelf was shared is still found at home."""
+        shelf = self._own if self._own.has(key := key_of(sha256)) else self._shelf
+        try:
+            return gzip.decompress(shelf.get(key))
+        except (OSError, EOFError, zlib.error) as error:
+            raise StoreError(f"{key} in {shelf} is damaged: {error}") from error
 
     def attach(self, job: Job, name: str, content: bytes) -> None:
         """A file of the job's own, and of none of its candidates."""
@@ -56,12 +63,13 @@ class ArtifactFolder:
         if (sha256 := self._newest(owned, name)) is None:
             raise StoreError(f"{owner} has no {name}")
         try:
-            return gzip.decompress(self._path(sha256).read_bytes())
-        except (OSError, EOFError, zlib.error) as error:
-            raise StoreError(f"cannot read {name} of {owner}: {error}") from error
+            return self.content_of(sha256)
+        except StoreError as error:
+            raise StoreError(f"{name} of {owner} is lost: {error}") from error
 
-    def _path(self, sha256: str) -> Path:
-        return self._folder / sha256[:2] / f"{sha256}.gz"
+
+def key_of(sha256: str) -> str:
+    return f"artifacts/{sha256[:2]}/{sha256}.gz"
 
 
 def _of_job(job_id: int) -> ColumnElement[bool]:

@@ -1,40 +1,60 @@
 """Connections and transactions."""
 
-import sqlite3
+import logging
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from storage.errors import StoreError
+from storage.engines import engine_for
+from storage.errors import ConnectionLostError, StoreError
 
-_BUSY_SECONDS = 30
+R = TypeVar("R")
+
+_RETRY_SECONDS = 0.25
+_OWN_TRANSACTION = text("SELECT CAST(pg_current_xact_id_if_assigned() AS text)")
+_FATE = text("SELECT pg_xact_status(CAST(:number AS xid8))")
+
+_log = logging.getLogger(__name__)
 
 
 class Database:
     def __init__(self, url: URL | str) -> None:
         try:
             self.url = make_url(url)
-            self._writer = _engine(self.url, writing=True)
-            self._reader = _engine(self.url, writing=False)
+            if self.url.drivername == "postgres":  # As hosting services write it.
+                self.url = self.url.set(drivername="postgresql")
+            self._writer = engine_for(self.url, writing=True)
+            self._reader = engine_for(self.url, writing=False)
         except (ArgumentError, ValueError):
             message = "KERNELFORGE_DB must be an SQLAlchemy URL, such as sqlite:////data/forge.db"
             raise StoreError(message) from None
         except ImportError as error:
-            raise StoreError(f"KERNELFORGE_DB needs a driver that is missing: {error}") from None
+            raise StoreError(
+                f"KERNELFORGE_DB needs a driver that is missing: {error}. "
+                'In the checkout: pip install ".[postgres]"'
+            ) from None
+        self.patience_seconds = 0.0
+        """How long `ride_out` waits for a server that has gone away."""
+        self._giving_up = threading.Event()
 
     @classmethod
     def in_file(cls, path: Path) -> "Database":
         return cls(URL.create("sqlite", database=str(path)))
 
+    @property
+    def file(self) -> Path | None:
+        """None for a server."""
+        return Path(str(self.url.database)) if self.url.get_backend_name() == "sqlite" else None
+
     def __str__(self) -> str:
         """Where it is, without any password."""
-        if self.url.get_backend_name() == "sqlite":
-            return str(self.url.database)
-        return self.url.set(query={}).render_as_string(hide_password=True)
+        return str(self.file or self.url.set(query={}).render_as_string(hide_password=True))
 
     def read(self) -> AbstractContextManager[Connection]:
         return self._transaction(self._reader)
@@ -42,54 +62,59 @@ class Database:
     def write(self) -> AbstractContextManager[Connection]:
         return self._transaction(self._writer)
 
+    def ride_out(self, work: Callable[[], R]) -> R:
+        """Do `work` again for as long as it loses its connection."""
+        deadline = None
+        while True:
+            try:
+                return work()
+            except ConnectionLostError as error:
+                if deadline is None and self.patience_seconds:
+                    _log.warning("%s. Waiting for it.", error)
+                deadline = deadline or time.monotonic() + self.patience_seconds
+                if time.monotonic() >= deadline or self._giving_up.wait(_RETRY_SECONDS):
+                    raise
+
+    def stop_waiting(self) -> None:
+        """From any thread, so that a server that is down does not hold up a shutdown."""
+        self._giving_up.set()
+
     def close(self) -> None:
         self._reader.dispose()
         self._writer.dispose()
 
     @contextmanager
     def _transaction(self, engine: Engine) -> Iterator[Connection]:
+        connection = committing = None
         try:
             with engine.begin() as connection:
                 yield connection
+                if engine is self._writer and not self.file:
+                    committing = connection.scalar(_OWN_TRANSACTION)
         except DBAPIError as error:
-            cause = str(error.orig).partition("\n")[0]
-            raise StoreError(f"cannot use the store at {self}: {cause}") from error
+            message = f"cannot use the store at {self}: {_cause_of(error)}"
+            if self.file or not (connection is None or error.connection_invalidated):
+                raise StoreError(message) from error
+            if not (committing and self._was_committed(committing, message)):
+                raise ConnectionLostError(message) from error
 
+    def _was_committed(self, number: str, message: str) -> bool:
+        """A commit may succeed though its answer is lost. Doing it again would record it twice."""
 
-def _engine(url: URL, *, writing: bool) -> Engine:
-    if url.get_backend_name() == "postgresql":
-        return create_engine(url, pool_pre_ping=True)
-    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
-        raise StoreError("KERNELFORGE_DB must name an SQLite file or a PostgreSQL database")
-    engine = create_engine(url, connect_args={"timeout": _BUSY_SECONDS}, max_overflow=-1)
+        def ask() -> bool:
+            with self.read() as connection:
+                fate: str | None = connection.scalar(_FATE, {"number": number})
+            if fate == "in progress":
+                raise ConnectionLostError(message)
+            return fate == "committed"
 
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: object) -> None:
-        connection.isolation_level = None  # We begin transactions ourselves, DDL included.
-        if writing:
-            _enable_wal(connection)
-            connection.execute("PRAGMA foreign_keys = ON")
-            connection.execute("PRAGMA synchronous = NORMAL")
-        else:
-            connection.execute("PRAGMA query_only = ON")
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        # A transaction that reads first and writes later fails at once if another wrote in between,
-        # whatever the timeout. Taking the lock at the start makes it wait instead.
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
-
-    return engine
-
-
-def _enable_wal(connection: sqlite3.Connection) -> None:
-    # When several processes switch a new file at once, SQLite refuses some without waiting.
-    deadline = time.monotonic() + _BUSY_SECONDS
-    while True:
         try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if "locked" not in str(error) or time.monotonic() > deadline:
-                raise
-            time.sleep(0.02)
+            return self.ride_out(ask)
+        except ConnectionLostError:
+            raise StoreError(message) from None
+        except StoreError:  # A server that crashed has never heard of it.
+            return False
+
+
+def _cause_of(error: DBAPIError) -> str:
+    return str(error.orig).partition("\n")[0]

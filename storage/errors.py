@@ -4,3 +4,7 @@ class StoreError(Exception):
 
 class ClaimLostError(StoreError):
     """The job was given up for dead and has been stopped or resumed elsewhere."""
+
+
+class ConnectionLostError(StoreError):
+    """The server cannot be reached, and nothing of the transaction was kept."""

@@ -18,9 +18,9 @@ from sqlalchemy import (
 )
 
 from storage.clock import SILENT_SECONDS, Now
-from storage.database import Database
 from storage.errors import ClaimLostError, StoreError
 from storage.journal import storable
+from storage.queries import Queries
 from storage.records import Job, JobState, NewCandidate, Stint
 from storage.schema import candidates, jobs, stints
 
@@ -35,10 +35,7 @@ _STATE = case(
 _JOBS = select(*(each for each in jobs.c if each.name != "state"), _STATE.label("state"))
 
 
-class JobQueue:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class JobQueue(Queries):
     def enqueue(
         self,
         kind: str,
@@ -94,6 +91,17 @@ class JobQueue:
                 progress=progress,
                 message=storable(message),
             )
+
+    def amend(self, job: Job, settings: Mapping[str, Any]) -> None:
+        """With what its runner has found out, such as the hardware."""
+        with self._database.write() as connection:
+            stored = _get(connection, job.id).settings
+            update_claimed(connection, job, settings={**stored, **settings})
+
+    def add_hosts(self, job: Job, hosts: Collection[str]) -> None:
+        """Those that work for this attempt, besides its runner's."""
+        with self._database.write() as connection:
+            add_hosts(connection, job, hosts)
 
     def end(self, job: Job, state: JobState) -> None:
         with self._database.write() as connection:
@@ -158,7 +166,9 @@ class JobQueue:
         end = func.coalesce(stints.c.ended_at, jobs.c.heartbeat_at)
         query = select(jobs.c.id, jobs.c.kind, jobs.c.task, stints.c.started_at, end)
         query = query.join_from(stints, jobs).where(
-            stints.c.runner.startswith(f"{host}:", autoescape=True), end >= since
+            stints.c.runner.startswith(f"{host}:", autoescape=True)
+            | stints.c.other_hosts.contains(f"\n{host}\n", autoescape=True),
+            end >= since,
         )
         with self._database.read() as connection:
             rows = connection.execute(
@@ -180,6 +190,13 @@ def update_claimed(connection: Connection, job: Job, **values: Any) -> bool:
     if stop_requested is None:
         raise ClaimLostError(f"job {job.id} has been taken over")
     return stop_requested
+
+
+def add_hosts(connection: Connection, job: Job, hosts: Collection[str]) -> None:
+    own = {"job_id": job.id, "attempt": job.attempt}
+    known = connection.scalar(select(stints.c.other_hosts).filter_by(**own)) or ""
+    joined = "\n".join(sorted({"", *known.split("\n"), *hosts})) + "\n"
+    connection.execute(update(stints).filter_by(**own).values(other_hosts=joined))
 
 
 def add_candidate(connection: Connection, job_id: int, candidate: NewCandidate) -> int:

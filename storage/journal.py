@@ -5,17 +5,14 @@ from collections.abc import Mapping
 from sqlalchemy import func, insert, select
 
 from storage.clock import Now
-from storage.database import Database
+from storage.queries import Queries
 from storage.records import LogLine
 from storage.schema import logs, metrics
 
 _LONGEST_TEXT = 10_000
 
 
-class Journal:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Journal(Queries):
     def log(self, job_id: int, text: str) -> None:
         with self._database.write() as connection:
             connection.execute(

@@ -6,16 +6,13 @@ from typing import Any
 from sqlalchemy import insert, select
 
 from storage.clock import Now
-from storage.database import Database
 from storage.jobs import update_claimed
+from storage.queries import Queries
 from storage.records import Job
 from storage.schema import candidates, jobs, profiles
 
 
-class Profiles:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Profiles(Queries):
     def record(self, job: Job, candidate_id: int, profile: Mapping[str, Any]) -> None:
         new = insert(profiles).values(
             candidate_id=candidate_id, job_id=job.id, created_at=Now(), data=profile

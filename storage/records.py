@@ -152,6 +152,8 @@ class Stage(StrEnum):
     ASSESSMENT = "assessment"
     """Fresh samples that nothing is learnt from. Like the next, it has its GRPO step's number."""
     FINAL = "final"
+    EPISODE = "episode"
+    """Of an environment, whose trainer is somebody else's."""
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,11 @@ from storage.artifacts import ArtifactFolder
 from storage.clock import Now
 from storage.database import Database
 from storage.jobs import add_candidate, update_claimed
+from storage.queries import Queries
 from storage.records import Job, NewCandidate, Result, StoredCandidate
 from storage.schema import artifacts, candidates, verdicts
 
+_LAST_FEW = 200
 _RESULTS = select(
     verdicts.c.candidate_id,
     verdicts.c.job_id,
@@ -30,9 +32,9 @@ _RANKED = _RESULTS.where(verdicts.c.objective.is_not(None)).order_by(
 )
 
 
-class Results:
+class Results(Queries):
     def __init__(self, database: Database, folder: ArtifactFolder) -> None:
-        self._database = database
+        super().__init__(database)
         self._folder = folder
 
     def record(
@@ -142,8 +144,10 @@ class Results:
 
     def revision(self) -> int:
         """Changes whenever a verdict is added, so that viewers can cache what they read."""
+        # On a server, transactions may commit in another order than they were given numbers.
+        last = select(verdicts.c.id).order_by(verdicts.c.id.desc()).limit(_LAST_FEW).subquery()
         with self._database.read() as connection:
-            return connection.scalar(select(func.max(verdicts.c.id))) or 0
+            return int(connection.scalar(select(func.sum(last.c.id))) or 0)
 
     def _results(self, query: Select[*tuple[Any, ...]]) -> list[Result]:
         with self._database.read() as connection:

@@ -6,16 +6,13 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, insert, select, update
 
 from storage.clock import Now
-from storage.database import Database
 from storage.jobs import update_claimed
+from storage.queries import Queries
 from storage.records import Job, Run, Stage, Step
 from storage.schema import runs, steps
 
 
-class Runs:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Runs(Queries):
     def take_over(self, job: Job, name: str, step: int | None) -> int:
         """Go on from this step, or with None from nothing. Returns the run's id.
 

@@ -5,19 +5,16 @@ from dataclasses import asdict
 from sqlalchemy import ColumnElement, func, insert, select, update
 
 from storage.clock import Now
-from storage.database import Database
 from storage.jobs import update_claimed
 from storage.journal import storable
+from storage.queries import Queries
 from storage.records import Job, NewSample, Sample, SampleTexts
 from storage.schema import candidates, samples
 
 _SAMPLES = select(*(each for each in samples.c if each.name != "texts"))
 
 
-class Samples:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Samples(Queries):
     def add(self, job: Job, sample: NewSample, texts: SampleTexts) -> Sample:
         row = asdict(sample) | {"model": storable(sample.model), "texts": asdict(texts)}
         new = insert(samples).values(job_id=job.id, created_at=Now(), **row)

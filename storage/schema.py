@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0005"
+REVISION = "0006"
 
 # SQLite numbers rows only for a key that is exactly INTEGER, which there has 64 bits.
 Id = BigInteger().with_variant(Integer, "sqlite")
@@ -208,6 +208,7 @@ stints = Table(
     Column("runner", Text, nullable=False),
     Column("started_at", Double, nullable=False),
     Column("ended_at", Double),
+    Column("other_hosts", Text),  # Each between newlines, so that LIKE can find it.
 )
 
 profiles = Table(

@@ -1,5 +1,7 @@
 """The one object through which everything else reaches the database."""
 
+import logging
+from functools import cache, cached_property
 from pathlib import Path
 
 from storage import location
@@ -14,12 +16,17 @@ from storage.profiles import Profiles
 from storage.results import Results
 from storage.runs import Runs
 from storage.samples import Samples
+from storage.shelves import FolderShelf, UrlShelf
 from storage.telemetry import Telemetry
 from storage.workers import WorkerRoster
 
+_PATIENCE_SECONDS = 300
+
 
 class Store:
-    def __init__(self, home: Path, url: str | None = None) -> None:
+    def __init__(
+        self, home: Path, url: str | None = None, artifacts_url: str | None = None
+    ) -> None:
         """Open the store, creating or migrating it as needed."""
         try:
             home.mkdir(parents=True, exist_ok=True)
@@ -27,13 +34,14 @@ class Store:
             message = f"cannot create {home}: {error.strerror}; set KERNELFORGE_HOME to a folder"
             raise StoreError(message) from None
         self.home = home
-        self.database = Database(url) if url else Database.in_file(home / "kernelforge.db")
+        self.database = Database(url) if url else Database.in_file(home / location.SQLITE_FILE)
+        self.shared = UrlShelf(artifacts_url) if artifacts_url else None
         migrate(self.database)
         self.jobs = JobQueue(self.database)
         self.workers = WorkerRoster(self.database)
         self.journal = Journal(self.database)
-        self.artifacts = ArtifactFolder(self.database, home / "artifacts")
-        self.inputs = InputFolder(home / "inputs")
+        self.artifacts = ArtifactFolder(self.database, FolderShelf(home), self.shared)
+        self.inputs = InputFolder(home, self.shared)
         self.telemetry = Telemetry(self.database)
         self.profiles = Profiles(self.database)
         self.runs = Runs(self.database)
@@ -42,4 +50,30 @@ class Store:
 
     @classmethod
     def from_environment(cls) -> "Store":
-        return cls(location.home(), location.database_url())
+        """For commands and workers: it says what is amiss, and rides out a server's restart."""
+        store = cls(location.home(), location.database_url(), location.artifacts_url())
+        store.database.patience_seconds = _PATIENCE_SECONDS
+        if store.warning:
+            _warn_once(store.warning)
+        return store
+
+    @cached_property
+    def warning(self) -> str | None:
+        file = self.database.file
+        if file and (kind := location.network_file_system(file)):
+            return (
+                f"The store {file} is on a network file system ({kind}), where SQLite can be "
+                "corrupted. Move KERNELFORGE_HOME to a local disk, or share a store through "
+                "PostgreSQL: see docs/machines.md."
+            )
+        if not file and not self.shared:
+            return (
+                "KERNELFORGE_ARTIFACTS is not set, so other hosts cannot read the files that "
+                "this one stores: see docs/machines.md."
+            )
+        return None
+
+
+@cache
+def _warn_once(warning: str) -> None:
+    logging.getLogger(__name__).warning("%s", warning)

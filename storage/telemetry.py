@@ -5,10 +5,10 @@ import operator
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Select, delete, func, insert, select
 
 from storage.clock import Now
-from storage.database import Database
+from storage.queries import Queries, upsert
 from storage.records import Device
 from storage.schema import LEVELS, devices, readings
 
@@ -22,28 +22,23 @@ _THROTTLE_BITS = 12
 _ROWS_AT_ONCE = 120
 
 
-class Telemetry:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Telemetry(Queries):
     def now(self) -> float:
         with self._database.read() as connection:
             return float(connection.execute(select(Now())).scalar_one())
 
     def register(self, host: str, key: str, card: Mapping[str, Any]) -> int:
-        change = update(devices).filter_by(host=host, key=key).values(card=dict(card))
-        new = insert(devices).values(host=host, key=key, card=dict(card))
         with self._database.write() as connection:
-            known = connection.scalar(change.returning(devices.c.id))
-            return int(known or connection.execute(new.returning(devices.c.id)).scalar_one())
+            return register_device(connection, host, key, card)
 
     def add(self, at: int, by_device: Mapping[int, Reading]) -> None:
+        """Where several processes read one host, the first reading of a second stands."""
         rows = [
             {**_NOTHING, **each, "device_id": number, "at": at, "seconds": 1}
             for number, each in by_device.items()
         ]
         with self._database.write() as connection:
-            connection.execute(insert(readings), rows)
+            connection.execute(upsert(connection, readings).on_conflict_do_nothing(), rows)
 
     def devices(self) -> list[Device]:
         last = select(func.max(readings.c.at)).where(readings.c.device_id == devices.c.id)
@@ -103,6 +98,12 @@ class Telemetry:
                     connection.execute(insert(readings), rows)
                 return True
         return False
+
+
+def register_device(connection: Connection, host: str, key: str, card: Mapping[str, Any]) -> int:
+    new = upsert(connection, devices).values(host=host, key=key, card=dict(card))
+    new = new.on_conflict_do_update(index_elements=["host", "key"], set_={"card": dict(card)})
+    return int(connection.execute(new.returning(devices.c.id)).scalar_one())
 
 
 def _merged(step: int, *conditions: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:

@@ -3,17 +3,14 @@
 from sqlalchemy import delete, insert, select, update
 
 from storage.clock import SILENT_SECONDS, Now
-from storage.database import Database
+from storage.queries import Queries
 from storage.records import Worker
 from storage.schema import workers
 
 _ALIVE = workers.c.heartbeat_at >= Now() - SILENT_SECONDS
 
 
-class WorkerRoster:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class WorkerRoster(Queries):
     def heartbeat(self, worker_id: str, host: str, pid: int) -> None:
         with self._database.write() as connection:
             beat = update(workers).where(workers.c.id == worker_id).values(heartbeat_at=Now())

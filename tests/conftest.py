@@ -5,7 +5,9 @@ import pytest
 
 from backend.tuning.tools import CONVERTER, LlamaCpp
 from benchmarks.product import KERNELFORGE
+from storage import location
 from storage.store import Store
+from tests.postgres import running_server
 from tests.scripted_endpoint import ScriptedEndpoint
 from tests.tiny_model import make_exportable_model, make_tiny_model
 from verification.errors import InputError
@@ -20,7 +22,8 @@ MODEL_VARIABLES = ("OPENAI_", "ANTHROPIC_", "KERNELFORGE_LLM_", "LLM_GATEWAY_", 
 def home(tmp_path, monkeypatch):
     """No test may touch the user's own store."""
     monkeypatch.setenv("KERNELFORGE_HOME", str(tmp_path / "home"))
-    monkeypatch.delenv("KERNELFORGE_DB", raising=False)
+    for name in ("DB", "ARTIFACTS", "CLUSTER", "PASSWORD"):
+        monkeypatch.delenv(f"KERNELFORGE_{name}", raising=False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # Nor a GPU: `make gpu-check` tests that.
     monkeypatch.delenv(CONVERTER, raising=False)
     for name in [each for each in os.environ if each.startswith(MODEL_VARIABLES)]:
@@ -60,9 +63,28 @@ def warm_home(home, compile_cache):
     (home / "cache").symlink_to(compile_cache)
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with running_server() as server:
+        yield server
+
+
 @pytest.fixture
-def store(home):
-    opened = Store(home)
+def shared_store(postgres, tmp_path, monkeypatch):
+    """Points the environment at a new PostgreSQL database, and returns its URL."""
+    monkeypatch.setenv("KERNELFORGE_DB", url := postgres.new_database())
+    monkeypatch.setenv("KERNELFORGE_ARTIFACTS", (tmp_path / "shared").as_uri())
+    return url
+
+
+@pytest.fixture
+def database_url():
+    return None
+
+
+@pytest.fixture
+def store(home, database_url):
+    opened = Store(home, database_url, location.artifacts_url())
     yield opened
     opened.database.close()
 

@@ -4,24 +4,26 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from backend.catalog import open_task
+from backend.catalog import open_task_here
 from backend.jobs.context import JobContext
 from backend.records import BASELINES_ARTIFACT
 from backend.tasks.kit import Progress
 
 
 def run(context: JobContext) -> None:
-    def watch(doing: str, progress: float) -> None:
-        context.message, context.progress = doing, progress
-
-    job = context.job
-    report = context.result_of(
-        context.executor.submit_watched(watch, _measure, job.task, job.settings)
-    )
-    context.store.artifacts.attach(job, BASELINES_ARTIFACT, json.dumps(report).encode())
+    report = measured(context)
+    context.store.artifacts.attach(context.job, BASELINES_ARTIFACT, json.dumps(report).encode())
     timed = [row["name"] for row in report["baselines"] if row["microseconds"]]
     context.message = f"timed {', '.join(timed)}"
 
 
+def measured(context: JobContext) -> dict[str, Any]:
+    def watch(doing: str, progress: float) -> None:
+        context.message, context.progress = doing, progress
+
+    request = context.job.task, context.job.settings
+    return context.result_of(context.executor.submit_watched(watch, _measure, *request))
+
+
 def _measure(task: str, settings: Mapping[str, object], watch: Progress) -> dict[str, Any]:
-    return open_task(task, settings).measure_runtimes(watch)
+    return open_task_here(task, settings).measure_runtimes(watch)

@@ -3,12 +3,14 @@
 import time
 from collections.abc import Collection
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
 from backend.catalog import open_task
 from backend.evaluation import Evaluation, evaluate_with_artifacts
 from backend.executor import Executor
+from backend.hardware import GPU_MODEL, NO_GPU
 from backend.records import as_candidate
 from backend.tasks.kit import TaskKit
 from storage.records import Job, JobState, NewCandidate
@@ -48,6 +50,16 @@ class JobContext:
         """From any thread: make the job's next wait raise `JobHaltedError`."""
         self.halted_as = self.halted_as or state
 
+    def check_halt(self) -> None:
+        if self.halted_as:
+            raise JobHaltedError
+
+    def note_gpu(self, label: str) -> None:
+        """Before the work: pages and prompts on any host then know what it runs on."""
+        if (self.job.settings.get(GPU_MODEL) or NO_GPU) != label:
+            self.store.jobs.amend(self.job, {GPU_MODEL: label})
+            self.job = replace(self.job, settings={**self.job.settings, GPU_MODEL: label})
+
     def log(self, text: str) -> None:
         self.store.journal.log(self.job.id, text)
 
@@ -55,12 +67,13 @@ class JobContext:
         self, candidate: NewCandidate, watch: Watch = unwatched
     ) -> Future[Evaluation]:
         request = self.job.task, self.job.settings, as_candidate(candidate)
+        if watch is unwatched:
+            return self.executor.submit(evaluate_with_artifacts, *request)
         return self.executor.submit_watched(watch, evaluate_with_artifacts, *request)
 
     def wait_briefly(self, futures: Collection[Future[R]]) -> set[Future[R]]:
         """The futures that are done, perhaps none."""
-        if self.halted_as:
-            raise JobHaltedError
+        self.check_halt()
         if not futures:
             time.sleep(_POLL_SECONDS)
         return wait(futures, _POLL_SECONDS, FIRST_COMPLETED).done

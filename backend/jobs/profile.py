@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from backend.catalog import open_task
+from backend.catalog import open_task_here
 from backend.jobs.context import JobContext
 from backend.jobs.errors import JobFailedError
 from backend.jobs.options import ProfileOptions
@@ -40,7 +40,7 @@ def measured(context: JobContext, candidate: Candidate) -> Profile:
 
 
 def _measure(name: str, settings: Mapping[str, object], candidate: Candidate) -> Profile:
-    if not isinstance(task := open_task(name, settings).task, Profilable):
+    if not isinstance(task := open_task_here(name, settings).task, Profilable):
         raise ProfilerError(f"the {name} task does not run on a GPU")
     return task.profile(candidate)
 

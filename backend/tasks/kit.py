@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from backend.llm.languages import Language
 from verification.candidate import Candidate
+from verification.cuda.gpu import Gpu
 from verification.task import Task
 from verification.verdict import Verdict
 
@@ -77,6 +78,17 @@ class Coach(Protocol):
     def lowest_reward(self) -> float:
         """What an answer without code gets."""
 
+    @property
+    def highest_reward(self) -> float | None:
+        """None if every gain earns more."""
+        return None
+
+    def has_top_reward(self, verdict: Verdict) -> bool:
+        """Where there is no highest, meeting the target stands for it."""
+        if self.highest_reward is None:
+            return self.meets(verdict, None)
+        return verdict.reward == self.highest_reward
+
     def parses(self, verdict: Verdict) -> bool:
         """Where parsing is no stage of its own, code that was found counts."""
         return True
@@ -129,6 +141,10 @@ class TaskKit(Editable, Protocol):
     @property
     def has_runtimes(self) -> bool:
         """Whether there are baselines to time."""
+
+    @property
+    def gpu(self) -> Gpu | None:
+        """The one that its candidates run on."""
 
     @property
     def coach(self) -> Coach: ...

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from backend.hardware import HardwareOptions
 from backend.tasks.kit import Exporter, Progress, Space
 from backend.tasks.operator_coach import OperatorCoach
 from backend.tasks.tunables import TunableSource
 from storage import location
 from verification.candidate import Candidate
+from verification.cuda.gpu import Gpu
 from verification.cuda.includes import headers_beside
 from verification.errors import InputError
 from verification.local_imports import main_file, read_with_local_imports
@@ -33,10 +35,14 @@ class OperatorKit:
     uploads = "A .py file that defines ModelNew, with the modules and headers that it needs"
     has_runtimes = True
 
-    def __init__(self, options: ProblemOptions) -> None:
-        self.task = OperatorTask(options, location.home() / "cache")
+    def __init__(self, options: ProblemOptions, hardware: HardwareOptions) -> None:
+        self.task = OperatorTask(options, location.home() / "cache", hardware.finder)
         self.coach = OperatorCoach(self.task)
         self.subject = self.task.problem.name
+
+    @property
+    def gpu(self) -> Gpu | None:
+        return self.task.gpu
 
     @property
     def exporters(self) -> Mapping[str, Exporter]:

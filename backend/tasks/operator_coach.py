@@ -9,7 +9,7 @@ from backend.tasks.format_examples import OPERATOR_CPP, OPERATOR_TRITON
 from backend.tasks.kit import Coach
 from verification.candidate import Candidate
 from verification.operators.options import REPORTED
-from verification.operators.task import FAULT_REWARD, SOURCE_ARTIFACT, OperatorTask
+from verification.operators.task import FAULT_REWARD, SOURCE_ARTIFACT, TOP_REWARD, OperatorTask
 from verification.verdict import Status, Verdict
 
 _MUCH_SHARED_BYTES, _LOW_OCCUPANCY, _FURTHER_ERRORS = 48 * 1024, 0.25, 3
@@ -48,7 +48,7 @@ class OperatorCoach(Coach):
     language = Language(
         "python", re.compile(r"^class ModelNew\b", re.MULTILINE), trim_python, PYTHON_DEFINITION
     )
-    lowest_reward = FAULT_REWARD
+    lowest_reward, highest_reward = FAULT_REWARD, TOP_REWARD
     target_speedup = 1.05
     reported = REPORTED
 

@@ -55,7 +55,7 @@ PROGRAM = [
 
 class VliwKit:
     plans = VliwPlans()
-    subject, has_runtimes = "vliw", False
+    subject, has_runtimes, gpu = "vliw", False, None
     uploads = "A builder with the modules that it imports, a program or a plan"
 
     def __init__(self, options: VliwOptions) -> None:

@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from backend.hardware import HardwareOptions
 from backend.tasks.kit import Exporter, Progress, Space
 from backend.tasks.tunables import TunableSource
 from backend.tasks.wcc_coach import WccCoach
 from storage import location
 from verification.candidate import Candidate
 from verification.cuda.compile import DEFAULT_ARCHITECTURE
+from verification.cuda.gpu import Gpu
 from verification.cuda.includes import main_file, read_with_includes
 from verification.wcc.artifacts import PTX_ARTIFACT, SOURCE_ARTIFACT
 from verification.wcc.levels import LEVELS, levels_for, preset
@@ -22,9 +24,13 @@ class WccKit:
     subject, plans, has_runtimes = "wcc", None, True
     uploads = "A .cu file, with the headers that it includes"
 
-    def __init__(self, options: WccOptions) -> None:
-        self.task = WccTask(options, location.home() / "cache")
+    def __init__(self, options: WccOptions, hardware: HardwareOptions) -> None:
+        self.task = WccTask(options, location.home() / "cache", hardware.finder)
         self.coach = WccCoach(self.task)
+
+    @property
+    def gpu(self) -> Gpu | None:
+        return self.task.gpu
 
     @property
     def exporters(self) -> Mapping[str, Exporter]:

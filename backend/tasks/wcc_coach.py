@@ -14,7 +14,7 @@ from verification.cuda.reports import errors_in
 from verification.verdict import Status, Verdict, counters_of
 from verification.wcc.levels import preset
 from verification.wcc.options import GRAPH_TYPES
-from verification.wcc.task import FAULT_REWARD, WccTask
+from verification.wcc.task import FAULT_REWARD, TOP_REWARD, WccTask
 
 _FURTHER_ERRORS, _LARGEST_SHOWN = 3, 64
 _DIVERGENT, _SCATTERED, _MANY_LAUNCHES, _MANY_REGISTERS, _MANY_ATOMICS = 0.5, 8, 8, 64, 2
@@ -53,7 +53,7 @@ class WccCoach(Coach):
     )
 
     format_examples = WCC
-    lowest_reward = FAULT_REWARD
+    lowest_reward, highest_reward = FAULT_REWARD, TOP_REWARD
 
     @property
     def prompt(self) -> str:

@@ -1,49 +1,68 @@
-"""The one sampler of a host. Every worker there runs one, and the first to get the lock samples."""
+"""Stores readings once a second. Of a host's samplers for one source, one holds the lock."""
 
 import fcntl
 import hashlib
 import logging
 import os
-import platform
-import socket
 import tempfile
 import threading
 import time
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, Protocol
 
-import psutil
-
-from backend.telemetry.nvml import NvidiaGpu, Nvml
+from backend.telemetry.reader import HostReader, Snapshot
 from storage.records import HOST
 from storage.store import Store
 
-_LOOK_AGAIN_SECONDS, _THIN_SECONDS, _LOCK_SECONDS = 60, 1800, 2
+_CLOCK_SECONDS, _THIN_SECONDS, _LOCK_SECONDS = 60, 1800, 2
 # After a longer pause, such as a suspend, what was drawn meanwhile is not known.
 _LONGEST_TICK_SECONDS = 5
 
 _log = logging.getLogger(__name__)
 
 
+class Hosts(Protocol):
+    name: str
+
+    def read(self, local_time: float) -> list[Snapshot]: ...
+
+    def close(self) -> None: ...
+
+
+class ThisHost:
+    name = ""
+
+    def __init__(self) -> None:
+        self._reader = HostReader()
+
+    def read(self, local_time: float) -> list[Snapshot]:
+        return [self._reader.read(local_time)]
+
+    def close(self) -> None:
+        self._reader.close()
+
+
 class Sampler:
-    def __init__(self, store: Store) -> None:
-        self._store, self._host, self._nvml = store, socket.gethostname(), Nvml()
-        self._gpus: dict[int, NvidiaGpu] = {}
-        self._host_id: int | None = None
-        self._clock_offset = 0.0
-        self._looked_at = self._thinned_at = self._last_at = 0.0
+    def __init__(self, store: Store, hosts: Hosts | None = None) -> None:
+        self._store, self._hosts = store, hosts or ThisHost()
+        self._devices: dict[tuple[str, str], tuple[int, Mapping[str, Any]]] = {}
+        self._clock_offset = self._clock_read_at = self._thinned_at = self._last_at = 0.0
         self._unthinned: list[int] = []
-        self._needs_a_look = True
-        self._most_gpus = 0
+
+    def start(self, ending: threading.Event) -> threading.Thread:
+        """A driver can hang in a call, and must not keep the process from ending."""
+        thread = threading.Thread(target=self.run, args=(ending,), daemon=True)
+        thread.start()
+        return thread
 
     def run(self, ending: threading.Event) -> None:
-        store = hashlib.sha256(str(self._store.database).encode()).hexdigest()[:16]
-        with Path(tempfile.gettempdir(), f"kernelforge-{os.getuid()}-{store}.sampler").open(
-            "a"
-        ) as lock:
+        source = hashlib.sha256(f"{self._store.database}{self._hosts.name}".encode()).hexdigest()
+        path = Path(tempfile.gettempdir(), f"kernelforge-{os.getuid()}-{source[:16]}.sampler")
+        with path.open("a") as lock:
             while not _takes(lock.fileno()):
                 if ending.wait(_LOCK_SECONDS):
                     return
-            psutil.cpu_percent()  # It gives the use since the call before.
             complaint = ""
             while not ending.wait(1.1 - (time.time() + self._clock_offset) % 1):
                 try:
@@ -51,59 +70,51 @@ class Sampler:
                 except Exception as error:  # Neither a store that is down nor a driver ends it.
                     if complaint != (complaint := str(error)):
                         _log.warning("A reading was lost: %s", error)
-            self._nvml.close()
+            self._hosts.close()
 
     def sample(self, local_time: float) -> None:
         """Readings go by the database's clock, as jobs do."""
-        if self._host_id is None or (
-            self._needs_a_look and local_time - self._looked_at >= _LOOK_AGAIN_SECONDS
-        ):
-            self._look_around(local_time)
+        if abs(time.time() - self._clock_read_at) >= _CLOCK_SECONDS:
+            self._clock_offset = self._store.telemetry.now() - time.time()
+            self._clock_read_at = time.time()
         now = local_time + self._clock_offset
         if int(now) <= int(self._last_at):
             return
         elapsed, self._last_at = now - self._last_at, now
-        found = {number: gpu.read() for number, gpu in self._gpus.items()}
-        answering = sum(map(bool, found.values()))
-        self._most_gpus = max(self._most_gpus, answering)
-        self._needs_a_look = not answering or answering < max(self._most_gpus, len(found))
+        seconds = elapsed if elapsed <= _LONGEST_TICK_SECONDS else 1
+        snapshots = self._hosts.read(local_time)
+        working = [each.host for each in self._store.workers.live()]
+        found: dict[int, dict[str, float]] = {}
+        for each in snapshots:
+            if each.workers is None or each.host not in working:  # Else it reads itself.
+                found |= self._readings_in(each, each.workers or working.count(each.host), seconds)
+        if found:
+            self._store.telemetry.add(int(now), found)
+            self._thin(now)
+
+    def _readings_in(
+        self, snapshot: Snapshot, workers: int, seconds: float
+    ) -> dict[int, dict[str, float]]:
+        ids = {key: self._id_of(snapshot.host, key, card) for key, card in snapshot.cards.items()}
+        found = {ids[key]: dict(reading) for key, reading in snapshot.readings.items()}
+        found[ids[HOST]]["workers"] = workers
         for reading in found.values():
             if "watts" in reading:
-                reading["joules"] = reading["watts"] * (
-                    elapsed if elapsed <= _LONGEST_TICK_SECONDS else 1
-                )
-        found[self._host_id or 0] = self._read_host()
-        self._store.telemetry.add(
-            int(now), {number: each for number, each in found.items() if each}
-        )
-        self._thin(now)
+                reading["joules"] = reading["watts"] * seconds
+        return found
 
-    def _look_around(self, local_time: float) -> None:
-        telemetry, self._looked_at = self._store.telemetry, local_time
-        self._clock_offset = telemetry.now() - time.time()
-        self._gpus = {}
-        for gpu in self._nvml.find_gpus():
-            self._gpus[telemetry.register(self._host, gpu.key, gpu.card())] = gpu
-        card = {
-            "name": f"{platform.system()} on {platform.machine()}",
-            "cores": psutil.cpu_count(),
-            "memory_bytes": psutil.virtual_memory().total,
-        }
-        self._host_id = telemetry.register(self._host, HOST, card)
-
-    def _read_host(self) -> dict[str, float]:
-        memory = psutil.virtual_memory()
-        return {
-            "utilization": psutil.cpu_percent(),
-            "memory_bytes": memory.total - memory.available,
-            "workers": sum(each.host == self._host for each in self._store.workers.live()),
-        }
+    def _id_of(self, host: str, key: str, card: Mapping[str, Any]) -> int:
+        known = self._devices.get((host, key))
+        if not known or known[1] != card:
+            known = self._devices[host, key] = self._store.telemetry.register(host, key, card), card
+        return known[0]
 
     def _thin(self, now: float) -> None:
         """One piece a second, so that a backlog never delays a reading."""
         telemetry = self._store.telemetry
         if not self._unthinned and now - self._thinned_at >= _THIN_SECONDS:
-            self._unthinned = [each.id for each in telemetry.devices() if each.host == self._host]
+            hosts = {host for host, _ in self._devices}
+            self._unthinned = [each.id for each in telemetry.devices() if each.host in hosts]
             self._thinned_at = now
         if self._unthinned and not telemetry.thin(self._unthinned[-1], self._thinned_at):
             self._unthinned.pop()

@@ -49,7 +49,9 @@ class CodeAction(Action):
         return f"```{self._coach.language.name}\n{code.strip()}\n```"
 
     def candidate_in(self, completion: str) -> Candidate:
-        code = code_in(completion, self._coach.language)
+        return self._candidate_of(code_in(completion, self._coach.language))
+
+    def _candidate_of(self, code: str) -> Candidate:
         candidate = Candidate.of(self._kit.name_for(code), code)
         if self._kit.plans and self._kit.plans.is_plan(
             candidate
@@ -66,6 +68,19 @@ class CodeAction(Action):
         return any(
             each.real_quick_ratio() >= _SIMILAR and each.ratio() >= _SIMILAR for each in matchers
         )
+
+
+class GivenCode(CodeAction):
+    """An environment's action: a file as it is, unless it comes in a fenced block."""
+
+    def candidate_in(self, completion: str) -> Candidate:
+        if not completion.strip():
+            raise NoCodeError("the code is empty")
+        is_fenced = re.search("^```", completion, re.MULTILINE)
+        return super().candidate_in(completion) if is_fenced else self._candidate_of(completion)
+
+    def is_copy(self, candidate: Candidate) -> bool:
+        return False
 
 
 class PlanAction(Action):

@@ -40,7 +40,7 @@ class Recorder:
         group: int = 0,
     ) -> Step:
         context, warned = self._context, warning_about(self.steps)
-        completions = [self._completion(each) for each in scores]
+        completions = [self.completion(each) for each in scores]
         measured = {**logs, **(_statistics(completions, group or len(scores)) if scores else {})}
         metrics = {name: value for name, value in measured.items() if math.isfinite(value)}
         step = Step(context.job.id, stage.value, number, metrics)
@@ -52,7 +52,15 @@ class Recorder:
             context.log(warning)
         return step
 
-    def _completion(self, score: Score) -> dict[str, Any]:
+    def add_episode(self, number: int, turns: Sequence[Mapping[str, Any]], seconds: float) -> None:
+        """An environment's episode is a step of its own, and counts as its best turn."""
+        best = max(turns, key=lambda each: -math.inf if each["reward"] is None else each["reward"])
+        metrics = _statistics([best], 1) | {"seconds": seconds, "turns": len(turns)}
+        step = Step(self._context.job.id, Stage.EPISODE.value, number, metrics)
+        self._runs.add_step(self._context.job, self.run_id, step, turns)
+
+    def completion(self, score: Score) -> dict[str, Any]:
+        """Its verdict is stored, unless it is already."""
         row = {
             "text": score.text,
             "reward": score.reward,

@@ -1,14 +1,23 @@
 """The task's reward, for a training script of one's own."""
 
+import logging
 import time
 import weakref
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from backend.catalog import job_settings, resolve_task
+from backend.catalog import job_entries, job_settings, resolve_task
+from backend.cluster.options import address_for
 from backend.executor import LocalExecutor
+from backend.hardware import GPU_MODEL
+from backend.placement import open_cluster
+from backend.submission import kept_files
 from backend.training.actions import action_for
 from backend.training.scorer import Score, Scorer
+from storage.inputs import InputFolder
+
+if TYPE_CHECKING:
+    from backend.cluster.executor import DaskExecutor
 
 
 class RewardFunction:
@@ -20,7 +29,7 @@ class RewardFunction:
         task, options = resolve_task(task, options)
         self.__name__ = f"kernelforge_{task}"
         self.task, self.settings = task, job_settings("script", task, options)
-        self.executor = LocalExecutor(quick=False)
+        self.executor = self._open_executor()
         weakref.finalize(self, self.executor.close)
         self._scorer = Scorer(task, self.settings, action, self.executor)
         self.prompts = list(action_for(self._scorer.kit, action, knows_the_format=False).prompts)
@@ -28,6 +37,18 @@ class RewardFunction:
         """A list once a callback empties it."""
         self.judging_seconds = 0.0
         RewardFunction.newest = self
+
+    def _open_executor(self) -> "LocalExecutor | DaskExecutor":
+        if not (address := address_for(self.settings)):
+            return LocalExecutor(quick=False)
+        entries = job_entries("script", self.task, self.settings)
+        self.settings |= kept_files(InputFolder.from_environment(), entries, self.settings)
+        executor = open_cluster(
+            address, self.task, self.settings, logging.getLogger(__name__).warning
+        )
+        if GPU_MODEL in self.settings:
+            self.settings[GPU_MODEL] = executor.roster.gpu_model
+        return executor
 
     def __call__(
         self, prompts: object = None, completions: Sequence[Any] = (), **_: object

@@ -8,7 +8,7 @@ from backend.catalog import open_task
 from backend.evaluation import Evaluation, evaluate_with_artifacts
 from backend.executor import Executor
 from backend.llm.replies import NoCodeError
-from backend.training.actions import COPY_PENALTY, action_for
+from backend.training.actions import COPY_PENALTY, Action, action_for
 from verification.candidate import Candidate
 from verification.verdict import VERIFIER_VERSION, Verdict
 
@@ -30,11 +30,12 @@ class Score:
 
 class Scorer:
     def __init__(
-        self, task: str, settings: Mapping[str, object], action: str, executor: Executor
+        self, task: str, settings: Mapping[str, object], action: str | Action, executor: Executor
     ) -> None:
         self.kit = open_task(task, settings)
         self._task, self._settings, self._executor = task, settings, executor
-        self._action, self._is_plan = action_for(self.kit, action), action == "plan"
+        self._action = action_for(self.kit, action) if isinstance(action, str) else action
+        self._is_plan = action == "plan"
         self._cache: dict[str, Evaluation] = {}
 
     def remember(self, digest: str, evaluation: Evaluation) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from backend.cloud.options import SUFFIX, is_on_modal
 from backend.tuning.folder import REPORT
 from backend.tuning.report import (
     SIDES,
@@ -59,7 +60,7 @@ def _show_headline(job: Job, report: Report | None) -> None:
         with st.container(key="headline"):
             st.metric(literal(f"{job.settings['name']}, as {job.settings['quant']}"), size)
         if report and report["epochs"]:
-            run = {"run": monitor_name(report["name"])}
+            run = {"run": monitor_name(report["name"]) + SUFFIX * is_on_modal(job.settings)}
             st.page_link(
                 "views/training.py",
                 label="Its loss",

@@ -5,6 +5,7 @@ from functools import partial
 
 import streamlit as st
 
+from backend.cloud.options import is_on_modal
 from backend.records import DATASET_ARTIFACT
 from backend.training.options import DatasetOptions, TrainOptions
 from backend.training.recipe import OFFERED_MODELS
@@ -74,6 +75,7 @@ def show_controls(task: str, shown: Run | None) -> None:
             shown
             and last
             and last.kind == "train"
+            and not is_on_modal(last.settings)
             and st.button("Next chunk", disabled=off or bool(active))
         ):
             _go_on(shown, last)

@@ -12,6 +12,7 @@ from storage.records import Run, Stage, Step
 _TITLES: dict[str, str] = {
     Stage.GRPO: "Step {}",
     Stage.ASSESSMENT: "Fresh samples at step {}",
+    Stage.EPISODE: "Episode {}",
     Stage.FINAL: "Its kernel at step {}",
 }
 _LIST_HEIGHT, _MOST_LISTED, _LONGEST_SHOWN = 520, 64, 20_000

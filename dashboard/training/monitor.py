@@ -47,6 +47,9 @@ def show_runs(names: Sequence[str], objective: Objective) -> None:
     if job.kind == "tune":
         _show_supervised(run, job, table)
         return
+    if job.kind == "serve_env":
+        _show_episodes(run, job, table, steps[run.name], objective)
+        return
     _show_headline(own, job)
     if warning := warning_about(steps[run.name]):
         st.warning(warning, icon=":material/trending_flat:")
@@ -106,14 +109,36 @@ def _show_supervised(run: Run, job: Job, table: pd.DataFrame) -> None:
         show_log(job.id)
 
 
+def _show_episodes(
+    run: Run, job: Job, table: pd.DataFrame, steps: Sequence[Step], objective: Objective
+) -> None:
+    episodes = table[table["stage"] == Stage.EPISODE]
+    own = episodes[episodes["run"] == run.name]
+    _show_headline(own, job, Stage.EPISODE)
+    left, right = st.columns([11, 10], gap="large")
+    with left, st.container(key="short_chart"):
+        rewards = figures.reward_figure(episodes).update_xaxes(title_text="episode")
+        live_chart(rewards, key=f"reward_{run.id}", description="Each episode's best reward")
+    with right, st.container(key="stacked_charts"):
+        best = figures.objective_figure(episodes, objective).update_xaxes(title_text="episode")
+        live_chart(best, key=f"best_{run.id}", description=objective.title)
+        funnel = figures.funnel_figure(own).update_xaxes(title_text="episodes")
+        live_chart(funnel, key=f"funnel_{run.id}", description="Funnel")
+    left, right = st.columns([11, 10], gap="large")
+    with left:
+        show_completions(run, steps)
+    with right:
+        show_log(job.id)
+
+
 def steps_table(run: str, steps: Sequence[Step]) -> pd.DataFrame:
     metrics = pd.DataFrame([each.metrics for each in steps], columns=list(_METRICS), dtype=float)
     stages, numbers = [each.stage for each in steps], [each.number for each in steps]
     return metrics.assign(run=run, stage=stages, step=numbers).sort_values("step")
 
 
-def _show_headline(own: pd.DataFrame, job: Job) -> None:
-    grpo = own[own["stage"] == Stage.GRPO]
+def _show_headline(own: pd.DataFrame, job: Job, stage: Stage = Stage.GRPO) -> None:
+    grpo = own[own["stage"] == stage]
     judged, smoothed = grpo["judged"].sum(), figures.smoothed(grpo["reward"]).dropna()
     fastest, on_gpu = own["best_speedup"].max(), own["gpu_seconds"].notna().any()
     facts = {

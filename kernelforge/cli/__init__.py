@@ -5,7 +5,18 @@ import sys
 
 import typer
 
-from kernelforge.cli import doctor, evaluate, explore, jobs, loop, serve, training, tune, work
+from kernelforge.cli import (
+    doctor,
+    evaluate,
+    explore,
+    jobs,
+    loop,
+    machines,
+    serve,
+    training,
+    tune,
+    work,
+)
 from kernelforge.cli.output import ExitCode
 from storage.errors import StoreError
 from verification.errors import InputError
@@ -27,6 +38,8 @@ app.command("train")(training.train)
 app.command("tune")(tune.tune)
 app.command("explore")(explore.explore)
 app.command("baselines")(work.baselines)
+app.command("serve-env")(machines.serve_env)
+app.command("copy-store")(machines.copy_store)
 app.command("doctor")(doctor.doctor)
 app.add_typer(jobs.app, name="jobs")
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from backend.catalog import Entry
+from backend.hardware import GPU_MODEL
 from backend.llm.options import OPERATORS_URL
 from verification.options import Option, options_of
 
@@ -15,7 +16,7 @@ Command = TypeVar("Command", bound=Callable[..., None])
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 
-_NAMED_BY_TASK = ("example", "problem_file")
+_FOUND_OUT = ("example", "problem_file", GPU_MODEL)
 
 
 def with_options_of(
@@ -24,7 +25,7 @@ def with_options_of(
     """Replace a command's `**settings` with a flag for each option. One left out is None."""
     options: dict[str, list[Option]] = {}
     for each in (x for entry in entries for model in entry.options for x in options_of(model)):
-        if each.name not in {*leave_out, *_NAMED_BY_TASK}:
+        if each.name not in {*leave_out, *_FOUND_OUT}:
             options.setdefault(each.name, []).append(each)
 
     def decorate(command: Command) -> Command:

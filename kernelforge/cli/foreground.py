@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from backend.catalog import JOB_KINDS
+from backend.cloud.options import is_on_modal
 from backend.executor import LocalExecutor
 from backend.runner import JobRunner
 from kernelforge.cli.output import plain
@@ -23,13 +24,19 @@ def run_in_foreground(store: Store, job: Job, *, log_to_stdout: bool = False) ->
     quick = JOB_KINDS[job.kind].quick
     with closing(LocalExecutor(quick=quick)) as executor:
         runner = JobRunner(store, job, executor)
-        signal.signal(signal.SIGINT, lambda *_: runner.halt(JobState.STOPPED))
-        signal.signal(signal.SIGTERM, lambda *_: runner.halt(JobState.INTERRUPTED))
+
+        def halt(number: int, _: object) -> None:
+            runner.halt(JobState.STOPPED if number == signal.SIGINT else JobState.INTERRUPTED)
+            store.database.stop_waiting()
+
+        signal.signal(signal.SIGINT, halt)
+        signal.signal(signal.SIGTERM, halt)
         thread = threading.Thread(target=runner.run)
         earlier = store.journal.lines(job.id, last=1)
         thread.start()
         try:
-            shown = None if quick else (earlier[0].id if earlier else 0)
+            is_brief = quick and not is_on_modal(job.settings)
+            shown = None if is_brief else (earlier[0].id if earlier else 0)
             _show_progress(store, job, thread, shown, to_stderr=not log_to_stdout)
         finally:
             runner.halt(JobState.INTERRUPTED)

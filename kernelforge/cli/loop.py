@@ -129,6 +129,7 @@ def _standings(results: Sequence[Mapping[str, Any]]) -> list[Standing]:
 
 def _plan(store: "Store", task: str, settings: Mapping[str, object], start: Path | None) -> _Plan:
     """A flag of one task means nothing to another."""
+    from backend.placement import look_ahead
     from backend.submission import prepare
 
     def names_of(*tasks: str) -> set[str]:
@@ -143,7 +144,7 @@ def _plan(store: "Store", task: str, settings: Mapping[str, object], start: Path
     own = {name: value for name, value in as_operators(settings).items() if name not in foreign}
     own["proposer"] = "llm"
     given = open_task(task, job_settings("optimize", task, own)).read(start) if start else None
-    return prepare(store, "optimize", task, own, given), given
+    return prepare(store, "optimize", task, look_ahead("optimize", task, own), given), given
 
 
 def _refuse_changes(job: Job, settings: Mapping[str, object]) -> None:

@@ -11,12 +11,18 @@ from typing import Annotated
 
 import typer
 
+from backend.cluster.options import VARIABLE, address_for
+from backend.listening import listen, url_of
 from kernelforge.cli.output import ExitCode
-from verification.errors import InputError
 
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 10
 _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+ClusterFlag = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help=f"Evaluate on this Dask scheduler. Default: {VARIABLE}."),
+]
 
 
 def up(
@@ -27,18 +33,24 @@ def up(
     no_browser: Annotated[
         bool, typer.Option("--no-browser", help="Do not open a browser.")
     ] = False,
+    no_worker: Annotated[
+        bool, typer.Option("--no-worker", help="Leave the jobs to workers on other hosts.")
+    ] = False,
+    cluster: ClusterFlag = None,
 ) -> None:
     """Start the dashboard and one worker. Ctrl-C ends both."""
     from backend.processes import start_module
     from storage.store import Store
 
-    _check_can_listen(host, port)
+    listen(host, port).close()
+    _use_cluster(cluster)
     Store.from_environment().database.close()  # Fail here, in one line, and not in both children.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     children: list[subprocess.Popen[bytes]] = []
     try:
-        children.append(start_module("backend.worker"))
+        if not no_worker:
+            children.append(start_module("backend.worker"))
         children.append(dashboard := start_module("dashboard.server", host, str(port)))
         local_host = _EVERY_ADDRESS.get(host, host)
         while dashboard.poll() is None and not _is_listening(local_host, port):
@@ -56,22 +68,17 @@ def up(
         _end(children)
 
 
-def worker() -> None:
+def worker(cluster: ClusterFlag = None) -> None:
     """Run queued jobs until Ctrl-C."""
     from backend.worker import main
 
+    _use_cluster(cluster)
     main()
 
 
-def _check_can_listen(host: str, port: int) -> None:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        socket.create_server((host, port), family=family).close()
-    except (OSError, TypeError) as error:
-        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
-        raise InputError(
-            f"cannot listen on {host}:{port}: {cause}; change --port or --host"
-        ) from None
+def _use_cluster(given: str | None) -> None:
+    """For this process and its children."""
+    os.environ[VARIABLE] = address_for({"cluster": given}) or ""
 
 
 def _is_listening(host: str, port: int) -> bool:
@@ -84,7 +91,7 @@ def _announce(host: str, port: int, *, open_browser: bool) -> None:
     import threading
     import webbrowser
 
-    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    url = url_of(host, port)
     print(f"KernelForge is at {url} (Ctrl-C ends it)", file=sys.stderr)
     # With no screen, Linux would start a text browser in this very terminal.
     has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(

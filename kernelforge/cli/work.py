@@ -76,7 +76,9 @@ def optimize(
     raise typer.Exit(ExitCode.SUCCESS if best else ExitCode.CANDIDATE_FAILED)
 
 
-@with_options_of([TASKS["wcc"], TASKS["operator"]], leave_out=_NO_PART_OF_TIMING)
+@with_options_of(
+    [JOB_KINDS["baselines"], TASKS["wcc"], TASKS["operator"]], leave_out=_NO_PART_OF_TIMING
+)
 def baselines(task: TaskName = "wcc", as_json: JsonFlag = False, **settings: str | None) -> None:
     """Time what candidates are up against: for wcc, or for a problem."""
     from backend.records import baselines_of
@@ -99,6 +101,7 @@ def run_job(
     candidate: Candidate | None,
     parent_id: int | None = None,
 ) -> tuple["Store", Job]:
+    from backend.placement import look_ahead
     from backend.submission import submit
     from kernelforge.cli.foreground import run_in_foreground
     from storage.store import Store
@@ -107,9 +110,8 @@ def run_job(
     if candidate and not confinement().active:
         print(confinement().detail, file=sys.stderr)
     store = Store.from_environment()
-    job = submit(
-        store, kind, task, as_operators(settings), candidate, parent_id=parent_id, run_here=True
-    )
+    settings = look_ahead(kind, task, as_operators(settings))
+    job = submit(store, kind, task, settings, candidate, parent_id=parent_id, run_here=True)
     return store, run_in_foreground(store, job)
 
 

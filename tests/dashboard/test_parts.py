@@ -5,6 +5,7 @@ import pytest
 from streamlit import net_util
 from streamlit.web.server.server_util import is_url_from_allowed_origins
 
+from backend.access import is_direct_loopback
 from dashboard import access, actions
 from dashboard.figures import comparison_figure, progress_figure
 from dashboard.live.code_view import difference
@@ -33,7 +34,7 @@ LOCAL = {"Host": "127.0.0.1:8501", "Origin": "http://127.0.0.1:8501"}
     ],
 )
 def test_only_a_direct_loopback_visitor_may_act(peer, headers, allowed):
-    assert access.is_direct_loopback(peer, headers) is allowed
+    assert is_direct_loopback(peer, headers) is allowed
 
 
 def test_actions_check_access_themselves(store, monkeypatch):

@@ -53,11 +53,14 @@ def test_the_migrations_build_exactly_the_schema(store):
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
 
 
-def test_sqlite_is_in_wal_mode_and_readers_cannot_write(home):
-    database = Store(home).database
+def test_sqlite_is_in_wal_mode(home):
+    Store(home)
     with closing(sqlite3.connect(home / "kernelforge.db")) as connection:
         assert connection.execute("PRAGMA journal_mode").fetchone() == ("wal",)
-    with pytest.raises(StoreError, match="readonly"), database.read() as connection:
+
+
+def test_readers_cannot_write(store):
+    with pytest.raises(StoreError, match=r"read-?only"), store.database.read() as connection:
         connection.execute(delete(schema.jobs))
 
 
@@ -86,13 +89,8 @@ def test_a_bad_url_is_refused_without_showing_its_password(url, home):
 
 
 @pytest.mark.slow
-def test_processes_that_start_together_claim_each_job_once():
+def test_processes_that_start_together_claim_each_job_once(database_url):
     script = """
-from alembic import command
-from alembic.config import Config
-from storage.database import Database
-from storage.jobs import JobQueue
-from storage.records import NewCandidate
 from storage.store import Store
 jobs = Store.from_environment().jobs
 for _ in range(10):
@@ -204,9 +202,9 @@ def test_logs_and_metrics(store):
     assert store.journal.latest_metrics(job.id) == {"reward": 1}
 
 
-def test_a_store_of_the_first_schema_opens_whole(home):
+def test_a_store_of_the_first_schema_opens_whole(home, database_url):
     home.mkdir()
-    database = Database.in_file(home / "kernelforge.db")
+    database = Database(database_url or f"sqlite:///{home}/kernelforge.db")
     with database.write() as connection:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(MIGRATIONS))
@@ -214,7 +212,7 @@ def test_a_store_of_the_first_schema_opens_whole(home):
     candidate = NewCandidate("k.py", {"k.py": "pass"}, "digest", "person")
     job = JobQueue(database).enqueue("evaluate", "vliw", {"shape": "3,16,6"}, candidate)
     database.close()
-    store = Store(home)
+    store = Store(home, database_url)
     assert store.jobs.get(job.id) == job
     assert store.results.unjudged(job.id)[0].files == candidate.files
     assert store.samples.of_job(job.id) == []

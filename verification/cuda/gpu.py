@@ -40,16 +40,16 @@ class Gpu:
 
 def find_gpu() -> Gpu | None:
     """The first that `CUDA_VISIBLE_DEVICES` leaves visible."""
-    return _gpu(_first_visible())
+    return _gpu(first_visible())
 
 
 def driver_environment() -> dict[str, str]:
     """Makes CUDA pick the same GPU, and find its driver where a container has put it."""
-    chosen = {_VISIBLE: _first_visible(), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+    chosen = {_VISIBLE: first_visible(), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
     return chosen | {"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
 
 
-def _first_visible() -> str:
+def first_visible() -> str:
     return os.environ.get(_VISIBLE, "0").split(",")[0].strip()
 
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 
-from verification.cuda.gpu import Gpu, driver_environment, find_gpu
+from verification.cuda.gpu import Gpu, driver_environment, find_gpu, first_visible
 from verification.cuda.toolchain import COMPILER_PATHS, ToolchainError, find_toolchain
 from verification.sandbox import Grants, python_paths
 
@@ -55,12 +55,14 @@ def usable_gpu() -> Gpu | None:
 
 
 def _amd_gpu() -> Gpu | None:
-    for path in sorted(_AMD_NODES.glob("*/properties")):
+    """HIP obeys CUDA's variable too."""
+    gpus = []
+    for path in sorted(_AMD_NODES.glob("*/properties"), key=lambda each: int(each.parent.name)):
         with suppress(OSError):
             if found := re.search(r"gfx_target_version ([1-9]\d*)(\d\d)(\d\d)", path.read_text()):
                 target = f"gfx{found[1]}{int(found[2]):x}{int(found[3]):x}"
-                return Gpu(f"AMD {target}", f"amd-{path.parent.name}", 0, None, "", target)
-    return None
+                gpus.append(Gpu(f"AMD {target}", f"amd-{path.parent.name}", 0, None, "", target))
+    return {str(index): gpu for index, gpu in enumerate(gpus)}.get(first_visible())
 
 
 def hipkittens() -> list[Path]:
@@ -88,7 +90,7 @@ def grants_for(gpu: Gpu | None) -> Grants:
         environment |= dict.fromkeys(("HIPKITTENS_ROOT", "THUNDERKITTENS_ROOT"), str(folder))
     if gpu and gpu.amd_target:
         readable += [*Path("/opt").glob("rocm*"), Path("/opt/amdgpu")]
-        environment["PYTORCH_ROCM_ARCH"] = gpu.amd_target
+        environment |= {"PYTORCH_ROCM_ARCH": gpu.amd_target, "HIP_VISIBLE_DEVICES": first_visible()}
     elif gpu:
         environment |= driver_environment()
         environment["TORCH_CUDA_ARCH_LIST"] = f"{gpu.architecture / 10:.1f}"

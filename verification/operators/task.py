@@ -1,6 +1,6 @@
 """Judges a candidate for the `operator` task."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,7 +20,7 @@ from verification.profiles.profilers import ProfilerError
 from verification.task import KeepArtifact, Objective, RejectedError, StageLog, Watch, unwatched
 from verification.verdict import Status, Verdict
 
-FAULT_REWARD = -1.0
+FAULT_REWARD, TOP_REWARD = -1.0, 3.0
 SOURCE_ARTIFACT = "model_new.py"
 CPU, INTERPRETER = "cpu", "interpreter"
 
@@ -29,6 +29,8 @@ CPU, INTERPRETER = "cpu", "interpreter"
 class OperatorTask:
     options: ProblemOptions
     cache: Path
+    gpu_finder: Callable[[], Gpu | None] | None = None
+    """For describing the task as another machine would run it."""
     name: str = TASK
     # Unlike a time, this share is measured beside its baseline, and so survives a busy machine.
     objective: Objective = Objective("relative_time", "% of eager", 100, None)  # noqa: RUF009
@@ -39,7 +41,7 @@ class OperatorTask:
 
     @cached_property
     def gpu(self) -> Gpu | None:
-        return None if self.options.device == CPU else machine.usable_gpu()
+        return None if self.options.device == CPU else (self.gpu_finder or machine.usable_gpu)()
 
     @property
     def device(self) -> str:

@@ -1,6 +1,6 @@
 """Judges a candidate for the `wcc` task."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,7 @@ from verification.wcc.levels import LEVELS, preset
 from verification.wcc.options import EMULATOR, WccOptions
 from verification.wcc.own_files import graph_title
 
-FAULT_REWARD = -1.0
+FAULT_REWARD, TOP_REWARD = -1.0, 3.0
 COST = Objective("modelled_cost", "cost units", None, None)
 TIME = Objective("call_microseconds", "µs", None, None)
 
@@ -29,11 +29,13 @@ class WccTask:
     options: WccOptions
     cache: Path
     """The folder for what the compilers make."""
+    gpu_finder: Callable[[], Gpu | None] | None = None
+    """For describing the task as another machine would run it."""
     name: str = "wcc"
 
     @cached_property
     def gpu(self) -> Gpu | None:
-        return None if self.options.device == EMULATOR else find_gpu()
+        return None if self.options.device == EMULATOR else (self.gpu_finder or find_gpu)()
 
     @property
     def device(self) -> str:

@@ -7,13 +7,9 @@ import time
 import pynvml
 import pytest
 
-from backend.submission import submit
 from backend.telemetry.sampler import Sampler
-from storage.records import JobState
 from tests.backend.telemetry.fake import build_fake_nvml
 from tests.helpers import eventually
-
-DAY = 86_400
 
 
 @pytest.fixture
@@ -114,36 +110,3 @@ def test_of_two_samplers_one_samples_and_the_other_takes_over(store, monkeypatch
         for ending, thread in zip(endings, threads, strict=True):
             ending.set()
             thread.join()
-
-
-def test_thinning_keeps_means_gaps_energy_and_every_throttle(store):
-    telemetry, now = store.telemetry, 100 * DAY
-    device = telemetry.register("box", "GPU-0", {})
-    for start in (now - 40 * DAY, now - DAY, now - 60):
-        for second in range(60):
-            throttle = {3: 0x4, 4: 0x40}.get(second, 0)
-            telemetry.add(
-                start + second, {device: {"watts": second, "joules": second, "throttle": throttle}}
-            )
-    while telemetry.thin(device, now):
-        pass
-    rows = by_key(store)["GPU-0"]
-    assert [row["seconds"] for row in rows] == [900, 30, 30, *[1] * 60]
-    assert [(row["watts"], row["throttle"], row["celsius"]) for row in rows[:3]] == [
-        (29.5, 0x44, None),
-        (14.5, 0x44, None),
-        (44.5, 0, None),
-    ]
-    assert telemetry.joules([device], 0, now) == 3 * sum(range(60))
-    assert telemetry.joules([device], now - DAY + 15, now - DAY + 30) == sum(range(30)) / 2
-    assert telemetry.joules([device], now + 5, now + 9) is None
-
-
-def test_each_attempt_at_a_job_is_a_stint_of_its_own(store):
-    job = submit(store, "optimize", "vliw", {})
-    store.jobs.end(store.jobs.claim(["optimize"], "box:1"), JobState.STOPPED)
-    store.jobs.resume(job.id, runner="box:2")
-    store.jobs.claim(["optimize"], "other:1")
-    second, first = store.jobs.stints("box", 0, 9)
-    assert first.started_at <= first.ended_at <= second.started_at <= second.ended_at
-    assert (first.kind, first.host, store.jobs.stints("bo", 0, 9)) == ("optimize", "box", [])

@@ -1,4 +1,4 @@
-"""The measurements. Each goes through the real command, worker or page, on an empty store."""
+"""The VLIW task, through the real command, worker and page, each on an empty store."""
 
 import json
 import subprocess
@@ -13,12 +13,8 @@ from backend.evaluation import evaluate
 from backend.submission import submit
 from benchmarks.browser import open_browser
 from benchmarks.commands import median_seconds, run_command, seconds_of
-from benchmarks.explorer import measure_explorer
 from benchmarks.figure import Figure
-from benchmarks.operators import measure_operators
 from benchmarks.product import KERNELFORGE, environment_for, running_product
-from benchmarks.telemetry import measure_telemetry
-from benchmarks.wcc import measure_wcc
 from storage.records import JobState
 from storage.store import Store
 from verification.vliw.scoring import TARGET_CYCLES
@@ -27,7 +23,7 @@ from verification.vliw.task import VliwTask
 _VERIFIED_CYCLES = 1300
 
 
-def measure_everything(folder: Path) -> Iterator[Figure]:
+def measure_basics(folder: Path) -> Iterator[Figure]:
     yield Figure("kernelforge --help", median_seconds(partial(run_command, folder, "--help")), 0.5)
     best = folder / "best.json"
     summary = run_command(
@@ -41,10 +37,6 @@ def measure_everything(folder: Path) -> Iterator[Figure]:
     )
     yield from _on_the_page(folder / "page", program)
     yield from _on_a_worker(folder / "worker")
-    yield from measure_wcc(folder)
-    yield from measure_telemetry(folder)
-    yield from measure_explorer(folder / "explorer")
-    yield from measure_operators(folder / "operators")
 
 
 def _lengthened(bundles: list[object]) -> str:

@@ -1,0 +1,1 @@
+"""Evaluations on a Dask distributed cluster."""

@@ -1,0 +1,36 @@
+"""Connects to a scheduler. Certificates come from Dask's own configuration."""
+
+import logging
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from backend.cluster.options import ClusterError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_CONNECT_SECONDS = 5
+
+
+def connect(address: str) -> "Client":
+    try:
+        from distributed import Client
+    except ImportError:
+        hint = 'In the checkout: pip install ".[cluster]"'
+        raise ClusterError(f"a cluster needs dask and distributed. {hint}") from None
+
+    # Dask prints a traceback for each error that it also raises.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL + 1)
+    warnings.filterwarnings("ignore", "Sending large graph")
+    is_file = address.endswith(".json")
+    if is_file and not Path(address).is_file():  # Dask would wait for it.
+        raise ClusterError(f"there is no scheduler file {address}")
+    place = {"scheduler_file" if is_file else "address": address}
+    try:
+        return Client(**place, name="kernelforge", timeout=_CONNECT_SECONDS, set_as_default=False)
+    except Exception as error:
+        cause = error.__cause__ or error
+        if address.startswith("tls") and isinstance(error, TypeError):
+            cause = ClusterError("Dask's TLS settings name no certificates; see docs/machines.md")
+        raise ClusterError(f"cannot reach the cluster at {address}: {cause}") from None

@@ -1,0 +1,140 @@
+"""Runs evaluations on a Dask cluster, behind the same interface as the local pool."""
+
+import pickle
+import threading
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
+
+import distributed
+
+from backend.cluster import station
+from backend.cluster.roster import Roster
+from backend.executor import Watcher
+from backend.hardware import NO_GPU
+from verification.verdict import VERIFIER_VERSION
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_MOST_CALLS = 1_024
+_POLL_SECONDS, _ROSTER_SECONDS = 0.2, 1
+# Long enough for a nanny to restart its worker, or a batch system to start another.
+_WORKER_WAIT_SECONDS = 600
+
+
+class DaskExecutor:
+    """Dask runs a lost worker's calls again. Only one answer comes back, so one is recorded."""
+
+    def __init__(
+        self,
+        client: distributed.Client,
+        task: str,
+        settings: Mapping[str, object],
+        log: Callable[[str], None],
+    ) -> None:
+        """It owns the client from here on."""
+        self._client, self._batch = client, uuid.uuid4().hex
+        try:
+            self.roster = Roster(client, task, settings, log)
+        except BaseException:
+            client.close()
+            raise
+        self._watchers: dict[str, Watcher] = {}
+        self._threads = ThreadPoolExecutor(_MOST_CALLS)
+        self._closed = threading.Event()
+        client.subscribe_topic(station.PROGRESS, self._on_progress)
+        threading.Thread(target=self._keep_roster, daemon=True).start()
+
+    @property
+    def width(self) -> int:
+        return min(sum(each.slots for each in self.roster.members.values()), _MOST_CALLS) or 1
+
+    def submit(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Future[R]:
+        call = partial(function, *args, **kwargs)
+        return self._threads.submit(self._run, call, None, self._batch)
+
+    def submit_watched(
+        self, watch: Watcher, function: Callable[..., R], *args: object
+    ) -> Future[R]:
+        """Here `watch` hears a few calls a second and the last, and its answers go nowhere."""
+        return self._threads.submit(self._run, partial(function, *args), watch, self._batch)
+
+    def cancel(self) -> None:
+        batch, self._batch = self._batch, uuid.uuid4().hex
+        with suppress(Exception):  # On a cluster that is lost, time limits end them.
+            if members := list(self.roster.members):
+                self._client.run(
+                    station.cancel, batch, workers=members, on_error="ignore", callback_timeout=5
+                )
+
+    def close(self) -> None:
+        self._closed.set()
+        self.cancel()
+        self._threads.shutdown()
+        self._client.close()
+
+    def _run(self, call: Callable[..., R], watch: Watcher | None, batch: str) -> R:
+        watcher, order, answer = uuid.uuid4().hex, pickle.dumps(call), None
+        if watch:
+            self._watchers[watcher] = watch
+        try:
+            while answer is None:
+                answer = self._try(order, batch, watcher if watch else None)
+        finally:
+            self._watchers.pop(watcher, None)
+        result: R
+        result, error, progress = pickle.loads(answer)
+        if watch and progress:
+            watch(*progress)
+        if error:
+            raise error
+        return result
+
+    def _try(self, order: bytes, batch: str, watcher: str | None) -> bytes | None:
+        """None if every worker that it was meant for has gone."""
+        members, needs_gpu = self._members(batch), self.roster.gpu_model != NO_GPU
+        try:
+            future = self._client.submit(
+                station.run,
+                *(order, VERIFIER_VERSION, batch, needs_gpu, watcher),
+                key=f"evaluate-{uuid.uuid4().hex}",
+                workers=members,
+                resources={station.GPU: 1} if needs_gpu else None,
+            )
+            try:
+                while batch == self._batch and self.roster.members.keys() & members:
+                    with suppress(TimeoutError):
+                        future.exception(_POLL_SECONDS)  # A large result may take longer to fetch.
+                        return bytes(future.result())
+            finally:
+                future.release()
+        except distributed.KilledWorker:
+            raise ChildProcessError("each worker that took it was lost") from None
+        except (Exception, CancelledError) as error:
+            raise ChildProcessError(f"the cluster was lost: {error}") from None
+        return None
+
+    def _members(self, batch: str) -> list[str]:
+        deadline = time.monotonic() + _WORKER_WAIT_SECONDS
+        while batch == self._batch:
+            if members := list(self.roster.members):
+                return members
+            if time.monotonic() > deadline or self._client.status != "running":
+                raise ChildProcessError("the cluster has no worker left")
+            time.sleep(_POLL_SECONDS)
+        raise CancelledError
+
+    def _keep_roster(self) -> None:
+        while not self._closed.wait(_ROSTER_SECONDS):
+            with suppress(Exception, CancelledError):  # The calls report a cluster that is lost.
+                self.roster.refresh()
+
+    def _on_progress(self, event: tuple[float, Any]) -> None:
+        _, (watcher, arguments) = event
+        if watch := self._watchers.get(watcher):
+            watch(*arguments)

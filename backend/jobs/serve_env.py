@@ -1,0 +1,66 @@
+"""The job that serves a task as an OpenEnv environment, until it is stopped."""
+
+import os
+import threading
+from typing import Any
+
+from backend.environment.episodes import Arena
+from backend.environment.options import EnvironmentOptions
+from backend.jobs.baselines import measured
+from backend.jobs.context import JobContext
+from backend.jobs.errors import JobFailedError
+from backend.listening import listen, url_of
+from verification.options import read_options
+
+_GOODBYE_SECONDS = 3
+
+
+def run(context: JobContext) -> None:
+    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"  # OpenEnv imports Gradio, which reports home.
+
+    import uvicorn
+
+    from backend.environment.guard import Guard
+    from backend.environment.interface import LONGEST_CODE, app_for
+
+    options = read_options(EnvironmentOptions, context.job.settings)
+    arena, largest = Arena(context, options.turns, _baselines(context)), 2 * LONGEST_CODE
+    server = uvicorn.Server(
+        uvicorn.Config(
+            Guard(app_for(arena, options.sessions), largest),
+            log_level="critical",
+            proxy_headers=False,
+            ws_max_size=largest,
+            ws_ping_timeout=None,  # A trainer may not listen for as long as it generates.
+            timeout_graceful_shutdown=_GOODBYE_SECONDS,
+        )
+    )
+    with listen(options.host, options.port) as listener:
+        serving = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        serving.start()
+        context.message = "waiting for episodes"
+        context.log(f"The environment is at {url_of(options.host, options.port)}")
+        try:
+            while serving.is_alive():
+                context.wait_briefly([])
+        finally:
+            context.executor.cancel()
+            server.should_exit = True
+            serving.join(2 * _GOODBYE_SECONDS)
+    raise JobFailedError("the server has ended")
+
+
+def _baselines(context: JobContext) -> list[dict[str, Any]]:
+    task, objective = context.kit.task, context.kit.task.objective
+    if not context.kit.has_runtimes:
+        marks = {"baseline": objective.baseline, "target": objective.target}
+        return [
+            {"name": name, "device": task.device, "value": value, "unit": objective.unit}
+            for name, value in marks.items()
+            if value
+        ]
+    return [
+        {"name": row["name"], "device": row["device"], "value": time["median"], "unit": "µs"}
+        for row in measured(context)["baselines"]
+        if (time := row["microseconds"])
+    ]

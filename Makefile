@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Flags for `kernelforge up`, as in: make run ARGS="--port 8600 --no-browser"
 ARGS ?=
+# Some containers set it, and every process that the product starts then compiles it anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run extras test quick lint format bench gpu-check browser
 

@@ -24,7 +24,7 @@ from verification.candidate import Candidate
 _PLAN = Candidate.of(
     "plan.json", json.dumps(dict.fromkeys(("vectorize", "keep_in_scratch", "schedule"), True))
 )
-_EVALUATIONS, _ROUND_TRIPS = 40, 200
+_EVALUATIONS, _ROUND_TRIPS = 80, 200
 
 
 def measure_cluster(folder: Path) -> Iterator[Figure]:

@@ -1,12 +1,12 @@
 """What the classes that hold queries have in common."""
 
 import functools
+import importlib
 import inspect
 from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import Connection, Table
-from sqlalchemy.dialects import postgresql, sqlite
 
 from storage.database import Database
 
@@ -31,6 +31,6 @@ def _riding_out(method: Callable[..., Any]) -> Callable[..., Any]:
     return patient
 
 
-def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+def upsert(connection: Connection, table: Table) -> Any:
     """An insert that can be told what to do on a conflict."""
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+    return importlib.import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)

@@ -22,7 +22,9 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _MOST_CALLS = 1_024
-_POLL_SECONDS, _ROSTER_SECONDS = 0.2, 1
+# Dask gathers its messages for 10 ms, and a worker would idle for each of them.
+_BATCH_SECONDS = 0.001
+_POLL_SECONDS, _ROSTER_SECONDS, _FETCH_SECONDS = 0.2, 1, 600
 # Long enough for a nanny to restart its worker, or a batch system to start another.
 _WORKER_WAIT_SECONDS = 600
 
@@ -47,6 +49,7 @@ class DaskExecutor:
         self._watchers: dict[str, Watcher] = {}
         self._threads = ThreadPoolExecutor(_MOST_CALLS)
         self._closed = threading.Event()
+        client.scheduler_comm.interval = _BATCH_SECONDS
         client.subscribe_topic(station.PROGRESS, self._on_progress)
         threading.Thread(target=self._keep_roster, daemon=True).start()
 
@@ -106,11 +109,14 @@ class DaskExecutor:
                 workers=members,
                 resources={station.GPU: 1} if needs_gpu else None,
             )
+            done = threading.Event()
+            future.add_done_callback(lambda _: done.set())
             try:
                 while batch == self._batch and self.roster.members.keys() & members:
-                    with suppress(TimeoutError):
-                        future.exception(_POLL_SECONDS)  # A large result may take longer to fetch.
-                        return bytes(future.result())
+                    if done.wait(_POLL_SECONDS):
+                        return bytes(future.result(_FETCH_SECONDS))
+                    if self._client.status != "running":
+                        raise ConnectionError("its scheduler does not answer")
             finally:
                 future.release()
         except distributed.KilledWorker:

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
+import gc
 import io
 import sys
 
@@ -45,6 +46,7 @@ app.add_typer(jobs.app, name="jobs")
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Or collecting takes a tenth of the time of a short command.
     if isinstance(sys.stdout, io.TextIOWrapper):  # Not every terminal has a × or a µ.
         sys.stdout.reconfigure(errors="replace")
     arguments = training.with_warm_start_value(sys.argv[1:])

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
+import functools
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -34,7 +34,7 @@ class Layout:
 
     @property
     def kind(self) -> np.dtype[Any]:
-        return np.dtype(getattr(ml_dtypes, self.dtype, self.dtype))
+        return dtype_named(self.dtype)
 
     @property
     def span(self) -> int:
@@ -69,3 +69,13 @@ def offsets_for(layouts: Sequence[Layout], start: int = 0) -> tuple[list[int], i
         offsets.append(end)
         end += _ALIGNMENT * (layout.size // _ALIGNMENT + 1)
     return offsets, end + _ALIGNMENT
+
+
+@functools.cache
+def dtype_named(name: str) -> np.dtype[Any]:
+    if name in np.sctypeDict:
+        return np.dtype(name)
+
+    import ml_dtypes  # It takes half a second.
+
+    return np.dtype(getattr(ml_dtypes, name, name))

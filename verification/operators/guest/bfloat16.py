@@ -2,15 +2,15 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import triton.language as tl
 from triton._C.libtriton import ir
 from triton.runtime import interpreter
 
+from verification.operators.arrays import dtype_named
 from verification.operators.guest.line import UnsupportedError
 
-_BFLOAT16, _BITS = np.dtype(ml_dtypes.bfloat16), np.dtype(np.uint16)
+_BFLOAT16, _BITS = "bfloat16", np.dtype(np.uint16)
 
 
 def mend_bfloat16() -> None:
@@ -26,7 +26,7 @@ def mend_bfloat16() -> None:
     load, store = native.load, native.store
 
     def mended_type(kind: Any) -> Any:
-        return _BFLOAT16 if kind.scalar == tl.bfloat16 else numpy_type(kind)
+        return dtype_named(_BFLOAT16) if kind.scalar == tl.bfloat16 else numpy_type(kind)
 
     def mended_cast(self: Any, source: Any, kind: Any) -> Any:
         if tl.bfloat16 not in (source.dtype.scalar, kind.scalar):
@@ -44,7 +44,7 @@ def mend_bfloat16() -> None:
         if tensor.dtype != tl.bfloat16:
             return add_up(self, tensor)
         total = tensor.handle.data.astype(np.float32).sum(self.axis, keepdims=self.keep_dims)
-        return self.to_tensor(total.astype(_BFLOAT16), tensor.dtype)
+        return self.to_tensor(total.astype(dtype_named(_BFLOAT16)), tensor.dtype)
 
     def mended_dot(self: Any, *operands: Any) -> Any:
         widened = (
@@ -55,12 +55,12 @@ def mend_bfloat16() -> None:
 
     def mended_load(pointers: Any, mask: Any, other: Any, kind: Any) -> Any:
         """The native part knows only NumPy's own types."""
-        if kind != _BFLOAT16:
+        if not _is_bfloat16(kind):
             return load(pointers, mask, other, kind)
-        return load(pointers, mask, other.view(_BITS), _BITS).view(_BFLOAT16)
+        return load(pointers, mask, other.view(_BITS), _BITS).view(kind)
 
     def mended_store(pointers: Any, values: Any, mask: Any) -> Any:
-        return store(pointers, values.view(_BITS) if values.dtype == _BFLOAT16 else values, mask)
+        return store(pointers, values.view(_BITS) if _is_bfloat16(values.dtype) else values, mask)
 
     def refusing_atomic(self: Any, operation: Any, pointers: Any, value: Any, *rest: Any) -> Any:
         if value.dtype.scalar == tl.bfloat16:
@@ -71,3 +71,7 @@ def mend_bfloat16() -> None:
     builder.cast_impl, builder.create_fp_to_fp = mended_cast, mended_conversion
     builder.create_dot, builder.create_atomic_rmw = mended_dot, refusing_atomic
     native.load, native.store = mended_load, mended_store
+
+
+def _is_bfloat16(kind: Any) -> bool:
+    return np.dtype(kind).type.__name__ == _BFLOAT16

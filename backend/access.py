@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from verification.errors import InputError
 
-PASSWORD = "KERNELFORGE_PASSWORD"
+PASSWORD, READ_ONLY = "KERNELFORGE_PASSWORD", "KERNELFORGE_READ_ONLY"
 
 _PROXY_HEADERS = {"forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip"}
 _WRONG_GUESS_SECONDS, _MOST_WAITING = 1, 8
@@ -18,6 +18,10 @@ _WRONG_GUESS_SECONDS, _MOST_WAITING = 1, 8
 
 def has_password() -> bool:
     return bool(os.environ.get(PASSWORD))
+
+
+def is_read_only() -> bool:
+    return os.environ.get(READ_ONLY, "").lower() not in ("", "0", "false", "no")
 
 
 class Gate:

@@ -13,7 +13,7 @@ from backend.cluster.options import ClusterOptions
 from backend.environment.options import EnvironmentOptions
 from backend.explorer.options import ExploreOptions
 from backend.hardware import GPU_MODEL, HardwareOptions
-from backend.jobs.options import EvaluateOptions, OptimizeOptions, ProfileOptions
+from backend.jobs.options import EvaluateOptions, OptimizeOptions, ProfileOptions, RecheckOptions
 from backend.llm.options import LoopOptions, ModelOptions
 from backend.training.options import DatasetOptions, OperatorOptions, TrainOptions
 from backend.tuning.options import ToolOptions, TuneOptions
@@ -95,13 +95,15 @@ JOB_KINDS = {
         needs_task=False,
     ),
     "profile": JobKind("backend.jobs.profile:run", (ProfileOptions, ClusterOptions), quick=True),
+    "recheck": JobKind("backend.jobs.recheck:run", (RecheckOptions, ClusterOptions)),
     "serve_env": JobKind(
         "backend.jobs.serve_env:run",
         (EnvironmentOptions, ClusterOptions),
         check="backend.checks:can_be_served",
     ),
 }
-TASK_NAMES = f"vliw, wcc, {', '.join(operators.SHIPPED)}, or a problem's .py file"
+_NAMED = [*(name for name in TASKS if name != operators.TASK), *operators.SHIPPED]
+TASK_NAMES = f"{', '.join(_NAMED)}, or a problem's .py file"
 
 E = TypeVar("E", bound=Entry)
 V = TypeVar("V")

@@ -26,6 +26,7 @@ from verification.sandbox import confinement
 _LIBRARIES = {
     "alembic": "alembic",
     "anthropic": "anthropic",
+    "jinja2": "jinja2",
     "networkx": "networkx",
     "numba": "numba",
     "numpy": "numpy",

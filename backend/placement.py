@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 
 from backend.catalog import JOB_KINDS, job_settings, open_task_here, resolve_task, with_files_here
 from backend.cloud.options import is_on_modal
-from backend.cluster.connection import connect
+from backend.cluster.connection import connect, require_dask
 from backend.cluster.options import ClusterOptions, address_for
 from backend.hardware import GPU_MODEL, NO_GPU, label_of
 from backend.jobs.context import JobContext
+from backend.jobs.errors import JobFailedError
+from verification.sandbox import confinement
 
 if TYPE_CHECKING:
     from backend.cluster.executor import DaskExecutor
@@ -20,11 +22,11 @@ if TYPE_CHECKING:
 def open_cluster(
     address: str, task: str, settings: Mapping[str, object], log: Callable[[str], None]
 ) -> "DaskExecutor":
-    client = connect(address)  # First, as it says what to install.
+    require_dask()
 
     from backend.cluster.executor import DaskExecutor
 
-    return DaskExecutor(client, task, settings, log)
+    return DaskExecutor(lambda: connect(address), task, settings, log)
 
 
 def look_ahead(kind: str, task: str, given: Mapping[str, object]) -> dict[str, object]:
@@ -45,6 +47,8 @@ def look_ahead(kind: str, task: str, given: Mapping[str, object]) -> dict[str, o
 
 def run_in_its_place(context: JobContext) -> None:
     job = context.job = replace(context.job, settings=with_files_here(context.job.settings))
+    if job.needs_sandbox and (is_on_modal(job.settings) or not confinement().active):
+        raise JobFailedError("a remote visitor asked for this, and here it would run unconfined")
     if is_on_modal(job.settings):
         from backend.cloud.job import run
 

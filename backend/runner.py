@@ -33,6 +33,8 @@ class JobRunner:
         self._given_work = work
         self.context = JobContext(store, job, executor)
         self._done = threading.Event()
+        self.store_error: StoreError | None = None
+        """Why its end could not be recorded."""
 
     def halt(self, state: JobState) -> None:
         """From any thread: end the job soon, in this state."""
@@ -53,6 +55,7 @@ class JobRunner:
             context.store.jobs.end(context.job, state)
         except StoreError as error:
             # Without its heartbeat the job will show as interrupted, which is the truth.
+            self.store_error = error
             _log.warning("Job %s could not record its end: %s", context.job.id, error)
         finally:
             context.executor.cancel()
@@ -66,7 +69,7 @@ class JobRunner:
             return context.halted_as or JobState.STOPPED
         except ClaimLostError:
             raise
-        except (JobFailedError, InputError) as error:
+        except (JobFailedError, InputError, StoreError) as error:
             context.message = str(error)
             context.log(context.message)
             return JobState.FAILED

@@ -12,12 +12,10 @@ from backend.hardware import GPU_MODEL
 from backend.option_files import read_option_files
 from backend.records import as_record
 from storage.inputs import InputFolder
-from storage.records import Job
+from storage.records import PERSON, Job
 from storage.store import Store
 from verification.candidate import Candidate
 from verification.options import Setting, options_of
-
-PERSON = "person"
 
 _COMPARED_JOBS = 20
 
@@ -31,13 +29,15 @@ def submit(
     *,
     parent_id: int | None = None,
     run_here: bool = False,
+    needs_sandbox: bool = False,
 ) -> Job:
     """With `run_here` the job is claimed for this process, before any worker can see it."""
     task, settings = resolve_task(task, settings)
     checked = prepare(store, kind, task, settings, candidate)
     given = as_record(candidate, PERSON, parent_id) if candidate else None
+    runner = this_process() if run_here else None
     return store.jobs.enqueue(
-        kind, task, checked, given, runner=this_process() if run_here else None
+        kind, task, checked, given, runner=runner, needs_sandbox=needs_sandbox
     )
 
 

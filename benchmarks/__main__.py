@@ -15,7 +15,18 @@ from rich.table import Table
 
 from benchmarks.figure import Figure
 
-GROUPS = ("basics", "wcc", "telemetry", "explorer", "operators", "cluster")
+GROUPS = (
+    "basics",
+    "wcc",
+    "telemetry",
+    "explorer",
+    "operators",
+    "cluster",
+    "scale",
+    "viewers",
+    "endurance",
+    "memory",
+)
 
 
 def main(groups: list[str]) -> None:

@@ -59,7 +59,7 @@ def _on_the_page(home: Path, program: str) -> Iterator[Figure]:
     baseline = VliwTask().starters()["Scalar baseline"].text
     with running_product(home) as product, open_browser() as browser:
         page = browser.new_page(viewport={"width": 1920, "height": 1080})
-        page.goto(product.url)
+        page.goto(f"{product.url}/live")
         for name, source in (("the baseline", baseline), ("1,300 cycles", program)):
             page.get_by_label("Kernel code").fill(source)
             seconds = median_seconds(partial(_click_to_verdict, page), pause=1)

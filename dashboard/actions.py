@@ -8,13 +8,14 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import IO, ParamSpec, TypeVar
 
-from backend import submission
+from backend import demo, submission
 from backend.cloud.options import CloudOptions
 from backend.cluster.options import ClusterOptions
 from backend.llm.options import OPERATORS_URL
 from backend.processes import start_module
+from backend.recordings.reading import import_recording
 from backend.training.options import OperatorOptions
 from backend.tuning.options import ToolOptions
 from dashboard import access
@@ -43,8 +44,7 @@ def _action(change: Callable[P, R]) -> Callable[P, R | None]:
 
     @functools.wraps(change)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> R | None:
-        refusal = access.READ_ONLY
-        if access.may_act():
+        if not (refusal := access.refusal()):
             try:
                 return change(*args, **kwargs)
             except (InputError, StoreError) as error:
@@ -66,7 +66,20 @@ def submit(
     """The second half of a double click gets the job of the first, whose run may still be here."""
     request = open_store(), kind, task, {**settings, **dict.fromkeys(_BARRED)}, candidate
     with _one_at_a_time:
-        return submission.active_twin(*request) or submission.submit(*request, parent_id=parent_id)
+        return submission.active_twin(*request) or submission.submit(
+            *request, parent_id=parent_id, needs_sandbox=access.is_remote()
+        )
+
+
+def run_demo() -> None:
+    for request in demo.requests():
+        if not submit(*request, None):
+            return
+
+
+@_action
+def import_job(file: IO[bytes], name: str) -> Job:
+    return import_recording(open_store(), file, name)
 
 
 @_action
@@ -88,7 +101,7 @@ def stop(*job_ids: int) -> None:
 
 @_action
 def resume(job_id: int) -> None:
-    open_store().jobs.resume(job_id)
+    open_store().jobs.resume(job_id, needs_sandbox=access.is_remote())
 
 
 @_action

@@ -12,14 +12,11 @@ from verification.task import Objective
 BLUE, SKY, ORANGE, GREY = "#2286C3", "#56B4E9", "#D55E00", "#8A94A0"
 SERIES_COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", SKY, GREY, "#B8A800")
 
-_MOST_DOTS = 2000
-
 
 def progress_figure(
     results: pd.DataFrame, objective: Objective, *, as_speedup: bool = False
 ) -> go.Figure:
     """Correct candidates and the best so far, from `time`, `objective` and `candidate_id`."""
-
     baseline = objective.baseline or math.nan
 
     def shown(value: "float | pd.Series[float]") -> "float | pd.Series[float]":
@@ -29,7 +26,7 @@ def progress_figure(
     best = correct["objective"].cummin()
     improves = best.ne(best.shift())
     steps = correct[improves]
-    dots = correct[~improves].tail(_MOST_DOTS)
+    dots = correct[~improves]
     hover = "%{y:,.2f}×" if as_speedup else f"%{{y:,}} {objective.unit}"
     hover += "<br>candidate %{customdata}<extra></extra>"
 

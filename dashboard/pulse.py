@@ -4,6 +4,7 @@ Every refresh makes the browser render, even one that changes nothing. So live p
 while a job is active, and one pulse reruns the page when a job or the last worker comes or goes.
 """
 
+import functools
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,6 +13,10 @@ import streamlit as st
 
 from backend.catalog import JOB_KINDS
 from dashboard.session import open_store
+from dashboard.shared import Recent, revision
+from dashboard.widgets.text import literal
+from storage.errors import StoreError
+from storage.records import Job
 
 _MOST_JOBS = 100
 _LONGEST_WAIT_SECONDS = 0.7
@@ -26,9 +31,14 @@ class Activity(NamedTuple):
     newest_run: tuple[int, ...] = ()
 
 
+active_jobs = Recent(lambda: open_store().jobs.newest(_MOST_JOBS, active=True))
+
+
 def take() -> Activity:
     """Note what the page is about to show. Call it before reading, so that no change is missed."""
-    activity = st.session_state["activity"] = _current()
+    active_jobs(fresh=True)
+    activity = st.session_state["activity"] = _current(fresh=True)
+    revision(fresh=True)
     return activity
 
 
@@ -38,15 +48,43 @@ def taken() -> Activity:
     return activity
 
 
+def current(job: Job) -> Job:
+    """The job as it is now. One that has ended changes only with a new run of the page."""
+    return next((each for each in active_jobs() if each.id == job.id), job)
+
+
 @st.fragment(run_every=1)
 def rerun_on_change() -> None:
-    if _current() != taken():
+    try:
+        now = _current()
+    except StoreError:
+        now = None
+    if now != st.session_state.get("activity"):
         st.rerun()
 
 
-def live(part: Callable[[], None], *, every: float) -> None:
-    """Show `part`, and refresh it alone while a long job is active."""
-    st.fragment(part, run_every=every if taken().has_long_job else None)()
+def show_outage(error: StoreError) -> None:
+    """The pulse then reruns the page once the store answers again."""
+    st.session_state["activity"] = None
+    st.error(literal(str(error)), icon=":material/cloud_off:")
+
+
+def every(seconds: float | None, part: Callable[[], None]) -> None:
+    """Show `part`, and refresh it alone."""
+
+    @functools.wraps(part.func if isinstance(part, functools.partial) else part)
+    def guarded() -> None:
+        try:
+            part()
+        except StoreError as error:
+            st.error(literal(str(error)), icon=":material/cloud_off:")
+
+    st.fragment(guarded, run_every=seconds)()
+
+
+def live(part: Callable[[], None], *, seconds: float) -> None:
+    """The same, but only while a long job is active."""
+    every(seconds if taken().has_long_job else None, part)
 
 
 def when_done(part: Callable[[], None], job_id: int) -> None:
@@ -62,13 +100,12 @@ def when_done(part: Callable[[], None], job_id: int) -> None:
         drawn = True
         part()
 
-    waiting = job_id in taken().active_jobs
-    st.fragment(wait_and_show, run_every=0.3 if waiting else None)()
+    every(0.3 if job_id in taken().active_jobs else None, wait_and_show)
 
 
+@Recent
 def _current() -> Activity:
-    store = open_store()
-    active = store.jobs.newest(_MOST_JOBS, active=True)
+    store, active = open_store(), active_jobs()
     quick_kinds = {name for name, kind in JOB_KINDS.items() if kind.quick}
     return Activity(
         newest_job=tuple(job.id for job in store.jobs.newest(1)),

@@ -1,8 +1,10 @@
 """Serves the pages for `kernelforge up`, and ends with it."""
 
+import importlib
 import os
 import signal
 import sys
+import threading
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import redirect_stdout
@@ -12,6 +14,7 @@ from typing import Any
 from streamlit import net_util
 from streamlit.web import cli
 
+from backend.access import is_read_only
 from backend.processes import when_parent_ends
 
 _HERE = Path(__file__).resolve().parent
@@ -24,9 +27,12 @@ def stay_offline() -> None:
 
 def serve(host: str, port: str) -> None:
     stay_offline()
+    threading.Thread(target=_load_ahead, daemon=True).start()
     when_parent_ends(lambda: os.kill(os.getpid(), signal.SIGTERM))
     settings = dict(_flattened(_shipped_settings()))
     settings |= {"server.address": host, "server.port": port, "server.headless": True}
+    if is_read_only():
+        settings["server.maxUploadSize"] = 1  # Nothing takes one, but the server would hold it.
     settings["logger.hideWelcomeMessage"] = True
     if host not in settings["server.allowedHosts"]:
         settings["server.allowedHosts"] = ["*"]  # Visitors may know this machine by any name.
@@ -37,6 +43,11 @@ def serve(host: str, port: str) -> None:
     ]
     with redirect_stdout(sys.stderr):
         cli.main(["run", str(_HERE / "app.py"), *flags], prog_name="streamlit")
+
+
+def _load_ahead() -> None:
+    """Or the first visitor would wait for pandas and Plotly."""
+    importlib.import_module("dashboard.timeline").empty_figure().add_scatter().add_bar().to_json()
 
 
 def _shipped_settings() -> dict[str, Any]:

@@ -7,11 +7,24 @@ import streamlit as st
 from dashboard import access, actions, pulse
 from dashboard.server import stay_offline
 from dashboard.session import open_store
-from dashboard.widgets.text import literal
+from dashboard.widgets.text import literal, refusal_toast
 from storage.errors import StoreError
+from verification.errors import InputError
 from verification.sandbox import confinement
 
 _HERE = Path(__file__).parent
+# Each file with its title and its icon. The first is the home page.
+PAGES = {
+    "overview": ("Overview", "home"),
+    "live": ("Live Optimization", "speed"),
+    "pac": ("PAC Verification", "verified"),
+    "training": ("Training Monitor", "model_training"),
+    "models": ("Models", "deployed_code"),
+    "telemetry": ("Hardware Telemetry", "memory"),
+    "explorer": ("Compiler Explorer", "code"),
+    "replay": ("Replay", "history"),
+    "jobs": ("Jobs", "list_alt"),
+}
 
 
 def show_app() -> None:
@@ -20,35 +33,51 @@ def show_app() -> None:
     st.logo(str(_HERE / "icon.svg"), size="large")
     st.html(_HERE / "style.css")
     pages = [
-        st.Page("views/live.py", title="Live Optimization", icon=":material/speed:", default=True),
-        st.Page("views/pac.py", title="PAC Verification", icon=":material/verified:"),
-        st.Page("views/training.py", title="Training Monitor", icon=":material/model_training:"),
-        st.Page("views/models.py", title="Models", icon=":material/deployed_code:"),
-        st.Page("views/telemetry.py", title="Hardware Telemetry", icon=":material/memory:"),
-        st.Page("views/explorer.py", title="Compiler Explorer", icon=":material/code:"),
-        st.Page("views/jobs.py", title="Jobs", icon=":material/list_alt:"),
+        st.Page(f"views/{name}.py", title=title, icon=f":material/{icon}:", default=not place)
+        for place, (name, (title, icon)) in enumerate(PAGES.items())
     ]
     page = st.navigation(pages, position="top")
     try:
         activity = pulse.take()
+        with st.container():
+            _banners(has_worker=activity.has_worker)
+        page.run()
     except StoreError as error:
-        st.error(literal(str(error)))
-        return
-    with st.container():
-        _banners(has_worker=activity.has_worker)
-    page.run()
+        pulse.show_outage(error)
     pulse.rerun_on_change()
 
 
 def _banners(*, has_worker: bool) -> None:
-    if not access.may_act():
-        st.info(access.READ_ONLY, icon=":material/visibility:")
+    if refusal := access.refusal():
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.info(literal(refusal), icon=":material/visibility:")
+            if access.password_would_help():
+                _password_field()
     elif not confinement().active:
         st.warning(confinement().detail, icon=":material/gpp_maybe:")
-    if open_store().warning and open_store().database.file:
-        st.warning(literal(str(open_store().warning)), icon=":material/storage:")
+    if (warning := open_store().warning) and open_store().database.file:
+        st.warning(literal(warning), icon=":material/storage:")
     if not has_worker:
         _no_worker_banner()
+
+
+def _password_field() -> None:
+    def unlock() -> None:
+        guess, st.session_state["password"] = st.session_state["password"], ""
+        try:
+            access.unlock(guess)
+        except InputError as error:
+            refusal_toast(str(error))
+
+    st.text_input(
+        "Password",
+        type="password",
+        key="password",
+        on_change=unlock,
+        placeholder="Password",
+        label_visibility="collapsed",
+        width=260,
+    )
 
 
 @st.fragment(run_every=2)

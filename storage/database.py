@@ -1,6 +1,7 @@
 """Connections and transactions."""
 
 import logging
+import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from storage.errors import ConnectionLostError, StoreError
 R = TypeVar("R")
 
 _RETRY_SECONDS = 0.25
+_FULL_BYTES = 2**17
 _OWN_TRANSACTION = text("SELECT CAST(pg_current_xact_id_if_assigned() AS text)")
 _FATE = text("SELECT pg_xact_status(CAST(:number AS xid8))")
 
@@ -93,6 +95,8 @@ class Database:
                     committing = connection.scalar(_OWN_TRANSACTION)
         except DBAPIError as error:
             message = f"cannot use the store at {self}: {_cause_of(error)}"
+            if self.file and _is_on_full_disk(self.file):
+                message = f"the disk of {self} is full; free some space, and resume the job"
             if self.file or not (connection is None or error.connection_invalidated):
                 raise StoreError(message) from error
             if not (committing and self._was_committed(committing, message)):
@@ -118,3 +122,8 @@ class Database:
 
 def _cause_of(error: DBAPIError) -> str:
     return str(error.orig).partition("\n")[0]
+
+
+def _is_on_full_disk(file: Path) -> bool:
+    """SQLite often calls that an I/O error."""
+    return file.parent.is_dir() and shutil.disk_usage(file.parent).free < _FULL_BYTES

@@ -1,6 +1,7 @@
 """Writes the store's files."""
 
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from storage.errors import StoreError
@@ -14,5 +15,6 @@ def write_whole(path: Path, content: bytes, folder: Path) -> None:
         partial.write_bytes(content)
         partial.replace(path)
     except OSError as error:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
         raise StoreError(f"cannot write to {folder}: {error.strerror}") from error

@@ -9,7 +9,7 @@ from pathlib import Path
 from storage import location
 from storage.shelves import FolderShelf, Shelf, UrlShelf
 
-_KEPT = re.compile(r".*/(inputs/[0-9a-f]{16})/[^/]+")
+_KEPT = re.compile(r".*/(inputs/[0-9a-f]{16})/(?!\.\.?$)[^/]+")
 
 
 class InputFolder:

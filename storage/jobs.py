@@ -21,8 +21,10 @@ from storage.clock import SILENT_SECONDS, Now
 from storage.errors import ClaimLostError, StoreError
 from storage.journal import storable
 from storage.queries import Queries
-from storage.records import Job, JobState, NewCandidate, Stint
+from storage.records import RECORDING, Job, JobState, NewCandidate, Stay, Stint
 from storage.schema import candidates, jobs, stints
+
+MOST_QUEUED = 1_000
 
 # Interruption is worked out on reading, so it shows even when no worker is left to record it.
 _STATE = case(
@@ -44,6 +46,7 @@ class JobQueue(Queries):
         candidate: NewCandidate | None = None,
         *,
         runner: str | None = None,
+        needs_sandbox: bool = False,
     ) -> Job:
         """Add a job, with any candidate to start from. A `runner` claims it in the same step."""
         new = insert(jobs).values(
@@ -57,8 +60,11 @@ class JobQueue(Queries):
             message="",
             elapsed_seconds=0,
             created_at=Now(),
+            needs_sandbox=needs_sandbox,
         )
         with self._database.write() as connection:
+            if not runner:
+                _refuse_if_full(connection)
             job_id = connection.execute(new.returning(jobs.c.id)).scalar_one()
             if candidate:
                 add_candidate(connection, job_id, candidate)
@@ -119,16 +125,20 @@ class JobQueue(Queries):
                 raise StoreError(f"job {job_id} has already {job.state}")
             return _get(connection, job_id)
 
-    def resume(self, job_id: int, *, runner: str | None = None) -> Job:
+    def resume(self, job_id: int, *, runner: str | None = None, needs_sandbox: bool = False) -> Job:
         """Queue a job again, with all that it recorded. A `runner` claims it in the same step."""
         with self._database.write() as connection:
             job = _get(connection, job_id, lock=True)
+            if job.kind == RECORDING:
+                raise StoreError(f"job {job_id} was imported, and can only be replayed")
+            if not runner:
+                _refuse_if_full(connection)
             if not job.state.resumable:
                 raise StoreError(
                     f"job {job_id} is {job.state}; only one that was cut short can resume"
                 )
             again = {"state": JobState.QUEUED.value, "stop_requested": False, "ended_at": None}
-            _update(connection, job_id, **again)
+            _update(connection, job_id, needs_sandbox=needs_sandbox or job.needs_sandbox, **again)
             if runner:
                 _claim(connection, job_id, runner)
             return _get(connection, job_id)
@@ -160,6 +170,22 @@ class JobQueue(Queries):
             query = query.where(jobs.c.state.in_(states), _STATE.in_(states))
         with self._database.read() as connection:
             return [_job(row) for row in connection.execute(query)]
+
+    def stays(self, job_id: int) -> list[Stay]:
+        """Oldest first."""
+        end = func.coalesce(stints.c.ended_at, jobs.c.heartbeat_at)
+        query = select(stints.c.started_at, end, stints.c.runner, stints.c.other_hosts)
+        query = query.join_from(stints, jobs).where(jobs.c.id == job_id).order_by(stints.c.attempt)
+        with self._database.read() as connection:
+            stays = [
+                Stay(start, max(start, end), (runner.rpartition(":")[0], *_hosts_in(others)))
+                for start, end, runner, others in connection.execute(query)
+            ]
+            job = _get(connection, job_id)
+        if stays or not job.heartbeat_at:
+            return stays
+        # It ran before attempts were recorded.
+        return [Stay(job.heartbeat_at - job.elapsed_seconds, job.heartbeat_at, ())]
 
     def stints(self, host: str, since: float, limit: int) -> list[Stint]:
         """Newest first. A job's last stint has no end of its own, but the job's last heartbeat."""
@@ -194,14 +220,24 @@ def update_claimed(connection: Connection, job: Job, **values: Any) -> bool:
 
 def add_hosts(connection: Connection, job: Job, hosts: Collection[str]) -> None:
     own = {"job_id": job.id, "attempt": job.attempt}
-    known = connection.scalar(select(stints.c.other_hosts).filter_by(**own)) or ""
-    joined = "\n".join(sorted({"", *known.split("\n"), *hosts})) + "\n"
+    known = connection.scalar(select(stints.c.other_hosts).filter_by(**own))
+    joined = "\n".join(["", *sorted({*_hosts_in(known), *hosts}), ""])
     connection.execute(update(stints).filter_by(**own).values(other_hosts=joined))
+
+
+def _hosts_in(joined: str | None) -> list[str]:
+    return [each for each in (joined or "").split("\n") if each]
 
 
 def add_candidate(connection: Connection, job_id: int, candidate: NewCandidate) -> int:
     new = insert(candidates).values(job_id=job_id, created_at=Now(), **asdict(candidate))
     return int(connection.execute(new.returning(candidates.c.id)).scalar_one())
+
+
+def _refuse_if_full(connection: Connection) -> None:
+    queued = select(func.count()).where(jobs.c.state == JobState.QUEUED.value)
+    if connection.execute(queued).scalar_one() >= MOST_QUEUED:
+        raise StoreError(f"the queue is full at {MOST_QUEUED:,} jobs; stop some, or add workers")
 
 
 def _claim(connection: Connection, job_id: int, runner: str) -> None:

@@ -1,9 +1,11 @@
 """Brings a database to today's schema."""
 
+import logging
 from pathlib import Path
 
 from sqlalchemy import Connection, column, func, inspect, select, table
 
+from storage.backups import back_up
 from storage.database import Database
 from storage.errors import StoreError
 from storage.schema import REVISION
@@ -11,6 +13,8 @@ from storage.schema import REVISION
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 _MIGRATION_LOCK = 0x4B46
+
+_log = logging.getLogger(__name__)
 
 
 def migrate(database: Database) -> None:
@@ -29,6 +33,9 @@ def migrate(database: Database) -> None:
     with database.write() as connection:
         if connection.dialect.name == "postgresql":
             connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        if (found := _revision(connection)) and found != REVISION:
+            copy = back_up(database, connection, found)
+            _log.warning("Migrating the store %s. Its backup is %s.", database, copy)
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         command.upgrade(config, REVISION)

@@ -5,6 +5,22 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+PERSON = "person"
+RECORDING = "recording"
+"""The kind of a job that was imported. No worker knows it."""
+
+
+def recording_suffix(job_id: int | str) -> str:
+    """Of its hosts and runs."""
+    return f" ({RECORDING} {job_id})"
+
+
+class Mark(StrEnum):
+    """Why a verdict is not ranked."""
+
+    IMPORTED = "imported"
+    OVERTURNED = "overturned"
+
 
 class JobState(StrEnum):
     QUEUED = "queued"
@@ -41,6 +57,8 @@ class Job:
     created_at: float
     heartbeat_at: float | None
     ended_at: float | None
+    needs_sandbox: bool | None = None
+    """A remote visitor asked for it, so it must not run where candidates are unconfined."""
 
     @property
     def title(self) -> str:
@@ -88,6 +106,7 @@ class Result:
     job_seconds: float
     created_at: float
     entry: str = ""
+    mark: str | None = None
 
 
 @dataclass(frozen=True)
@@ -164,6 +183,12 @@ class Step:
     metrics: Mapping[str, float]
 
 
+@dataclass(frozen=True)
+class StoredStep(Step):
+    id: int
+    created_at: float
+
+
 HOST = "host"
 
 
@@ -187,3 +212,12 @@ class Stint:
     host: str
     started_at: float
     ended_at: float
+
+
+@dataclass(frozen=True)
+class Stay:
+    """The same, with every host that worked for it."""
+
+    started_at: float
+    ended_at: float
+    hosts: tuple[str, ...]

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, insert, select, update
+from sqlalchemy import ColumnElement, delete, exists, insert, select, update
 
 from storage.clock import Now
 from storage.jobs import update_claimed
 from storage.queries import Queries
-from storage.records import Job, Run, Stage, Step
+from storage.records import Job, Run, Stage, Step, StoredStep
 from storage.schema import runs, steps
 
 
@@ -60,12 +60,20 @@ class Runs(Queries):
             rows = connection.execute(query.order_by(runs.c.job_id.desc()).limit(limit))
             return [Run(**row._asdict()) for row in rows]
 
-    def steps(self, run_id: int) -> list[Step]:
-        """Oldest first."""
-        query = select(steps.c.job_id, steps.c.stage, steps.c.number, steps.c.metrics)
+    def of_job(self, job_id: int) -> list[Run]:
+        """Also one that a later job has taken over."""
+        had_step = exists().where(steps.c.run_id == runs.c.id, steps.c.job_id == job_id)
         with self._database.read() as connection:
-            rows = connection.execute(query.where(steps.c.run_id == run_id).order_by(steps.c.id))
-            return [Step(*row) for row in rows]
+            own = connection.execute(select(runs).filter_by(job_id=job_id)).all()
+            rows = own or connection.execute(select(runs).where(had_step))
+            return [Run(**row._asdict()) for row in rows]
+
+    def steps(self, run_id: int, after: int = 0) -> list[StoredStep]:
+        """Oldest first, leaving out those up to the id `after`."""
+        query = select(*steps.c["job_id", "stage", "number", "metrics", "id", "created_at"])
+        query = query.where(steps.c.run_id == run_id, steps.c.id > after).order_by(steps.c.id)
+        with self._database.read() as connection:
+            return [StoredStep(*row) for row in connection.execute(query)]
 
     def completions(self, run_id: int, stage: str, number: int) -> list[dict[str, Any]]:
         query = select(steps.c.completions).where(*_the_step(run_id, stage, number))

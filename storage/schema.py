@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0006"
+REVISION = "0007"
 
 # SQLite numbers rows only for a key that is exactly INTEGER, which there has 64 bits.
 Id = BigInteger().with_variant(Integer, "sqlite")
@@ -54,7 +54,9 @@ jobs = Table(
     Column("created_at", Double, nullable=False),
     Column("heartbeat_at", Double),
     Column("ended_at", Double),
+    Column("needs_sandbox", Boolean),
     Index(None, "state"),
+    Index(None, "kind", "task", "id"),
 )
 
 candidates = Table(
@@ -69,6 +71,9 @@ candidates = Table(
     Column("entry", Text, nullable=False),
     Column("files", JSON, nullable=False),
     Index(None, "job_id"),
+    Index(None, "job_id", "proposer"),
+    Index(None, "parent_id"),
+    Index(None, "digest"),
 )
 
 verdicts = Table(
@@ -86,9 +91,27 @@ verdicts = Table(
     Column("job_seconds", Double, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("data", JSON, nullable=False),
+    Column("mark", Text),
+    Column("is_by_hand", Boolean),
     Index(None, "candidate_id"),
     Index(None, "job_id", "objective"),
+    Index(None, "task", "id"),
+    Index(None, "task", "variant", "id"),
     Index(None, "task", "variant", "objective"),
+    Index(None, "task", "variant", "is_by_hand", "id"),
+    Index(None, "task", "variant", "is_by_hand", "objective"),
+    Index(
+        "ix_verdicts_trail",
+        *("job_id", "id", "candidate_id", "objective", "job_seconds", "replayed", "mark"),
+    ),
+)
+
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("job_id", Id, ForeignKey("jobs.id"), primary_key=True),
+    *(Column(name, Text, primary_key=True) for name in ("task", "variant", "status")),
+    Column("verdicts", BigInteger, nullable=False),
 )
 
 metrics = Table(
@@ -123,6 +146,7 @@ artifacts = Table(
     Column("sha256", Text, nullable=False),
     Column("size", BigInteger, nullable=False),
     Column("created_at", Double, nullable=False),
+    Index(None, "job_id", "name"),
     Index(None, "candidate_id"),
 )
 
@@ -170,6 +194,7 @@ steps = Table(
     Column("metrics", JSON, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("completions", JSON, nullable=False),
+    Index(None, "run_id", "id"),
     Index(None, "run_id", "stage", "number", unique=True),
 )
 
@@ -189,13 +214,16 @@ LEVELS = (
     *("memory_megahertz", "sent_bytes_per_second", "received_bytes_per_second", "workers"),
 )
 
+# A thinned row also keeps each level's spike: its lowest for a clock, and otherwise its highest.
+SPIKES = {name: f"{name}_spike" for name in LEVELS}
+
 readings = Table(
     "readings",
     metadata,
     Column("device_id", Id, ForeignKey("devices.id"), primary_key=True),
     Column("at", BigInteger, primary_key=True),
     Column("seconds", Integer, nullable=False),
-    *(Column(name, Double) for name in (*LEVELS, "joules")),
+    *(Column(name, Double) for name in (*LEVELS, *SPIKES.values(), "joules")),
     Column("throttle", BigInteger),
     sqlite_with_rowid=False,
 )

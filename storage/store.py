@@ -17,6 +17,7 @@ from storage.results import Results
 from storage.runs import Runs
 from storage.samples import Samples
 from storage.shelves import FolderShelf, UrlShelf
+from storage.tallies import Tallies
 from storage.telemetry import Telemetry
 from storage.workers import WorkerRoster
 
@@ -46,6 +47,7 @@ class Store:
         self.profiles = Profiles(self.database)
         self.runs = Runs(self.database)
         self.samples = Samples(self.database)
+        self.tallies = Tallies(self.database)
         self.results = Results(self.database, self.artifacts)
 
     @classmethod

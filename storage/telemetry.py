@@ -9,8 +9,8 @@ from sqlalchemy import ColumnElement, Connection, Select, delete, func, insert, 
 
 from storage.clock import Now
 from storage.queries import Queries, upsert
-from storage.records import Device
-from storage.schema import LEVELS, devices, readings
+from storage.records import Device, recording_suffix
+from storage.schema import LEVELS, SPIKES, devices, readings
 
 Reading = Mapping[str, float | None]
 
@@ -40,15 +40,21 @@ class Telemetry(Queries):
         with self._database.write() as connection:
             connection.execute(upsert(connection, readings).on_conflict_do_nothing(), rows)
 
-    def devices(self) -> list[Device]:
+    def devices(self, hosts: Collection[str] | None = None) -> list[Device]:
+        """Those of recordings only if their hosts are named."""
         last = select(func.max(readings.c.at)).where(readings.c.device_id == devices.c.id)
         query = select(devices, last.scalar_subquery().label("read_at")).order_by(devices.c.id)
+        is_real = ~devices.c.host.like(f"%{recording_suffix('%')}")
+        query = query.where(is_real if hosts is None else devices.c.host.in_(hosts))
         with self._database.read() as connection:
             return [Device(**row._asdict()) for row in connection.execute(query)]
 
-    def series(self, device_ids: Collection[int], since: float, step: int) -> list[dict[str, Any]]:
+    def series(
+        self, device_ids: Collection[int], since: float, step: int, until: float = 2**62
+    ) -> list[dict[str, Any]]:
         """One row for each device and `step` seconds that have any reading."""
-        query = _merged(step, readings.c.device_id.in_(device_ids), readings.c.at >= int(since))
+        within = readings.c.device_id.in_(device_ids), readings.c.at.between(int(since), int(until))
+        query = _merged(step, *within)
         with self._database.read() as connection:
             return [row._asdict() for row in connection.execute(query)]
 
@@ -106,12 +112,18 @@ def register_device(connection: Connection, host: str, key: str, card: Mapping[s
     return int(connection.execute(new.returning(devices.c.id)).scalar_one())
 
 
+def _spike_of(level: str) -> ColumnElement[Any]:
+    extreme = func.min if level.endswith("megahertz") else func.max
+    return extreme(func.coalesce(*readings.c[SPIKES[level], level])).label(SPIKES[level])
+
+
 def _merged(step: int, *conditions: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
     start = (readings.c.at - readings.c.at % step).label("at")
     # SQLite cannot OR a column, but it can take each bit's largest.
     bits = (func.max(readings.c.throttle.bitwise_and(1 << bit)) for bit in range(_THROTTLE_BITS))
     columns = (
         *(func.avg(readings.c[name]).label(name) for name in LEVELS),
+        *map(_spike_of, LEVELS),
         func.sum(readings.c.joules).label("joules"),
         functools.reduce(operator.add, bits).label("throttle"),
         func.max(readings.c.seconds).label("seconds"),

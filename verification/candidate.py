@@ -44,6 +44,8 @@ class Candidate:
             raise InputError(f"the main file {self.entry!r} is not among the candidate's files")
         if len(self.files) > MAX_FILES:
             raise InputError(f"a candidate may have {MAX_FILES} files, not {len(self.files)}")
+        if sum(map(len, self.files.values())) > 2 * MAX_BYTES:
+            raise InputError(f"a candidate's files may have {MAX_BYTES >> 19} MB in all")
         for name in self.files:
             if {"", ".", ".."} & set(name.split("/")) or not name.isprintable():
                 raise InputError(f"{name!r} is not a plain relative file name")

@@ -53,6 +53,8 @@ class Verdict:
     """The end of what the candidate printed."""
     toolchain: Mapping[str, str] = field(default_factory=dict)
     verifier_version: int = VERIFIER_VERSION
+    imported: bool = False
+    """Whether it came in a recording, and so is only somebody's claim."""
 
     @property
     def correct(self) -> bool:
@@ -87,7 +89,8 @@ def small_print(verdict: Verdict) -> str:
         "seed": verdict.seed,
         "sandbox": verdict.sandbox,
     }
-    return ", ".join(f"{name} {fact}" for name, fact in facts.items() if fact is not None)
+    known = (f"{name} {fact}" for name, fact in facts.items() if fact is not None)
+    return ", ".join([*["imported"] * verdict.imported, *known])
 
 
 def counters_of(verdict: Verdict) -> dict[str, str]:

@@ -1,7 +1,9 @@
 """What runs in the container: the job, on a store of its own whose records it sends out."""
 
+import itertools
 import tempfile
 import threading
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -33,8 +35,10 @@ class Order:
 
 @dataclass(frozen=True)
 class Report:
+    container: str
+    number: int
     job: Job
-    parcel: Parcel
+    parcels: list[Parcel]
 
 
 def run_order(order: Order) -> Iterator[Report]:
@@ -52,11 +56,14 @@ def run_order(order: Order) -> Iterator[Report]:
         working.start()
         sampling = Sampler(store).start(ending)
         try:
-            is_working = True
-            while is_working:
+            container = uuid.uuid4().hex
+            for number in itertools.count():
                 working.join(_REPORT_SECONDS)
-                is_working = working.is_alive()
-                yield Report(store.jobs.get(job.id), packer.pack())
+                is_last = not working.is_alive()
+                now, parcels = store.jobs.get(job.id), packer.pack(store.jobs.stays(job.id))
+                yield Report(container, number, now, [*parcels])
+                if is_last:
+                    return
         finally:
             runner.halt(JobState.INTERRUPTED)
             ending.set()

@@ -33,6 +33,8 @@ def image_for(kind: str, task: str, q4nx_converter: Path | None) -> modal.Image:
     image = modal.Image.micromamba("{}.{}".format(*sys.version_info))
     image = image.apt_install("g++", "libseccomp2").pip_install(requirements_of(extras))
     environment = {"HF_HOME": f"{OUTPUTS}/huggingface"}
+    if kind != "evaluate":  # A later export needs the problem that an adapter was trained on.
+        environment["KERNELFORGE_ARTIFACTS"] = OUTPUTS
     if kind == "tune":
         image = image.micromamba_install("llama.cpp=*=cpu*", channels=["conda-forge"])
         image = image.run_commands(*_GET_CONVERTER)

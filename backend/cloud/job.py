@@ -18,13 +18,14 @@ from backend.jobs.errors import JobFailedError
 from backend.records import as_candidate, as_record
 from backend.tuning.options import Q4NX
 from backend.tuning.tools import CONVERTER, Converter
-from storage.parcels import Unpacker
 from storage.records import Job, JobState
+from storage.unpacking import Unpacker
 from verification.errors import InputError
 
 _CORES, _MEGABYTES = 4, 16_384
 _LONGEST_SECONDS = 24 * 3600  # The most that Modal allows.
 _POLL_SECONDS, _GOODBYE_SECONDS = 0.1, 10
+_PREEMPTED = "Modal ended or replaced the container; resume the job to go on from what is saved"
 _SECRETS = ("HF_TOKEN", "ADAPTER_DATASET_REPO", "ADAPTER_DATASET_SUBDIR")
 
 
@@ -41,6 +42,8 @@ def check_can_run(settings: Mapping[str, object]) -> None:
             raise InputError(
                 f"the container cannot see {path}; name a model on the Hub, or a run made on Modal"
             )
+    if settings.get("warm_start") == "on" and not settings["data"] and settings["action"] != "plan":
+        raise InputError("the container cannot see this store's data sets; give --warm-start FILE")
     if not (config["token_id"] and config["token_secret"]):
         raise InputError("Modal has no token here; run `modal setup`")
 
@@ -60,14 +63,23 @@ def run(context: JobContext) -> None:
     # The container's store is new, so the candidate that it is given is its first.
     unpacker = Unpacker(context.store, job, SUFFIX, {1: given[0].id} if given else {})
     context.message = "starting a container; the first time, its image is built"
-    ended = None
-    for report in _while_watching(context, _reports(job, order)):
-        unpacker.unpack(report.parcel)
+    ended, container = None, ""
+    for number, report in enumerate(_while_watching(context, _reports(job, order))):
+        # After a preemption Modal runs the call anew, and drops as many reports as it had sent.
+        if (report.container, report.number) != (
+            container := container or report.container,
+            number,
+        ):
+            raise JobFailedError(_PREEMPTED)
+        for parcel in report.parcels:
+            unpacker.unpack(parcel)
         ended = report.job
         context.note_gpu(str(ended.settings.get(GPU_MODEL) or NO_GPU))
         context.progress, context.message = ended.progress, unpacker.renumbered(ended.message)
     if not ended or ended.state is not JobState.FINISHED:
-        raise JobFailedError(context.message if ended else "the container sent nothing")
+        raise JobFailedError(
+            context.message if ended and ended.state is JobState.FAILED else _PREEMPTED
+        )
     if job.kind != "evaluate":
         folder = "models" if job.kind == "tune" else "runs"
         context.log(f"Its files are on Modal. To fetch them: modal volume get {VOLUME} {folder}")

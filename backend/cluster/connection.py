@@ -1,5 +1,6 @@
 """Connects to a scheduler. Certificates come from Dask's own configuration."""
 
+import importlib.util
 import logging
 import warnings
 from pathlib import Path
@@ -13,12 +14,16 @@ if TYPE_CHECKING:
 _CONNECT_SECONDS = 5
 
 
-def connect(address: str) -> "Client":
-    try:
-        from distributed import Client
-    except ImportError:
+def require_dask() -> None:
+    if not importlib.util.find_spec("distributed"):
         hint = 'In the checkout: pip install ".[cluster]"'
-        raise ClusterError(f"a cluster needs dask and distributed. {hint}") from None
+        raise ClusterError(f"a cluster needs dask and distributed. {hint}")
+
+
+def connect(address: str) -> "Client":
+    require_dask()
+
+    from distributed import Client
 
     # Dask prints a traceback for each error that it also raises.
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL + 1)

@@ -13,6 +13,7 @@ from typing import Any, ParamSpec, TypeVar
 import distributed
 
 from backend.cluster import station
+from backend.cluster.asking import ask_each
 from backend.cluster.roster import Roster
 from backend.executor import Watcher
 from backend.hardware import NO_GPU
@@ -24,7 +25,7 @@ R = TypeVar("R")
 _MOST_CALLS = 1_024
 # Dask gathers its messages for 10 ms, and a worker would idle for each of them.
 _BATCH_SECONDS = 0.001
-_POLL_SECONDS, _ROSTER_SECONDS, _FETCH_SECONDS = 0.2, 1, 600
+_POLL_SECONDS, _ROSTER_SECONDS, _CANCEL_SECONDS, _FETCH_SECONDS = 0.2, 1, 2, 600
 # Long enough for a nanny to restart its worker, or a batch system to start another.
 _WORKER_WAIT_SECONDS = 600
 
@@ -34,23 +35,21 @@ class DaskExecutor:
 
     def __init__(
         self,
-        client: distributed.Client,
+        connect: Callable[[], distributed.Client],
         task: str,
         settings: Mapping[str, object],
         log: Callable[[str], None],
     ) -> None:
-        """It owns the client from here on."""
-        self._client, self._batch = client, uuid.uuid4().hex
+        self._connect, self._log, self._batch = connect, log, uuid.uuid4().hex
+        self._client = self._new_client()
         try:
-            self.roster = Roster(client, task, settings, log)
+            self.roster = Roster(self._client, task, settings, log)
         except BaseException:
-            client.close()
+            self._client.close()
             raise
         self._watchers: dict[str, Watcher] = {}
         self._threads = ThreadPoolExecutor(_MOST_CALLS)
         self._closed = threading.Event()
-        client.scheduler_comm.interval = _BATCH_SECONDS
-        client.subscribe_topic(station.PROGRESS, self._on_progress)
         threading.Thread(target=self._keep_roster, daemon=True).start()
 
     @property
@@ -69,11 +68,8 @@ class DaskExecutor:
 
     def cancel(self) -> None:
         batch, self._batch = self._batch, uuid.uuid4().hex
-        with suppress(Exception):  # On a cluster that is lost, time limits end them.
-            if members := list(self.roster.members):
-                self._client.run(
-                    station.cancel, batch, workers=members, on_error="ignore", callback_timeout=5
-                )
+        # On a cluster that is lost, time limits end them.
+        ask_each(self._client, list(self.roster.members), _CANCEL_SECONDS, station.cancel, batch)
 
     def close(self) -> None:
         self._closed.set()
@@ -99,10 +95,11 @@ class DaskExecutor:
         return result
 
     def _try(self, order: bytes, batch: str, watcher: str | None) -> bytes | None:
-        """None if every worker that it was meant for has gone."""
+        """None if the scheduler, or every worker that it was meant for, has gone."""
         members, needs_gpu = self._members(batch), self.roster.gpu_model != NO_GPU
+        client = self._client
         try:
-            future = self._client.submit(
+            future = client.submit(
                 station.run,
                 *(order, VERIFIER_VERSION, batch, needs_gpu, watcher),
                 key=f"evaluate-{uuid.uuid4().hex}",
@@ -115,30 +112,42 @@ class DaskExecutor:
                 while batch == self._batch and self.roster.members.keys() & members:
                     if done.wait(_POLL_SECONDS):
                         return bytes(future.result(_FETCH_SECONDS))
-                    if self._client.status != "running":
-                        raise ConnectionError("its scheduler does not answer")
+                    if client.status == "closed":
+                        break
             finally:
                 future.release()
         except distributed.KilledWorker:
             raise ChildProcessError("each worker that took it was lost") from None
         except (Exception, CancelledError) as error:
-            raise ChildProcessError(f"the cluster was lost: {error}") from None
+            is_lost = isinstance(error, CancelledError | OSError) or client.status != "running"
+            if not is_lost:
+                raise ChildProcessError(f"the cluster failed: {error!r}") from None
+            time.sleep(_POLL_SECONDS)
         return None
 
     def _members(self, batch: str) -> list[str]:
         deadline = time.monotonic() + _WORKER_WAIT_SECONDS
         while batch == self._batch:
-            if members := list(self.roster.members):
+            if (members := list(self.roster.members)) and self._client.status == "running":
                 return members
-            if time.monotonic() > deadline or self._client.status != "running":
-                raise ChildProcessError("the cluster has no worker left")
+            if time.monotonic() > deadline:
+                raise ChildProcessError("the cluster has no scheduler or no worker left")
             time.sleep(_POLL_SECONDS)
         raise CancelledError
 
     def _keep_roster(self) -> None:
         while not self._closed.wait(_ROSTER_SECONDS):
             with suppress(Exception, CancelledError):  # The calls report a cluster that is lost.
+                if self._client.status == "closed":
+                    self._client = self.roster.client = self._new_client()
+                    self._log("The cluster's scheduler is back.")
                 self.roster.refresh()
+
+    def _new_client(self) -> distributed.Client:
+        client = self._connect()
+        client.scheduler_comm.interval = _BATCH_SECONDS
+        client.subscribe_topic(station.PROGRESS, self._on_progress)
+        return client
 
     def _on_progress(self, event: tuple[float, Any]) -> None:
         _, (watcher, arguments) = event

@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
+from backend.cluster.asking import ask_each
 from backend.cluster.connection import connect
 from backend.telemetry.reader import Snapshot
 
-_ANSWER_SECONDS = 5
+_ANSWER_SECONDS = 2
 
 
 class ClusterHosts:
@@ -26,12 +27,11 @@ class ClusterHosts:
         addresses = sorted(self._client.nthreads())
         counts = Counter(urlsplit(each).hostname for each in addresses)
         one_each = list({urlsplit(each).hostname: each for each in addresses}.values())
-        answers = one_each and self._client.run(
-            station.read_host, workers=one_each, on_error="ignore", callback_timeout=_ANSWER_SECONDS
-        )
+        answers = ask_each(self._client, one_each, _ANSWER_SECONDS, station.read_host)
         return [
             replace(snapshot, workers=counts[urlsplit(address).hostname])
-            for address, snapshot in dict(answers).items()
+            for address, snapshot in answers.items()
+            if isinstance(snapshot, Snapshot)
         ]
 
     def close(self) -> None:

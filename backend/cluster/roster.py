@@ -1,5 +1,6 @@
 """Which of a cluster's workers may judge for a job."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,10 +10,13 @@ from distributed import Client
 
 from backend.catalog import input_files, task_settings
 from backend.cluster import station
+from backend.cluster.asking import ask_each
 from backend.cluster.options import ClusterError
 from backend.hardware import NO_GPU
 from verification.sandbox import confinement
 from verification.verdict import VERIFIER_VERSION
+
+_ANSWER_SECONDS, _SENDING_SECONDS, _ASK_AGAIN_SECONDS = 10, 120, 60
 
 
 @dataclass(frozen=True)
@@ -27,10 +31,11 @@ class Roster:
     def __init__(
         self, client: Client, task: str, settings: Mapping[str, object], log: Callable[[str], None]
     ) -> None:
-        self._client, self._log = client, log
+        self.client, self._log = client, log
         self._question = task, settings.get("device")
         self._files = input_files(task_settings(task, settings))
-        self._seen: set[str] = set()
+        self._ask_again: dict[str, float] = {}
+        """When, for each that was refused."""
         self.members: dict[str, Member] = {}
         self.refusals: list[str] = []
         self.gpu_model = ""
@@ -41,14 +46,15 @@ class Roster:
             raise ClusterError(f"the cluster has no worker that can be used: {why}")
 
     def refresh(self) -> None:
-        present = set(self._client.nthreads())
+        present = set(self.client.nthreads())
         for address in self.members.keys() - present:
             self._log(f"The worker {address} is gone. What it was evaluating runs again.")
         self.members = {address: x for address, x in self.members.items() if address in present}
-        if new := sorted(present - self._seen):
+        now = time.monotonic()
+        self._ask_again = {x: at for x, at in self._ask_again.items() if at > now and x in present}
+        if new := sorted(present - self.members.keys() - self._ask_again.keys()):
             self._admit(new)
             self.tell_hosts_to(self._tell_hosts)
-        self._seen = present
 
     def tell_hosts_to(self, listener: Callable[[set[str]], None]) -> None:
         """Now, and whenever workers join."""
@@ -56,7 +62,9 @@ class Roster:
         listener({each.host for each in self.members.values()})
 
     def _admit(self, addresses: list[str]) -> None:
-        answers = self._ask(addresses, station.introduce, *self._question)
+        answers = ask_each(
+            self.client, addresses, _ANSWER_SECONDS, station.introduce, *self._question
+        )
         fit = {address: x for address, x in answers.items() if self._accepts(address, _flaw_in(x))}
         self.gpu_model = self.gpu_model or _commonest_gpu(list(fit.values()))
         fit = {
@@ -64,9 +72,11 @@ class Roster:
             for address, each in fit.items()
             if self._accepts(address, self._other_gpu(each["gpu"]))
         }
-        receipts = self._ask(list(fit), station.receive, self._files) if fit and self._files else {}
+        receipts = ask_each(
+            self.client, fit if self._files else (), _SENDING_SECONDS, station.receive, self._files
+        )
         for address, each in fit.items():
-            if self._accepts(address, receipts.get(address)):
+            if self._accepts(address, receipts.get(address) and repr(receipts[address])):
                 self.members = self.members | {address: Member(each["host"], each["slots"])}
 
     def _other_gpu(self, gpu: str) -> str | None:
@@ -74,16 +84,18 @@ class Roster:
 
     def _accepts(self, address: str, flaw: object) -> bool:
         if flaw:
-            self.refusals.append(f"{address} is refused, as {flaw}")
-            self._log(f"The worker {self.refusals[-1]}.")
+            self._ask_again[address] = time.monotonic() + _ASK_AGAIN_SECONDS
+            if (refusal := f"{address} is refused, as {flaw}") not in self.refusals:
+                self.refusals.append(refusal)
+                self._log(f"The worker {refusal}.")
         return not flaw
-
-    def _ask(self, addresses: list[str], function: Any, *arguments: object) -> dict[str, Any]:
-        answers = self._client.run(function, *arguments, workers=addresses, on_error="return")
-        return dict(answers)
 
 
 def _flaw_in(answer: Any) -> str | None:
+    if isinstance(answer, TimeoutError):
+        return "it does not answer"
+    if isinstance(answer, ClusterError):
+        return str(answer)
     if isinstance(answer, Exception):
         return f"KernelForge does not run there: {answer!r}"
     if (theirs := answer.get("verifier_version")) != VERIFIER_VERSION:

@@ -16,12 +16,14 @@ from typing import Any
 from distributed import Worker, get_worker
 
 from backend.catalog import open_task_here
+from backend.cluster.options import ClusterError
 from backend.executor import LocalExecutor
 from backend.hardware import NO_GPU, label_of
 from backend.telemetry.reader import HostReader, Snapshot
 from storage import location
 from storage.inputs import InputFolder
 from verification import verdict
+from verification.cuda.gpu import gpu_called
 from verification.sandbox import confinement
 
 GPU, PROGRESS = "GPU", "kernelforge-progress"
@@ -39,7 +41,7 @@ _reader = HostReader()
 
 async def introduce(task: str, device: object, dask_worker: Worker) -> dict[str, Any]:
     """Plain data, as the other side may be of another version."""
-    gpus = len(_devices_of(dask_worker))
+    gpus = await asyncio.to_thread(_count_gpus, dask_worker)
     kit = await asyncio.to_thread(open_task_here, task, {"device": device})
     gpu = await asyncio.to_thread(lambda: label_of(kit.gpu) if gpus else NO_GPU)
     threads = dask_worker.state.nthreads
@@ -117,6 +119,13 @@ def _started(
         with _lock:
             del _busy[process]
             _idle[device].append(process)
+
+
+def _count_gpus(worker: Worker) -> int:
+    declared, devices = worker.state.total_resources.get(GPU, 0), _devices_of(worker)
+    if len(devices) < declared or len({label_of(gpu_called(each)) for each in devices}) > 1:
+        raise ClusterError(f"it declares {declared:g} GPUs, and does not have so many of one model")
+    return len(devices)
 
 
 def _devices_of(worker: Worker) -> list[str]:

@@ -87,16 +87,18 @@ class JobContext:
 
     def record(self, candidate: NewCandidate, done: Future[Evaluation]) -> tuple[int, Verdict]:
         """Store a finished evaluation. Returns the candidate's id and its verdict."""
-        task = self.kit.task
-        if error := done.exception():
-            if self.halted_as:
-                raise JobHaltedError  # A shutdown that halts us may have hit its process too.
-            evaluation = Evaluation(task.not_evaluated(f"the evaluating process failed: {error}"))
-        else:
-            evaluation = done.result()
+        evaluation = self.evaluation_of(done)
         return self.keep(candidate, evaluation), evaluation.verdict
 
-    def keep(self, candidate: NewCandidate, evaluation: Evaluation) -> int:
+    def evaluation_of(self, done: Future[Evaluation]) -> Evaluation:
+        if not (error := done.exception()):
+            return done.result()
+        self.check_halt()  # A shutdown that halts us may have hit its process too.
+        return Evaluation(self.kit.task.not_evaluated(f"the evaluating process failed: {error}"))
+
+    def keep(
+        self, candidate: NewCandidate, evaluation: Evaluation, *, overturns: int | None = None
+    ) -> int:
         return self.store.results.record(
             self.job,
             candidate,
@@ -104,4 +106,5 @@ class JobContext:
             objective=self.kit.task.objective.of(evaluation.verdict),
             job_seconds=self.elapsed_seconds,
             files=evaluation.artifacts,
+            overturns=overturns,
         )

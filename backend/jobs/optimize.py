@@ -10,8 +10,7 @@ from backend.jobs.errors import JobFailedError
 from backend.jobs.options import OptimizeOptions
 from backend.proposers.proposer import Proposer, Trial
 from backend.records import as_candidate, as_record
-from backend.submission import PERSON
-from storage.records import NewCandidate, StoredCandidate
+from storage.records import PERSON, NewCandidate, StoredCandidate
 from verification.options import read_options
 from verification.verdict import Status, Verdict
 

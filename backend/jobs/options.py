@@ -32,3 +32,12 @@ class ProfileOptions:
     csv: Path | None = option(  # noqa: RUF009 (it returns a field)
         None, "The CSV of Nsight Compute or rocprofv3, to import.", parse=Path, metavar="FILE"
     )
+
+
+@dataclass(frozen=True)
+class RecheckOptions:
+    candidates: str = option("", "Their numbers, with commas between.")
+
+    @property
+    def numbers(self) -> list[int]:
+        return [int(each) for each in self.candidates.split(",") if each]

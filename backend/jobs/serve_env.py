@@ -13,6 +13,7 @@ from backend.listening import listen, url_of
 from verification.options import read_options
 
 _GOODBYE_SECONDS = 3
+_BYTES_A_CHARACTER = 12  # At worst, in JSON.
 
 
 def run(context: JobContext) -> None:
@@ -24,7 +25,10 @@ def run(context: JobContext) -> None:
     from backend.environment.interface import LONGEST_CODE, app_for
 
     options = read_options(EnvironmentOptions, context.job.settings)
-    arena, largest = Arena(context, options.turns, _baselines(context)), 2 * LONGEST_CODE
+    arena, largest = (
+        Arena(context, options.turns, _baselines(context)),
+        _BYTES_A_CHARACTER * LONGEST_CODE + 1000,
+    )
     server = uvicorn.Server(
         uvicorn.Config(
             Guard(app_for(arena, options.sessions), largest),

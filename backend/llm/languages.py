@@ -76,3 +76,5 @@ CUDA_DEFINITION = re.compile(
     r"^(?:#define |(?:__\w+__|static|inline)\s[^;{=]*?(?=\w+\s*\([^;{()]*\)\s*\{))(\w+)",
     re.MULTILINE,
 )
+JSON = Language("json", re.compile(r"\A\s*[\[{]"), str.strip, re.compile("(?!)()"))
+"""For a task whose candidates are data."""

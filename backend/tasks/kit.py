@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from backend.llm.languages import Language
-from verification.candidate import Candidate
+from verification.candidate import Candidate, read_text
 from verification.cuda.gpu import Gpu
+from verification.errors import InputError
 from verification.task import Task
 from verification.verdict import Verdict
 
@@ -99,7 +100,8 @@ class Coach(Protocol):
     def profile(self, verdict: Verdict) -> str:
         """Of a correct candidate, like `hints`."""
 
-    def hints(self, verdict: Verdict) -> Iterable[str]: ...
+    def hints(self, verdict: Verdict) -> Iterable[str]:
+        return ()
 
     def evidence(self, candidate: Candidate, verdict: Verdict) -> Iterable[str]:
         """What else shows a fault, beyond the verdict's message and its line."""
@@ -131,41 +133,56 @@ class Editable(Protocol):
 
 
 class TaskKit(Editable, Protocol):
-    @property
-    def task(self) -> Task: ...
+    """Its defaults suit a task whose candidates are single files, and that has no search."""
 
-    @property
-    def subject(self) -> str:
-        """The task's name, or its problem's."""
+    task: Task
+    coach: Coach
+    subject: str
+    """The task's name, or its problem's."""
 
     @property
     def has_runtimes(self) -> bool:
         """Whether there are baselines to time."""
+        return False
 
     @property
     def gpu(self) -> Gpu | None:
         """The one that its candidates run on."""
+        return None
 
     @property
-    def coach(self) -> Coach: ...
-
-    @property
-    def plans(self) -> Plans | None: ...
+    def plans(self) -> Plans | None:
+        return None
 
     @property
     def exporters(self) -> Mapping[str, Exporter]:
         """Ways to write a correct candidate out, by the usual name of the file."""
+        return {}
+
+    def starters(self) -> Mapping[str, Candidate]:
+        return self.task.starters()
+
+    def read(self, path: Path) -> Candidate:
+        return Candidate.of(path.name, read_text(path))
+
+    def assemble(self, files: Mapping[str, str]) -> Candidate:
+        return Candidate(next(iter(files)), files)
 
     def lower(self, candidate: Candidate) -> Candidate | Verdict:
         """A plan becomes a program, or the verdict on why it cannot. Others stay as they are."""
+        return candidate
 
     def spaces(self, given: Candidate | None) -> Sequence[Space]:
         """Where to search, in order, for a job that was given this candidate."""
+        raise InputError(f"{self.subject} has nothing to search; use --proposer llm")
 
     def levels(self) -> Mapping[str, Space]:
         """From the least optimized to the most, by name."""
+        return {}
 
-    def measure_runtimes(self, watch: Progress) -> dict[str, Any]: ...
+    def measure_runtimes(self, watch: Progress) -> dict[str, Any]:
+        raise InputError(f"the {self.subject} task has no baselines to time")
 
     def warm_up(self) -> None:
         """Load what evaluating needs, so that the first verdict comes as quickly as the rest."""
+        return

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from backend.hardware import HardwareOptions
-from backend.tasks.kit import Exporter, Progress, Space
+from backend.tasks.kit import Exporter, Progress, Space, TaskKit
 from backend.tasks.operator_coach import OperatorCoach
 from backend.tasks.tunables import TunableSource
 from storage import location
@@ -30,8 +30,8 @@ class ModelNew(Model):
 '''
 
 
-class OperatorKit:
-    plans = None
+class OperatorKit(TaskKit):
+    task: OperatorTask
     uploads = "A .py file that defines ModelNew, with the modules and headers that it needs"
     has_runtimes = True
 
@@ -62,9 +62,6 @@ class OperatorKit:
 
     def name_for(self, text: str) -> str:
         return SOURCE_ARTIFACT
-
-    def lower(self, candidate: Candidate) -> Candidate:
-        return candidate
 
     def spaces(self, given: Candidate | None) -> Sequence[Space]:
         """A search needs times, and so code that really runs here."""

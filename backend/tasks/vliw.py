@@ -3,15 +3,13 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
 from backend.compiler.ir import CompileError
 from backend.compiler.pipeline import compile_kernel
 from backend.compiler.plan import Plan
-from backend.tasks.kit import Exporter, ReadArtifact, Space
-from backend.tasks.kit import Progress as Watch
+from backend.tasks.kit import Exporter, ReadArtifact, Space, TaskKit
 from backend.tasks.tree_walk import tree_walk
 from backend.tasks.vliw_coach import VliwCoach
 from backend.tasks.vliw_plans import PLAN_FILE, VliwPlans
@@ -53,9 +51,10 @@ PROGRAM = [
 '''
 
 
-class VliwKit:
+class VliwKit(TaskKit):
+    task: VliwTask
     plans = VliwPlans()
-    subject, has_runtimes, gpu = "vliw", False, None
+    subject = "vliw"
     uploads = "A builder with the modules that it imports, a program or a plan"
 
     def __init__(self, options: VliwOptions) -> None:
@@ -108,9 +107,6 @@ class VliwKit:
 
     def levels(self) -> Mapping[str, Space]:
         return self.plans.levels()
-
-    def measure_runtimes(self, watch: Watch) -> dict[str, Any]:
-        raise InputError("the vliw task counts cycles, and has no baselines to time")
 
     def warm_up(self) -> None:
         VliwTask(VliwOptions(shape=Shape(0, 1, 1))).evaluate(Candidate.of(PROGRAM_ARTIFACT, "[]"))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from backend.hardware import HardwareOptions
-from backend.tasks.kit import Exporter, Progress, Space
+from backend.tasks.kit import Exporter, Progress, Space, TaskKit
 from backend.tasks.tunables import TunableSource
 from backend.tasks.wcc_coach import WccCoach
 from storage import location
@@ -20,8 +20,9 @@ from verification.wcc.options import WccOptions
 from verification.wcc.task import WccTask
 
 
-class WccKit:
-    subject, plans, has_runtimes = "wcc", None, True
+class WccKit(TaskKit):
+    task: WccTask
+    subject, has_runtimes = "wcc", True
     uploads = "A .cu file, with the headers that it includes"
 
     def __init__(self, options: WccOptions, hardware: HardwareOptions) -> None:
@@ -39,9 +40,6 @@ class WccKit:
             PTX_ARTIFACT: lambda read: read(PTX_ARTIFACT),
         }
 
-    def starters(self) -> Mapping[str, Candidate]:
-        return self.task.starters()
-
     def read(self, path: Path) -> Candidate:
         return read_with_includes(path)
 
@@ -50,9 +48,6 @@ class WccKit:
 
     def name_for(self, text: str) -> str:
         return SOURCE_ARTIFACT
-
-    def lower(self, candidate: Candidate) -> Candidate:
-        return candidate
 
     def spaces(self, given: Candidate | None) -> Sequence[Space]:
         """A person's own source, if it marks any constant; otherwise the levels."""

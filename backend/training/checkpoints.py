@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -29,6 +29,8 @@ class Manifest:
     workload: str = ""
     """Rewards on another would not compare."""
     was_warmed: bool = True
+    settings: Mapping[str, object] | None = None
+    """The task's, for a store that does not know the run."""
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":
@@ -39,7 +41,9 @@ class Manifest:
                 for name in ("model", "task", "action", "seed", "workload", "was_warmed")
             }
             when = {"step": int(fields["step"]), "saved_at": float(fields["saved_at"])}
-            return cls(**{**known, **when}, files=tuple(fields["files"]))
+            return cls(
+                **{**known, **when}, files=tuple(fields["files"]), settings=fields.get("settings")
+            )
         except (OSError, ValueError, TypeError, KeyError) as error:
             raise InputError(f"{path} is no checkpoint's manifest: {error!r}") from None
 

@@ -4,7 +4,7 @@ import random
 import re
 from collections.abc import Mapping
 
-from backend.catalog import open_task
+from backend.catalog import open_task, task_settings
 from backend.records import DATASET_ARTIFACT
 from backend.training.actions import Action, PlanAction, action_for
 from backend.training.chat_data import Chat, chats_in
@@ -48,6 +48,7 @@ class Preparation:
             seed=fresh_seed() if self.options.seed is None else self.options.seed,
             workload=kit.task.variant.partition(" on ")[0],  # A run may move to another device.
             was_warmed=bool(recipe.warm_steps),
+            settings=task_settings(task, settings),
         )
         if manifest := self.folder.manifest:
             where = f"the checkpoint of the run {recipe.name}"

@@ -21,7 +21,7 @@ class Recorder:
         """`step` is that of the weights that training goes on from, if any."""
         self._context, self._runs = context, context.store.runs
         self.run_id = self._runs.take_over(context.job, name, step)
-        self.steps = self._runs.steps(self.run_id)
+        self.steps: list[Step] = [*self._runs.steps(self.run_id)]
         self._recorded: dict[tuple[str, int | None], int] = {}
 
     def describe(self, card: Mapping[str, Any]) -> None:

@@ -124,9 +124,11 @@ class Plan:
                 store.runs.newest(1, name=folder.parent.name),
             )
             job = store.jobs.get(runs[0].job_id) if runs and runs[0].task == manifest.task else None
-            if job or manifest.task == "vliw":
+            if job or manifest.settings or manifest.task == "vliw":
                 settings = (
-                    task_settings(job.task, job.settings) if job else {"shape": manifest.workload}
+                    task_settings(job.task, job.settings)
+                    if job
+                    else manifest.settings or {"shape": manifest.workload}
                 )
                 self.origin = Origin(manifest.task, manifest.action, settings)
                 kit = open_task(manifest.task, settings)

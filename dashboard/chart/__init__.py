@@ -4,35 +4,44 @@
 This updates the chart in place, with the plotly.js that comes in the `plotly` package.
 """
 
-import json
+import functools
 from collections.abc import Callable
-from importlib import resources
 from pathlib import Path
 
 import plotly.graph_objects as go
 import streamlit as st
 from streamlit.components.v1 import declare_component
 
-_HERE = Path(__file__).parent
+from dashboard.components import component
+from dashboard.drawing import LIBRARY, drawing_of
+
+_HTML = '<div class="live-chart" role="figure">\n</div>'
 
 
 def live_chart(
-    figure: go.Figure, *, key: str, description: str, on_click: Callable[[str], None] | None = None
+    figure: go.Figure | str,
+    *,
+    key: str,
+    description: str,
+    on_click: Callable[[str], None] | None = None,
 ) -> None:
-    """`on_click` gets the `customdata` of a point that is clicked."""
-    # Declaring a folder is the one public way to have Streamlit serve another package's file.
-    folder = declare_component("plotly", path=str(resources.files("plotly") / "package_data"))
-    component = st.components.v2.component(
-        "kernelforge_chart",
-        html='<div class="live-chart" role="figure">\n</div>',
-        js=(_HERE / "chart.js").read_text("utf-8"),
-        isolate_styles=False,  # plotly.js puts its styles in the document.
-    )
-    library = f"component/{folder.name}/plotly.min.js"
-    data = {"figure": json.loads(figure.to_json()), "library": library, "description": description}
+    """`figure` may be a drawing already. `on_click` gets the `customdata` of a clicked point."""
+    chart = component(Path(__file__).parent, _HTML, isolate_styles=False)  # As plotly.js needs.
+    data = {
+        "drawing": figure if isinstance(figure, str) else drawing_of(figure),
+        "library": _library(chart),
+        "description": description,
+        "clickable": bool(on_click),
+    }
 
     def clicked() -> None:
         if on_click and (point := st.session_state[key].get("clicked")):
             on_click(str(point))
 
-    component(key=key, data=data | {"clickable": bool(on_click)}, on_clicked_change=clicked)
+    chart(key=key, data=data, on_clicked_change=clicked)
+
+
+@functools.lru_cache
+def _library(of_component: object) -> str:
+    """Declaring a folder is the one public way to have Streamlit serve another package's file."""
+    return f"component/{declare_component('plotly', path=LIBRARY.parent).name}/{LIBRARY.name}"

@@ -42,9 +42,14 @@ export default function ({ parentElement, data, setTriggerValue }) {
   chart.draw = async () => {
     const Plotly = await loadPlotly(data.library);
     if (!Plotly || chart.dragging || !chart.isConnected) return;
-    const layout = { ...data.figure.layout, template: template(chart), uirevision: "keep the zoom" };
-    await Plotly.react(chart, data.figure.data, structuredClone(layout), CONFIG);
-    chart.removeAllListeners("plotly_click");
+    const looks = template(chart);
+    const drawn = data.drawing + JSON.stringify(looks);
+    if (drawn !== chart.drawn) {
+      const figure = JSON.parse(data.drawing);
+      chart.drawn = drawn;
+      await Plotly.react(chart, figure.data, { ...figure.layout, template: looks, uirevision: "keep the zoom" }, CONFIG);
+    }
+    chart.removeAllListeners?.("plotly_click");
     if (data.clickable) chart.on("plotly_click", ({ points }) => setTriggerValue("clicked", points[0].customdata));
     if (!chart.observer) {
       chart.observer = new ResizeObserver(() => chart.offsetWidth && Plotly.Plots.resize(chart));
@@ -64,6 +69,7 @@ export default function ({ parentElement, data, setTriggerValue }) {
   return () => {
     chart.observer?.disconnect();
     delete chart.observer;
+    delete chart.drawn;
     window.Plotly?.purge(chart);
   };
 }

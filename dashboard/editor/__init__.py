@@ -11,7 +11,7 @@ from typing import Any
 
 import streamlit as st
 
-_HERE = Path(__file__).parent
+from dashboard.components import component
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,6 @@ def code_editor(
     The browser tab keeps the text and its `context`, and at revision 0 hands back what it held
     before a reload. With `download`, it saves the text as a file called `name`.
     """
-    # Registering is cheap, and must happen in whichever Streamlit runtime is current.
-    component = st.components.v2.component(
-        "kernelforge_editor",
-        html=(_HERE / "editor.html").read_text("utf-8"),
-        css=(_HERE / "editor.css").read_text("utf-8"),
-        js=(_HERE / "editor.js").read_text("utf-8"),
-    )
     downloads = st.session_state[f"{key}_downloads"] = (
         st.session_state.get(f"{key}_downloads", 0) + download
     )
@@ -46,7 +39,9 @@ def code_editor(
         "revision": revision,
         "downloads": downloads,
     }
-    edit = component(key=key, data=data, on_edit_change=lambda: None).get("edit")
+    edit = component(Path(__file__).parent)(key=key, data=data, on_edit_change=lambda: None).get(
+        "edit"
+    )
     if edit and edit["revision"] == revision:
         return Edit(str(edit["text"]), edit.get("restored"))
     return None

@@ -2,9 +2,11 @@
 
 import streamlit as st
 
+from dashboard import access
 from dashboard.editor import code_editor
 from dashboard.live.draft import Editing
 from dashboard.widgets.text import refusal_toast
+from verification.candidate import MAX_BYTES
 from verification.errors import InputError
 
 _LONGEST_EDITABLE = 1_000_000
@@ -62,5 +64,11 @@ def show_upload(drafts: Editing) -> None:
             except InputError as error:
                 refusal_toast(str(error))
 
-    with st.popover("Upload"):
-        st.file_uploader(drafts.files.uploads, accept_multiple_files=True, key=key, on_change=load)
+    with st.popover("Upload", disabled=not access.may_act()):
+        st.file_uploader(
+            drafts.files.uploads,
+            accept_multiple_files=True,
+            max_upload_size=MAX_BYTES >> 20,
+            key=key,
+            on_change=load,
+        )

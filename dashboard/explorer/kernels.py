@@ -8,6 +8,7 @@ from dashboard.chart import live_chart
 from dashboard.explorer.figures import mix_figure
 from dashboard.listing import linked_listing
 from dashboard.session import open_store
+from dashboard.widgets.tables import show_table
 from dashboard.widgets.text import literal
 from verification.device_code.amd import amd_listings
 from verification.device_code.kernel import Instruction, Kernel
@@ -20,7 +21,7 @@ def show_kernels(job_id: int, found: Exploration, *, side: str) -> None:
     owned = [(module, kernel) for module in found.modules for kernel in module.kernels]
     table = pd.DataFrame([_row(kernel, target) for _, kernel in owned])
     narrow = {} if side == "first" else {"Kernel": st.column_config.Column(width=150)}
-    st.dataframe(table, hide_index=True, column_config=narrow, key=f"kernels_{side}")
+    show_table(table, "kernels", key=f"kernels_{side}", column_config=narrow)
     place = st.selectbox(
         "Kernel",
         range(len(owned)),

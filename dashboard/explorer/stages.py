@@ -27,7 +27,7 @@ def show_stages(job_id: int, side: str) -> None:
     elif job.state.resumable:
         state_badge(job.state, literal(f"Job {job.id} {job.state}: {job.message}"))
     for note in found.notes if found else ():
-        st.info(note, icon=":material/info:")
+        st.info(literal(note), icon=":material/info:")
     if side == "left":
         return  # Its stages are at the top of the page.
     with st.container(gap="xsmall"):

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import streamlit as st
 
+from dashboard.components import component
 from verification.device_code.kernel import Instruction
 
-_HERE = Path(__file__).parent
+_HTML = '<div class="panes">\n<div class="source"></div><div class="code"></div>\n</div>'
 _MOST_ROWS, _LONGEST_ROW = 20_000, 200
 
 
@@ -15,12 +16,6 @@ def linked_listing(
     source: str | None, instructions: Sequence[Instruction], *, identity: str, key: str
 ) -> None:
     """While `identity` stays the same, so do the picked line and the scroll position."""
-    component = st.components.v2.component(
-        "kernelforge_listing",
-        html='<div class="panes">\n<div class="source"></div><div class="code"></div>\n</div>',
-        css=(_HERE / "listing.css").read_text("utf-8"),
-        js=(_HERE / "listing.js").read_text("utf-8"),
-    )
     shown = instructions[:_MOST_ROWS]
     wanted = {line for each in shown for line in each.lines}
     lines = list(enumerate((source or "").rstrip().split("\n"), 1)) if source else []
@@ -31,6 +26,6 @@ def linked_listing(
         "source": [(number, text[:_LONGEST_ROW]) for number, text in lines],
         "code": shown,
     }
-    component(key=key, data=data)
+    component(Path(__file__).parent, _HTML)(key=key, data=data)
     if len(instructions) > len(shown):
         st.caption(f"The first {len(shown):,} of {len(instructions):,} rows. The file has all.")

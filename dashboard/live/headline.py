@@ -47,10 +47,10 @@ def show_headline(
             timed = best.metrics.get("baselines")
             over = f"Over {timed[0]['name']}" if timed else "Speedup"
             second.metric(over, f"{objective.baseline / value:,.{2 if timed else 1}f}×")
-        else:
-            second.metric("Divergence", counters_of(best)["divergence"])
+        elif divergence := counters_of(best).get("divergence"):
+            second.metric("Divergence", divergence)
         count.metric("Evaluated", f"{evaluated:,}")
-        if not objective.baseline:
+        if not objective.baseline and counters_of(best):
             st.caption("The cost is modelled from counts, and is no time. Speedups need a GPU.")
     if run:
         st.progress(run.progress, literal(f"Job {run.id} {_describe(run)}"))

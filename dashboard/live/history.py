@@ -1,20 +1,23 @@
 """The table of past candidates, and the one that is open."""
 
+from datetime import datetime, timedelta
 from functools import partial
 
 import streamlit as st
 
 from backend.catalog import open_task
+from backend.rechecks import RECHECK
 from backend.records import as_candidate, verdict_of
-from backend.submission import PERSON
 from dashboard.live.code_view import show_code, show_difference
 from dashboard.live.draft import Drafts
 from dashboard.session import number_in_url, open_store
+from dashboard.shared import revision, shared
 from dashboard.table import opening_table
+from dashboard.widgets.text import literal
 from dashboard.widgets.times import local_time
 from dashboard.widgets.verdict import show_verdict
-from storage.records import StoredCandidate
-from verification.task import Task
+from storage.records import Result, StoredCandidate
+from verification.task import Objective, Task
 
 _ROWS = 200
 
@@ -30,29 +33,39 @@ def show_history(task: Task) -> None:
             key="rows",
             label_visibility="collapsed",
         )
+    rows = _rows(task.name, task.variant, task.objective, order, revision(), local_time(0))
+    if rows:
+        numeric = {task.objective.title, "Reward", "Parent", "Job"}
+        opening_table(rows, parameter="candidate", numeric=numeric)
+    else:
+        st.caption("Each candidate that you evaluate, or that a search tries, is listed here.")
+
+
+@shared
+def _rows(
+    task: str, variant: str, objective: Objective, order: str | None, revision: int, epoch: datetime
+) -> dict[int, dict[str, str]]:
     results = open_store().results
     query = results.fastest if order == "Fastest" else results.newest
-    proposer = PERSON if order == "By a person" else None
-    found = query(task.name, task.variant, _ROWS, proposer=proposer)
-    if not found:
-        st.caption("Each candidate that you evaluate, or that a search tries, is listed here.")
-        return
-    unit = task.objective.title
-    rows = {
+    return {
         each.candidate_id: {
             "Candidate": str(each.candidate_id),
-            "Status": each.status.replace("_", " ") + (" (replay)" if each.replayed else ""),
-            unit: "" if each.objective is None else f"{each.objective:,.12g}",
+            "Status": _status_of(each),
+            objective.title: "" if each.objective is None else f"{each.objective:,.12g}",
             "Reward": "" if each.reward is None else f"{each.reward:.3f}",
             "By": each.proposer,
-            **({"File": each.entry} if task.objective.baseline is None else {}),
+            **({"File": each.entry} if objective.baseline is None else {}),
             "Parent": str(each.parent_id or ""),
             "Job": str(each.job_id),
-            "When": f"{local_time(each.created_at):%b %d, %H:%M:%S}",
+            "When": f"{epoch + timedelta(seconds=each.created_at):%b %d, %H:%M:%S}",
         }
-        for each in found
+        for each in query(task, variant, _ROWS, by_hand=order == "By a person")
     }
-    opening_table(rows, parameter="candidate", numeric={unit, "Reward", "Parent", "Job"})
+
+
+def _status_of(result: Result) -> str:
+    caveat = result.mark or (result.replayed and "replay")
+    return result.status.replace("_", " ") + (f" ({caveat})" if caveat else "")
 
 
 def show_open_candidate(drafts: Drafts) -> None:
@@ -73,6 +86,10 @@ def show_open_candidate(drafts: Drafts) -> None:
         if verdict and verdict.correct:
             _export_menu(stored)
 
+    for later in store.results.children(stored.id, RECHECK)[-1:]:
+        status = later.status.replace("_", " ")
+        st.info(literal(f"A recheck found it {status}: see candidate {later.candidate_id}."))
+
     code, changes, judged = st.tabs(["Code", "Difference from parent", "Verdict"])
     with code:
         for name, text in stored.files.items():
@@ -83,7 +100,7 @@ def show_open_candidate(drafts: Drafts) -> None:
         show_difference(stored, stored.parent_id)
     with judged:
         if verdict:
-            show_verdict(verdict)
+            show_verdict(verdict, "candidate")
         else:
             st.caption("It has not been evaluated.")
 

@@ -7,11 +7,11 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from backend.llm.history import Attempt, attempts_of
-from backend.submission import PERSON
 from dashboard.chart import live_chart
 from dashboard.figures import BLUE, GREY, ORANGE, empty_figure
 from dashboard.session import open_store
-from storage.records import Job, Result
+from dashboard.widgets.tables import csv_button
+from storage.records import PERSON, Job, Result
 from verification.task import Objective
 
 _ROOT = "start"
@@ -41,6 +41,9 @@ def show_lineage(run: Job, objective: Objective) -> None:
         is_long = len(attempts) > _MOST_LABELLED_ATTEMPTS
         with st.container(height=_TABLE_HEIGHT if is_long else "content", border=False):
             st.table(_costs(attempts), border="horizontal")
+        csv_button(
+            lambda: _costs(attempts).reset_index(names="Attempt"), "attempts", key="attempts"
+        )
 
 
 def _open(node: str) -> None:

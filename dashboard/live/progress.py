@@ -1,52 +1,63 @@
 """The results of one run or of all, and the charts that explain them."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from datetime import datetime
 from itertools import chain
+from typing import NamedTuple
 
 import pandas as pd
 import streamlit as st
 
 from backend.catalog import open_task
 from backend.records import verdict_of
-from backend.submission import PERSON
 from backend.tasks.kit import TaskKit
+from dashboard import pulse
 from dashboard.chart import live_chart
+from dashboard.drawing import drawing_of
 from dashboard.figures import comparison_figure, progress_figure
 from dashboard.live import runtimes
 from dashboard.live.headline import show_headline, with_measured_baseline
 from dashboard.live.lineage import show_lineage
 from dashboard.live.suite import show_fast_p
+from dashboard.series import Trail
 from dashboard.session import job_in_url, number_in_url, open_store
+from dashboard.shared import revision, shared
 from dashboard.widgets.times import local_time
-from storage.records import Job, JobState, Result
+from storage.records import Job, JobState
+from verification.errors import InputError
 from verification.operators.options import TASK as OPERATOR
 from verification.task import Objective, Task
+from verification.verdict import Verdict
 
 _OFFERED_RUNS = 30
-_MOST_RESULTS = 20_000
 _ALL = 0
 
 
-def show_progress(kit: TaskKit, settings: Mapping[str, object]) -> None:
-    task, store, headline = kit.task, open_store(), st.container()
+class Scope(NamedTuple):
+    task: str
+    variant: str
+    job_id: int
+    """Or `_ALL`."""
+
+
+def offered_runs(task: Task) -> dict[int, Job]:
+    """The newest searches on this workload, and the one in the URL."""
+    named = [job for job in [job_in_url()] if job and job.kind == "optimize"]
+    jobs = [*open_store().jobs.newest(_OFFERED_RUNS, kind="optimize", task=task.name), *named]
+    return {job.id: job for job in jobs if _variant_of(job) == task.variant}
+
+
+def show_progress(kit: TaskKit, settings: Mapping[str, object], runs: Mapping[int, Job]) -> None:
+    task, headline = kit.task, st.container()
     row = st.container(horizontal=True, vertical_alignment="center")
     view_place = row.container(width="content")
     with row:
-        run = _choose_run(task)
-    results = _results(
-        str(store.database),
-        store.results.revision(),
-        run.id if run else None,
-        task.name,
-        task.variant,
-    )
-    best = None
-    if results["objective"].notna().any():
-        best = verdict_of(store, int(results.nsmallest(1, "objective")["candidate_id"].iloc[0]))
+        run = _choose_run(runs)
+    scope, now = Scope(task.name, task.variant, run.id if run else _ALL), revision()
+    best, evaluated = _standing(scope, now)
     objective = with_measured_baseline(task.objective, best)
     with headline:
-        show_headline(task, objective, best, len(results), run)
+        show_headline(task, objective, best, evaluated, run)
 
     has_runtimes, key = kit.has_runtimes, f"view_{task.name}_{task.device}"
     has_lineage = run is not None and run.settings.get("proposer") == "llm"
@@ -79,44 +90,62 @@ def show_progress(kit: TaskKit, settings: Mapping[str, object]) -> None:
         show_fast_p(task)
     elif best or objective.baseline:
         if view == "Comparison":
-            figure = comparison_figure(_comparison(kit, objective, results, run), objective)
+            drawing = drawing_of(comparison_figure(_comparison(kit, objective, scope), objective))
         else:
-            results["time"] = results["job_seconds"] if run else _times_of_day(results)
-            figure = progress_figure(results, objective, as_speedup=view == "Speedup")
-        live_chart(figure, key=f"{key}_{view}_{run and run.id}", description=f"{view} chart")
+            drawing = _progress(scope, now, objective, view == "Speedup", local_time(0))
+        live_chart(drawing, key=f"{key}_{view}_{scope.job_id}", description=f"{view} chart")
 
 
-@st.cache_data(max_entries=16, show_spinner=False)
-def _results(
-    store: str, revision: int, job_id: int | None, task: str, variant: str
-) -> pd.DataFrame:
-    """`store` and `revision` are only the cache's key."""
-    results = open_store().results
-    found = results.of_job(job_id) if job_id else results.newest(task, variant, _MOST_RESULTS)[::-1]
-    columns = [field.name for field in fields(Result)]
-    frame = pd.DataFrame([vars(each) for each in found if not each.replayed], columns=columns)
-    return frame.astype({"objective": float, "job_seconds": float, "created_at": float})
+@shared
+def _standing(scope: Scope, revision: int) -> tuple[Verdict | None, int]:
+    """The best verdict, and how many there are."""
+    store = open_store()
+    if scope.job_id:
+        best, counts = (
+            store.results.best_of_job(scope.job_id),
+            store.tallies.by_status(job_id=scope.job_id),
+        )
+    else:
+        best = next(iter(store.results.fastest(scope.task, scope.variant, 1)), None)
+        counts = store.tallies.by_status(task=scope.task, variant=scope.variant)
+    return verdict_of(store, best.candidate_id) if best else None, sum(counts.values())
 
 
-def _times_of_day(results: pd.DataFrame) -> "pd.Series[pd.Timestamp]":
-    return pd.to_datetime(results["created_at"], unit="s", origin=local_time(0))
+@shared
+def _progress(
+    scope: Scope, revision: int, objective: Objective, as_speedup: bool, epoch: datetime
+) -> str:
+    rows = _rows_of(scope)
+    if not scope.job_id:
+        rows = rows.assign(time=pd.to_datetime(rows["time"], unit="s", origin=epoch))
+    return drawing_of(progress_figure(rows, objective, as_speedup=as_speedup))
 
 
-def _choose_run(task: Task) -> Job | None:
+def _rows_of(scope: Scope) -> pd.DataFrame:
+    rechecks = open_store().jobs.newest(1, kind="recheck", task=scope.task)
+    return _trail(scope, tuple((each.id, each.progress) for each in rechecks)).rows()
+
+
+@shared
+def _trail(scope: Scope, last_recheck: object) -> Trail:
+    """A recheck may overturn what it has read."""
+    if scope.job_id:
+        return Trail.of_job(open_store(), scope.job_id)
+    return Trail.of_variant(open_store(), scope.task, scope.variant)
+
+
+def _variant_of(job: Job) -> str | None:
+    try:
+        return open_task(job.task, job.settings).task.variant
+    except InputError:  # Its problem's file is on a host that shares none.
+        return None
+
+
+def _choose_run(runs: Mapping[int, Job]) -> Job | None:
     """The run in the URL; without one, the most telling. None stands for all results."""
-    runs = {
-        job.id: job
-        for job in open_store().jobs.newest(_OFFERED_RUNS, kind="optimize", task=task.name)
-    }
-    if (named := job_in_url()) and named.kind == "optimize":
-        runs[named.id] = named
-    runs = {
-        number: job
-        for number, job in runs.items()
-        if open_task(job.task, job.settings).task.variant == task.variant
-    }
     if not runs:
         return None
+    runs = {number: pulse.current(job) for number, job in runs.items()}
     chosen = number_in_url("job")
     if chosen != _ALL and chosen not in runs:
         chosen = _most_telling(runs)
@@ -134,7 +163,7 @@ def _choose_run(task: Task) -> Job | None:
     return runs.get(chosen or _ALL)
 
 
-def _most_telling(runs: dict[int, Job]) -> int:
+def _most_telling(runs: Mapping[int, Job]) -> int:
     """The newest that is running, or else that has a result."""
     newest_first = sorted(runs, reverse=True)
     running = (number for number in newest_first if runs[number].state is JobState.RUNNING)
@@ -143,18 +172,15 @@ def _most_telling(runs: dict[int, Job]) -> int:
     )
 
 
-def _comparison(
-    kit: TaskKit, objective: Objective, results: pd.DataFrame, run: Job | None
-) -> pd.DataFrame:
-    task = kit.task
+def _comparison(kit: TaskKit, objective: Objective, scope: Scope) -> pd.DataFrame:
+    task, results = kit.task, open_store().results
     entries = [("Baseline", task.objective.baseline, False), ("Target", objective.target, False)]
     if task.objective.baseline is None:  # Then its examples are the marks to compare with.
-        searched = results[results["proposer"] != PERSON].groupby("entry")["objective"].min()
-        for title, starter in kit.starters().items():
-            entries.append((title, searched.get(starter.entry), False))
-    for label, proposer in (("Best by a person", PERSON), ("Best in the store", None)):
-        fastest = open_store().results.fastest(task.name, task.variant, 1, proposer=proposer)
+        searched = results.searched_by_file(task.name, task.variant, scope.job_id or None)
+        entries += ((x, searched.get(each.entry), False) for x, each in kit.starters().items())
+    for label, by_hand in (("Best by a person", True), ("Best in the store", False)):
+        fastest = results.fastest(task.name, task.variant, 1, by_hand=by_hand)
         entries += [(label, result.objective, True) for result in fastest]
-    if run:
-        entries.append((f"Best of job {run.id}", results["objective"].min(), True))
+    if best := scope.job_id and results.best_of_job(scope.job_id):
+        entries.append((f"Best of job {scope.job_id}", best.objective, True))
     return pd.DataFrame(entries, columns=["label", "objective", "measured"]).dropna()

@@ -39,7 +39,7 @@ def _show(sample: Sample, drafts: Drafts) -> None:
     judged, prompt, reply, code, changes, feedback = st.tabs(names)
     missing = f"It has no code: {sample.flaw}." if sample.flaw else "It has not been judged."
     with judged:
-        show_verdict(verdict) if verdict else st.text(missing)
+        show_verdict(verdict, "sample") if verdict else st.text(missing)
     with prompt:
         show_code(texts.prompt, None)
     with reply:

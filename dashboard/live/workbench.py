@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import streamlit as st
 
 from backend.records import verdict_of_evaluation
-from backend.submission import PERSON
 from dashboard import access, actions, pulse
 from dashboard.live.draft import Drafts
 from dashboard.session import job_in_url, open_store
 from dashboard.widgets.text import state_badge
 from dashboard.widgets.verdict import show_verdict
+from storage.records import PERSON
 
 Settings = Mapping[str, object]
 

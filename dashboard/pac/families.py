@@ -3,6 +3,8 @@
 import pandas as pd
 import streamlit as st
 
+from dashboard.widgets.tables import csv_button
+from dashboard.widgets.text import literal
 from verification.wcc.inputs import PROBES, PURPOSES
 from verification.wcc.invariants import INVARIANTS
 
@@ -11,6 +13,7 @@ def show_families(tallies: pd.DataFrame) -> None:
     st.subheader("By graph family and invariant", anchor=False)
     with st.container(key="families"):
         st.table(families_table(tallies), border="horizontal")
+    csv_button(lambda: tallies, "families", key="families")
     st.caption(" ".join(f"**{name.capitalize()}:** {text}" for name, text in INVARIANTS.items()))
 
 
@@ -20,7 +23,7 @@ def families_table(tallies: pd.DataFrame) -> pd.DataFrame:
     for tally in tallies.to_dict("records"):
         family, faults, unchecked = tally["family"], tally["faults"], tally["unchecked"]
         judged = 0 if family == PROBES else tally["graphs"] - faults - unchecked
-        rows[f"**{family}** :small[{PURPOSES.get(family, '')}]"] = {
+        rows[f"**{literal(family)}** :small[{PURPOSES.get(family, '')}]"] = {
             "Graphs": f"{tally['graphs']:,}" + (f" ({unchecked} unchecked)" if unchecked else ""),
             **{name.capitalize(): _outcome(tally[name], judged) for name in INVARIANTS},
             "Faults": _outcome(faults, tally["graphs"] - unchecked, good="none"),

@@ -7,23 +7,20 @@ have arrived. This table reports the row's id, and holds still under a moving po
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+import pandas as pd
 import streamlit as st
 
+from dashboard.components import component
 from dashboard.session import number_in_url
+from dashboard.widgets.tables import csv_button
 
-_HERE = Path(__file__).parent
+_HTML = '<div class="frame">\n<table><thead></thead><tbody></tbody></table>\n</div>'
 
 
 def opening_table(
     rows: Mapping[int, Mapping[str, str]], *, parameter: str, numeric: Collection[str]
 ) -> None:
     """`rows` holds each id's cells, by column. A click puts the id in the URL's `parameter`."""
-    component = st.components.v2.component(
-        "kernelforge_table",
-        html='<div class="frame">\n<table><thead></thead><tbody></tbody></table>\n</div>',
-        css=(_HERE / "table.css").read_text("utf-8"),
-        js=(_HERE / "table.js").read_text("utf-8"),
-    )
     key = f"{parameter}_table"
 
     def open_clicked() -> None:
@@ -36,4 +33,5 @@ def opening_table(
         "rows": [[number, list(cells.values())] for number, cells in rows.items()],
         "opened": number_in_url(parameter),
     }
-    component(key=key, data=data, on_clicked_change=open_clicked)
+    component(Path(__file__).parent, _HTML)(key=key, data=data, on_clicked_change=open_clicked)
+    csv_button(lambda: pd.DataFrame(list(rows.values())), f"{parameter}s", key=key)

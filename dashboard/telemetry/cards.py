@@ -10,7 +10,7 @@ from storage.records import HOST, Device
 
 GIGABYTE = 2**30
 
-_SILENT_SECONDS = 10
+SILENT_SECONDS = 10
 
 
 def title_of(device: Device) -> str:
@@ -18,7 +18,7 @@ def title_of(device: Device) -> str:
 
 
 def show_cards(devices: Sequence[Device], now: float) -> None:
-    live = [each for each in devices if each.read_at and now - each.read_at < _SILENT_SECONDS]
+    live = [each for each in devices if each.read_at and now - each.read_at < SILENT_SECONDS]
     gpus = [each for each in live if each.key != HOST]
     recent = open_store().telemetry.series([each.id for each in gpus or live], now - 3, 1)
     busy = [row["utilization"] for row in recent if row["utilization"] is not None]

@@ -8,6 +8,7 @@ import streamlit as st
 from backend.records import as_candidate, exploration_of
 from dashboard import access, actions
 from dashboard.session import open_store
+from dashboard.widgets.tables import csv_button
 from dashboard.widgets.text import literal
 from storage.records import Device, Job, StoredCandidate
 from verification.cuda.compile import DEFAULT_ARCHITECTURE
@@ -33,6 +34,12 @@ def show_features(gpu: Device | None, stored: StoredCandidate | None) -> None:
     }
     with st.container(key="features"):
         st.table(pd.DataFrame(table).set_index("Feature"), border="horizontal")
+    plain = {
+        "feature": table["Feature"],
+        "the device has it": table[device],
+        "the kernel uses it": [used and used.get(each.name, "No") for each in FEATURES],
+    }
+    csv_button(lambda: pd.DataFrame(plain), "features", key="features")
     if job and used is not None:
         st.page_link(
             "views/explorer.py",

@@ -1,13 +1,15 @@
 """Readings over time. What is missing is a gap in the line."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from dashboard.figures import SERIES_COLOURS, empty_figure
+from dashboard.figures import SERIES_COLOURS
 
 Window = tuple[datetime, datetime]
 
@@ -34,6 +36,10 @@ class Chart:
     top: float | None = None
 
 
+def throttle_reasons(bits: int) -> list[str]:
+    return [reason for bit, reason in _THROTTLE_REASONS.items() if bits & bit]
+
+
 def with_gaps(readings: pd.DataFrame, step: int) -> pd.DataFrame:
     """Adds an empty row wherever a device fell silent, so that no line is drawn across."""
     covered = readings["seconds"].clip(lower=step)
@@ -47,27 +53,35 @@ def with_gaps(readings: pd.DataFrame, step: int) -> pd.DataFrame:
 def reading_figure(
     readings: pd.DataFrame, chart: Chart, bands: pd.DataFrame, window: Window
 ) -> go.Figure:
-    lines, devices = [], readings.groupby("device", sort=False)
+    """Where a point stands for more than a second, a faint line keeps its spikes."""
+    lines, devices = list[dict[str, Any]](), readings.groupby("device", sort=False)
     for place, (device, own) in enumerate(devices):
+        times = own["time"].to_numpy().astype("datetime64[ms]").astype(float)
         for (column, name), dash in zip(chart.columns.items(), ("solid", "dot"), strict=False):
-            lines.append(
-                go.Scatter(
-                    name=f"{device} {name}".strip(),
-                    x=own["time"],
-                    y=own[column] / chart.unit,
-                    mode="lines",
-                    line={"color": SERIES_COLOURS[place % len(SERIES_COLOURS)], "dash": dash},
-                    showlegend=devices.ngroups == 1 or dash == "solid",
-                    legendgroup=str(device) if devices.ngroups > 1 else name,
-                )
+            means, spikes = (
+                own[x].to_numpy("float32") / chart.unit for x in (column, f"{column}_spike")
             )
-    figure = _over_time(bands, window).add_traces(lines)
-    figure.update_yaxes(
-        title_text=chart.title, rangemode="tozero", range=chart.top and [0, 1.03 * chart.top]
-    )
+            line = {
+                "name": f"{device} {name}".strip(),
+                "x": times,
+                "y": means,
+                "mode": "lines",
+                "line": {"color": SERIES_COLOURS[place % len(SERIES_COLOURS)], "dash": dash},
+                "showlegend": devices.ngroups == 1 or dash == "solid",
+                "legendgroup": str(device) if devices.ngroups > 1 else name,
+            }
+            lines.append(line)
+            if not np.array_equal(means, spikes, equal_nan=True):
+                faint = {"y": spikes, "opacity": 0.35, "showlegend": False}
+                lines.append(line | faint | {"name": f"{line['name']} spike"})
+    figure = _over_time(bands, window, lines)
+    top = {"range": [0, 1.03 * chart.top]} if chart.top else {}
+    figure.layout.yaxis = {"title": {"text": chart.title}, "rangemode": "tozero", **top}
     if readings[list(chart.columns)].isna().all(axis=None):
         _say(figure, "not reported")
-    return figure.update_layout(showlegend=len(lines) > 1, legend_font_size=13)
+    return figure.update_layout(
+        showlegend=devices.ngroups * len(chart.columns) > 1, legend={"font": {"size": 13}}
+    )
 
 
 def throttle_figure(readings: pd.DataFrame, bands: pd.DataFrame, window: Window) -> go.Figure:
@@ -80,12 +94,14 @@ def throttle_figure(readings: pd.DataFrame, bands: pd.DataFrame, window: Window)
             )
     if not figure.data:
         _say(figure, "never throttled" if len(told) else "not reported")
-    return figure.update_yaxes(title_text="throttled", type="category").update_layout(
+    return figure.update_yaxes(title={"text": "throttled"}, type="category").update_layout(
         showlegend=True
     )
 
 
-def _over_time(bands: pd.DataFrame, window: Window) -> go.Figure:
+def _over_time(
+    bands: pd.DataFrame, window: Window, lines: Sequence[Mapping[str, Any]] = ()
+) -> go.Figure:
     """Each job is a band, named if there is room."""
     shapes = []
     for band in bands.to_dict("records"):
@@ -106,7 +122,9 @@ def _over_time(bands: pd.DataFrame, window: Window) -> go.Figure:
                 **place,
             }
         )
-    return empty_figure().update_layout(shapes=shapes).update_xaxes(type="date", range=list(window))
+    layout = {"template": {}, "shapes": shapes, "xaxis": {"type": "date", "range": list(window)}}
+    # Checking so many lines would take most of a refresh.
+    return go.Figure({"data": lines, "layout": layout}, _validate=False)
 
 
 def _say(figure: go.Figure, text: str) -> None:

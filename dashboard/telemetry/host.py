@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import pandas as pd
@@ -9,9 +10,12 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from dashboard.chart import live_chart
+from dashboard.drawing import drawing_of
 from dashboard.session import open_store
+from dashboard.shared import shared
 from dashboard.telemetry.cards import GIGABYTE, show_cards, title_of
 from dashboard.telemetry.figures import Chart, reading_figure, throttle_figure, with_gaps
+from dashboard.widgets.tables import csv_button
 from dashboard.widgets.times import local_time
 from storage.records import HOST, Device, Stint
 
@@ -36,16 +40,39 @@ _HOST_CHARTS = (
 )
 
 
+def refresh_seconds(window_seconds: int) -> int:
+    """A longer window has fewer new points to show, and more rows to read."""
+    return max(3, window_seconds // 1800)
+
+
 def show_host(devices: Sequence[Device], seconds: int) -> None:
+    now = open_store().telemetry.now()
+    tick = int(now) // refresh_seconds(seconds)
+    drawings, stints = _drawn(devices[0].host, seconds, tick, local_time(0))
+    show_cards(devices, now)
+    if not drawings:
+        st.text("There is no reading in this window.")
+        return
+    with st.container(key="small_charts"):
+        columns = st.columns(2, gap="large")
+        for place, (title, drawing) in enumerate(drawings.items()):
+            with columns[place % 2]:
+                live_chart(drawing, key=f"{title}_{devices[0].id}_{seconds}", description=title)
+    _show_jobs(stints, tuple(each.id for each in devices if each.key != HOST))
+
+
+@shared
+def _drawn(
+    host: str, seconds: int, tick: int, epoch: datetime
+) -> tuple[dict[str, str], list[Stint]]:
     store, step = open_store(), max(seconds // _POINTS, 1)
+    devices = store.telemetry.devices([host])
     now, titles = store.telemetry.now(), {each.id: title_of(each) for each in devices}
     gpus = [each.id for each in devices if each.key != HOST]
     rows = store.telemetry.series(list(titles), now - seconds, step)
-    stints = store.jobs.stints(devices[0].host, now - seconds, _MOST_JOBS)
-    show_cards(devices, now)
+    stints = store.jobs.stints(host, now - seconds, _MOST_JOBS)
     if not rows:
-        st.text("There is no reading in this window.")
-        return
+        return {}, stints
 
     table = with_gaps(pd.DataFrame(rows).astype(float), step)
     table = table.assign(device=table["device_id"].map(titles), time=_local(table["at"]))
@@ -63,26 +90,31 @@ def show_host(devices: Sequence[Device], seconds: int) -> None:
     figures |= {
         each.title: reading_figure(table[~is_gpu], each, bands, window) for each in _HOST_CHARTS
     }
-    with st.container(key="small_charts"):
-        columns = st.columns(2, gap="large")
-        for place, (title, figure) in enumerate(figures.items()):
-            with columns[place % 2]:
-                live_chart(figure, key=f"{title}_{devices[0].id}_{seconds}", description=title)
-    _show_jobs(stints, gpus)
+    return {title: drawing_of(figure) for title, figure in figures.items()}, stints
 
 
 def _local(unix_seconds: "pd.Series[Any]") -> "pd.Series[pd.Timestamp]":
     return pd.to_datetime(unix_seconds.astype(float), unit="s", origin=local_time(0))
 
 
-def _show_jobs(stints: Sequence[Stint], gpus: Sequence[int]) -> None:
+def _show_jobs(stints: Sequence[Stint], gpus: tuple[int, ...]) -> None:
     st.subheader("Jobs in this window", anchor=False)
-    rows, pages = [], math.ceil(len(stints) / _JOBS_A_PAGE)
+    if not stints:
+        st.caption("None has run on this host.")
+        return
+    pages = math.ceil(len(stints) / _JOBS_A_PAGE)
     first = (st.pagination(pages, key="jobs_page") - 1) * _JOBS_A_PAGE if pages > 1 else 0
-    for stint in stints[first : first + _JOBS_A_PAGE]:
-        joules = (
-            open_store().telemetry.joules(gpus, stint.started_at, stint.ended_at) if gpus else None
-        )
+    table = _jobs_table(tuple(stints[first : first + _JOBS_A_PAGE]), gpus, local_time(0))
+    st.table(table.set_index("Job"), border="horizontal")
+    st.caption("Energy is all that this host's GPUs drew while the job ran, whoever used them.")
+    csv_button(lambda: table, "energy", key="energy")
+
+
+@shared
+def _jobs_table(stints: Sequence[Stint], gpus: Sequence[int], epoch: datetime) -> pd.DataFrame:
+    rows, telemetry = [], open_store().telemetry
+    for stint in stints:
+        joules = telemetry.joules(gpus, stint.started_at, stint.ended_at) if gpus else None
         rows.append(
             {
                 "Job": f"{stint.job_id}: {stint.kind} {stint.task}",
@@ -91,8 +123,4 @@ def _show_jobs(stints: Sequence[Stint], gpus: Sequence[int]) -> None:
                 "GPU energy": "not measured" if joules is None else f"{joules / 3600:,.2f} Wh",
             }
         )
-    if rows:
-        st.table(pd.DataFrame(rows).set_index("Job"), border="horizontal")
-        st.caption("Energy is all that this host's GPUs drew while the job ran, whoever used them.")
-    else:
-        st.caption("None has run on this host.")
+    return pd.DataFrame(rows)

@@ -11,6 +11,7 @@ from dashboard import access, actions
 from dashboard.chart import live_chart
 from dashboard.session import open_store
 from dashboard.telemetry.roofline import WORK, roofline_figure
+from dashboard.widgets.tables import show_table
 from dashboard.widgets.text import literal
 from storage.records import Job, StoredCandidate
 from verification.device_code.names import short_name
@@ -75,7 +76,7 @@ def show_profile(stored: StoredCandidate) -> None:
     table = pd.DataFrame([each.figures for each in profile.kernels])
     table["kernel"] = [short_name(each.name) for each in profile.kernels]
     _show_roofline(table, stored.id)
-    st.dataframe(pd.DataFrame(_columns(profile, table)), hide_index=True, placeholder="")
+    show_table(pd.DataFrame(_columns(profile, table)), "profile", key="profile", placeholder="")
     for hint in hints_of(profile, verdict):
         st.markdown(f":material/lightbulb: {literal(hint)}")
 

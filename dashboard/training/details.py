@@ -1,5 +1,6 @@
 """A run's model card, and the completions of any of its steps."""
 
+import re
 from collections.abc import Sequence
 
 import pandas as pd
@@ -15,6 +16,7 @@ _TITLES: dict[str, str] = {
     Stage.EPISODE: "Episode {}",
     Stage.FINAL: "Its kernel at step {}",
 }
+_OFFERED_STEPS = 200
 _LIST_HEIGHT, _MOST_LISTED, _LONGEST_SHOWN = 520, 64, 20_000
 
 
@@ -37,10 +39,19 @@ def show_card(run: Run, own: pd.DataFrame) -> None:
     st.text("\n".join([f"{card['model']}, {card['precision']}, on {card['device']}", *lines]))
 
 
+def _step_called(title: str, steps: Sequence[Step]) -> Step | None:
+    """An old one is typed in, perhaps as its number alone."""
+    number = int(found[0]) if (found := re.search(r"\d{1,18}", title)) else None
+    alike = [each for each in steps if each.number == number and each.stage in _TITLES]
+    return next(
+        (x for x in alike if _TITLES[x.stage].format(number) == title), next(iter(alike), None)
+    )
+
+
 def show_completions(run: Run, steps: Sequence[Step]) -> None:
     offered = {
         _TITLES[each.stage].format(each.number): each
-        for each in reversed(steps)
+        for each in steps[: -_OFFERED_STEPS - 1 : -1]
         if each.stage in _TITLES
     }
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -50,11 +61,13 @@ def show_completions(run: Run, steps: Sequence[Step]) -> None:
             list(offered),
             index=None,
             placeholder="The newest",
+            accept_new_options=len(steps) > _OFFERED_STEPS,
             key=f"step_{run.id}",
             label_visibility="collapsed",
             width=260,
         )
-    if not (step := offered.get(title or "") or next(iter(offered.values()), None)):
+    step = _step_called(title, steps) if title else next(iter(offered.values()), None)
+    if not step:
         st.caption("Each step's completions are listed here, with their verdicts.")
         return
     completions = open_store().runs.completions(run.id, step.stage, step.number)

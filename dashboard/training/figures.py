@@ -1,6 +1,6 @@
 """The Training Monitor's figures. Each takes a table of steps, of one run or of several."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import cycle
 
 import pandas as pd
@@ -8,9 +8,28 @@ import plotly.graph_objects as go
 
 from backend.training.summary import FUNNEL
 from dashboard.figures import BLUE, SERIES_COLOURS, empty_figure
+from dashboard.series import thinned
+from storage.records import StoredStep
 from verification.task import Objective
 
 _HALF_LIFE_STEPS = 2
+
+
+_METRICS = (
+    *("reward", "reward_spread", "best", "median", "best_speedup", "episodes", "judged", *FUNNEL),
+    *("loss", "kl", "entropy", "length", "seconds", "gpu_seconds"),
+    *("tokens_per_second", "peak_memory_bytes"),
+)
+
+
+def steps_table(run: str, steps: Sequence[StoredStep]) -> pd.DataFrame:
+    metrics = pd.DataFrame([each.metrics for each in steps], columns=list(_METRICS), dtype=float)
+    return metrics.assign(
+        run=run,
+        stage=pd.Series([each.stage for each in steps], dtype=str),
+        step=pd.Series([each.number for each in steps], dtype=int),
+        created_at=pd.Series([each.created_at for each in steps], dtype=float),
+    ).sort_values("step")
 
 
 def smoothed(rewards: "pd.Series[float]") -> "pd.Series[float]":
@@ -36,7 +55,7 @@ def reward_figure(steps: pd.DataFrame) -> go.Figure:
         figure.add_scatter(name=f"{prefix}raw", x=x, y=mean.tolist(), showlegend=not prefix, **dots)
         line = {"color": colour, "width": 4}
         figure.add_scatter(
-            name=f"{prefix}smoothed", x=x, y=smoothed(mean).tolist(), mode="lines", line=line
+            name=f"{prefix}smoothed", x=x, y=run["smoothed"].tolist(), mode="lines", line=line
         )
     return figure.update_layout(showlegend=True)
 
@@ -90,4 +109,6 @@ def _runs_in(steps: pd.DataFrame, column: str) -> Iterator[tuple[str, str, pd.Da
     """Each with its colour, and with its name if there are several."""
     runs = steps.groupby("run", sort=False)
     for (name, run), colour in zip(runs, cycle(SERIES_COLOURS), strict=False):
-        yield f"{name}: " if runs.ngroups > 1 else "", colour, run.dropna(subset=column)
+        known = run.dropna(subset=column)
+        known = thinned(known.assign(smoothed=smoothed(known[column])), "step", column)
+        yield f"{name}: " if runs.ngroups > 1 else "", colour, known

@@ -46,7 +46,7 @@ def show_compiled(job: Job, side: str) -> None:
 
 def follow_stages(job: Job, side: str) -> None:
     is_active = job.id in pulse.taken().active_jobs
-    st.fragment(partial(show_stages, job.id, side), run_every=0.5 if is_active else None)()
+    pulse.every(0.5 if is_active else None, partial(show_stages, job.id, side))
 
 
 second = exploration_in_url(SECOND)

@@ -1,21 +1,27 @@
 """Jobs: state, progress and log of each, Stop and Resume, and the system's status."""
 
+import io
+
 import streamlit as st
 
 from backend.doctor import examine
+from backend.recordings.privacy import shareable_settings
+from backend.recordings.writing import SUFFIX, write_recording
 from dashboard import access, actions, pulse
+from dashboard.links import link_to
+from dashboard.report import report_of
 from dashboard.session import job_in_url, number_in_url, open_store
 from dashboard.table import opening_table
 from dashboard.widgets.log import show_log
 from dashboard.widgets.text import state_badge
 from dashboard.widgets.times import local_time
-from storage.records import Job, JobState
+from storage.records import RECORDING, Job, JobState
 
 LISTED = 200
 
 
 def show_jobs() -> None:
-    jobs = open_store().jobs.newest(LISTED)
+    jobs = [pulse.current(job) for job in listed]
     if not jobs:
         st.subheader("No jobs yet", anchor=False)
         st.text("Each evaluation and each search is a job, and is listed here with its log.")
@@ -57,7 +63,10 @@ def show_job(job: Job) -> None:
         st.subheader(f"Job {job.id}: {job.title}", anchor=False)
         state_badge(job.state)
         # Keyed by job, so that a click never lands on one that has just taken this place.
-        can_stop, can_resume = allowed and job.state.active, allowed and job.state.resumable
+        can_stop, can_resume = (
+            allowed and job.state.active,
+            allowed and job.state.resumable and job.kind != RECORDING,
+        )
         st.button(
             "Stop",
             key=f"stop_{job.id}",
@@ -75,9 +84,45 @@ def show_job(job: Job) -> None:
             args=(job.id,),
         )
     st.progress(job.progress)
-    settings = (f"{name} {value}" for name, value in job.settings.items() if value is not None)
+    shown = job.settings if allowed else shareable_settings(job.settings)
+    settings = (f"{name} {value}" for name, value in shown.items() if value is not None)
     st.text(f"{job.message or job.state} · {job.elapsed_seconds:.0f} s\n{', '.join(settings)}")
     show_log(job.id)
+    show_ways_out(job)
+
+
+def show_ways_out(job: Job) -> None:
+    store, has_ended = open_store(), bool(job.attempt) and not job.state.active
+
+    def exported() -> bytes:
+        write_recording(store, job, file := io.BytesIO())
+        return file.getvalue()
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        link_to(job, "Its page")
+        selection = {"job": str(job.id)}
+        icon = ":material/history:"
+        st.page_link(
+            "views/replay.py",
+            label="Replay",
+            icon=icon,
+            query_params=selection,
+            disabled=not has_ended,
+        )
+        files = {
+            "Report": (lambda: report_of(store, job), ".html", bool(job.attempt)),
+            "Export": (exported, SUFFIX, has_ended and access.may_act()),  # It is held in memory.
+        }
+        for label, (content, suffix, is_offered) in files.items():
+            st.download_button(
+                label,
+                content,
+                f"job-{job.id}{suffix}",
+                "application/octet-stream",
+                icon=":material/download:",
+                on_click="ignore",
+                disabled=not is_offered,
+            )
 
 
 def show_system_status() -> None:
@@ -89,5 +134,6 @@ def show_system_status() -> None:
         detail.text(f"{finding.detail}\n{finding.fix}".strip())
 
 
-st.fragment(show_jobs, run_every=1 if pulse.taken().active_jobs else None)()
+listed = open_store().jobs.newest(LISTED)
+pulse.every(1 if pulse.taken().active_jobs else None, show_jobs)
 show_system_status()

@@ -7,7 +7,7 @@ from dashboard import pulse
 from dashboard.editor.panel import show_editor
 from dashboard.live.draft import Drafts
 from dashboard.live.history import show_history, show_open_candidate
-from dashboard.live.progress import show_progress
+from dashboard.live.progress import offered_runs, show_progress
 from dashboard.live.proposer_form import (
     choose_proposer,
     model_form,
@@ -44,11 +44,12 @@ with editor_column:
         show_buttons(drafts, settings | evaluating, settings | optimizing if can_start else None)
     show_last_evaluation()
 with results_column:
-    pulse.live(lambda: show_progress(drafts.kit, settings), every=1)
+    runs = offered_runs(drafts.kit.task)
+    pulse.live(lambda: show_progress(drafts.kit, settings, runs), seconds=1)
 
 history_column, candidate_column = st.columns([11, 10], gap="large")
 with history_column:
-    pulse.live(lambda: show_history(drafts.kit.task), every=2)
+    pulse.live(lambda: show_history(drafts.kit.task), seconds=2)
 with candidate_column:
     show_open_candidate(drafts)
 show_open_sample(drafts)

@@ -1,5 +1,7 @@
 """PAC Verification: choose epsilon and delta, run, and watch the bound tighten or break."""
 
+from functools import partial
+
 import streamlit as st
 
 from backend.jobs.options import EvaluateOptions
@@ -29,7 +31,7 @@ with buttons:
 
 if job:
     is_active = job.id in pulse.taken().active_jobs
-    st.fragment(lambda: show_report(job.id, drafts), run_every=0.4 if is_active else None)()
+    pulse.every(0.4 if is_active else None, partial(show_report, job.id, drafts))
 else:
     st.subheader("Nothing has been verified yet", anchor=False)
     st.text(

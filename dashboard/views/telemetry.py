@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from dashboard import pulse
 from dashboard.session import open_store
 from dashboard.telemetry.features import show_features
-from dashboard.telemetry.host import show_host
+from dashboard.telemetry.host import refresh_seconds, show_host
 from dashboard.telemetry.profile import show_profile, show_profile_buttons
 from dashboard.widgets.candidates import choose_gpu_candidate
 from storage.records import HOST, Device
@@ -40,8 +41,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     )
     host = st.selectbox("Host", hosts, key="host", bind="query-params") if hosts[1:] else None
 seconds = WINDOWS[window or "5 min"]
-# A longer window has fewer new points to show, and more rows to read.
-st.fragment(show_readings, run_every=max(3, seconds // 1800))(host, seconds)
+pulse.every(refresh_seconds(seconds), lambda: show_readings(host, seconds))
 
 st.subheader("One kernel", anchor=False)
 with st.container(horizontal=True, vertical_alignment="bottom"):

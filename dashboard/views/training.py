@@ -11,11 +11,11 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     task = choose_task()
     runs = choose_runs(task)
     show_controls(task, runs[0] if runs else None)
-pulse.live(lambda: show_data_set(task), every=2)
+pulse.live(lambda: show_data_set(task), seconds=2)
 
 if runs:
     objective = open_kit(task, {}).task.objective
-    pulse.live(lambda: show_runs([run.name for run in runs], objective), every=2)
+    pulse.live(lambda: show_runs([run.name for run in runs], objective), seconds=2)
 else:
     st.subheader("No training run yet", anchor=False)
     st.text(

@@ -1,16 +1,22 @@
 """A verdict, stage by stage."""
 
+from dataclasses import replace
+
 import pandas as pd
 import streamlit as st
 
+from dashboard.widgets.tables import show_table
 from dashboard.widgets.text import literal, state_badge
 from verification.verdict import Verdict, counters_of, differences_of, small_print
 
 
-def show_verdict(verdict: Verdict) -> None:
+def show_verdict(verdict: Verdict, place: str = "main") -> None:
+    """`place` tells it from others on the page."""
     with st.container(horizontal=True, vertical_alignment="center"):
         state_badge(verdict.status)
-        st.caption(small_print(verdict))
+        if verdict.imported:
+            state_badge("warning", "imported")
+        st.caption(literal(small_print(replace(verdict, imported=False))))
     st.text(verdict.message)
     for column, stage in zip(st.columns(len(verdict.stages)), verdict.stages, strict=True):
         with column, st.container(gap="xxsmall"):
@@ -21,7 +27,7 @@ def show_verdict(verdict: Verdict) -> None:
         for column, (engine, share) in zip(
             st.columns(len(slot_use)), slot_use.items(), strict=True
         ):
-            column.progress(share, f"{engine} slots {share:.0%}")
+            column.progress(share, literal(f"{engine} slots {share:.0%}"))
     if counters := counters_of(verdict):
         with st.container(horizontal=True, gap="medium"):
             for name, value in counters.items():
@@ -31,7 +37,8 @@ def show_verdict(verdict: Verdict) -> None:
     if kernels := verdict.metrics.get("kernels"):
         with st.expander("Registers, shared memory and spills"):
             table = pd.DataFrame(kernels).drop(columns="symbol")
-            st.dataframe(table.rename(columns=lambda name: name.replace("_", " ")), hide_index=True)
+            table = table.rename(columns=lambda name: name.replace("_", " "))
+            show_table(table, "kernels", key=f"kernels_{place}")
     if verdict.output.strip():
         with st.expander(
             "What it printed" if verdict.seed is not None else "What the build printed"

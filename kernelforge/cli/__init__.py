@@ -13,7 +13,9 @@ from kernelforge.cli import (
     jobs,
     loop,
     machines,
+    recheck,
     serve,
+    sharing,
     training,
     tune,
     work,
@@ -41,7 +43,11 @@ app.command("explore")(explore.explore)
 app.command("baselines")(work.baselines)
 app.command("serve-env")(machines.serve_env)
 app.command("copy-store")(machines.copy_store)
+app.command("report")(sharing.report)
+app.command("recheck")(recheck.recheck)
 app.command("doctor")(doctor.doctor)
+jobs.app.command("export")(sharing.export)
+jobs.app.command("import")(sharing.import_)
 app.add_typer(jobs.app, name="jobs")
 
 

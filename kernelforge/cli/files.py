@@ -1,8 +1,10 @@
 """Writes the commands' files."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from verification.errors import InputError
 
@@ -14,17 +16,25 @@ def check_writable(out: Path, flag: str = "--out") -> None:
 
 
 def write_whole(path: Path, content: bytes) -> None:
+    with writing_whole(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def writing_whole(path: Path) -> Iterator[IO[bytes]]:
     """A failed write leaves the file that was there."""
     unfinished = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        unfinished.write_bytes(content)
+        with unfinished.open("wb") as file:
+            yield file
         unfinished.replace(path)
     except OSError as error:
-        with suppress(OSError):
-            unfinished.unlink()
         raise InputError(
             f"cannot write {path}: {error.strerror}; the result is in the store"
         ) from None
+    finally:
+        with suppress(OSError):
+            unfinished.unlink()
 
 
 def make_folder(out: Path) -> None:

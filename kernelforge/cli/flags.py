@@ -14,6 +14,7 @@ from verification.options import Option, options_of
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
+JobId = Annotated[int, typer.Argument(metavar="JOB", help="The job's number.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 
 _FOUND_OUT = ("example", "problem_file", GPU_MODEL)

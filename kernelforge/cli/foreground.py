@@ -12,7 +12,7 @@ from backend.cloud.options import is_on_modal
 from backend.executor import LocalExecutor
 from backend.runner import JobRunner
 from kernelforge.cli.output import plain
-from storage.errors import StoreError
+from storage.errors import ClaimLostError, StoreError
 from storage.records import Job, JobState
 from storage.store import Store
 
@@ -41,6 +41,8 @@ def run_in_foreground(store: Store, job: Job, *, log_to_stdout: bool = False) ->
         finally:
             runner.halt(JobState.INTERRUPTED)
             thread.join()
+    if runner.store_error and not isinstance(runner.store_error, ClaimLostError):
+        raise runner.store_error
     return store.jobs.get(job.id)
 
 

@@ -2,20 +2,20 @@
 
 import time
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
-from kernelforge.cli.flags import JsonFlag
+from kernelforge.cli.flags import JobId, JsonFlag
 from kernelforge.cli.output import ExitCode, plain, print_json, print_table
 from storage.records import Job, JobState
 
 if TYPE_CHECKING:
     from storage.store import Store
 
-app = typer.Typer(help="List, show, stop and resume jobs.", invoke_without_command=True)
-
-JobId = Annotated[int, typer.Argument(metavar="JOB", help="The job's number.")]
+app = typer.Typer(
+    help="List, show, stop, resume, export and import jobs.", invoke_without_command=True
+)
 
 _LISTED = 100
 _STOP_WAIT_SECONDS = 5

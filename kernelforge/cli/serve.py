@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from backend.access import READ_ONLY
 from backend.cluster.options import VARIABLE, address_for
 from backend.listening import listen, url_of
 from kernelforge.cli.output import ExitCode
@@ -27,7 +28,10 @@ ClusterFlag = Annotated[
 
 def up(
     host: Annotated[
-        str, typer.Option(help="The address to listen on. Only loopback visitors can start jobs.")
+        str,
+        typer.Option(
+            help="The address to listen on. Without a password, only loopback visitors can act."
+        ),
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 8501,
     no_browser: Annotated[
@@ -35,6 +39,9 @@ def up(
     ] = False,
     no_worker: Annotated[
         bool, typer.Option("--no-worker", help="Leave the jobs to workers on other hosts.")
+    ] = False,
+    read_only: Annotated[
+        bool, typer.Option("--read-only", help="Let nobody start or stop anything from a page.")
     ] = False,
     cluster: ClusterFlag = None,
 ) -> None:
@@ -44,6 +51,8 @@ def up(
 
     listen(host, port).close()
     _use_cluster(cluster)
+    if read_only:
+        os.environ[READ_ONLY] = "1"
     Store.from_environment().database.close()  # Fail here, in one line, and not in both children.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)

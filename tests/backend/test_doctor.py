@@ -41,5 +41,5 @@ def test_no_gpu_is_claimed_without_a_driver(monkeypatch):
 
     monkeypatch.setattr(pynvml, "nvmlInit", no_driver)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
-    gpu._gpu.cache_clear()
+    gpu.gpu_called.cache_clear()
     assert findings()["GPU"].state == "absent"

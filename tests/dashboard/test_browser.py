@@ -38,7 +38,7 @@ def wait_until_below_the_target(page):
 
 def test_edit_reject_optimize_and_watch_the_count_fall(page, serve, store):
     with serve() as product:
-        page.goto(product.url)
+        page.goto(f"{product.url}/live")
         page.evaluate("window.neverReloaded = true")
         expect(page.get_by_text("No verified result yet")).to_be_visible()
         expect(editor(page)).to_have_value(BASELINE)
@@ -106,7 +106,7 @@ def test_edit_reject_optimize_and_watch_the_count_fall(page, serve, store):
 
 def test_files_come_and_go_and_no_edit_is_lost(page, serve, store):
     with serve() as product:
-        page.goto(product.url)
+        page.goto(f"{product.url}/live")
         editor(page).fill("# mine")
         page.reload()
         expect(editor(page)).to_have_value("# mine")
@@ -213,7 +213,7 @@ def test_plain_streamlit_run_offers_to_start_a_worker(page, serve, tmp_path):
         "--server.port",
     ]
     with serve(command, cwd=ROOT) as product:
-        page.goto(product.url)
+        page.goto(f"{product.url}/live")
         expect(page.get_by_text("No worker is running")).to_be_visible()
         editor(page).fill(LOOP)
         button(page, "Evaluate").click()
@@ -248,7 +248,7 @@ def test_an_installed_copy_runs_the_main_job_in_its_theme(source, page, serve, t
 
     command = [python.with_name("kernelforge"), "--no-browser", "--port"]
     with serve(command, cwd=tmp_path) as product:
-        page.goto(product.url)
+        page.goto(f"{product.url}/live")
         expect(button(page, "Start optimization")).to_have_css("background-color", PRIMARY_COLOUR)
         button(page, "Evaluate").click()
         expect(verdict(page)).to_contain_text("147,734 cycles")
@@ -260,7 +260,7 @@ def test_an_installed_copy_runs_the_main_job_in_its_theme(source, page, serve, t
 def test_a_visitor_through_a_proxy_can_only_look(page, serve):
     page.set_extra_http_headers({"X-Forwarded-Host": "demo.example"})
     with serve() as product:
-        page.goto(product.url)
+        page.goto(f"{product.url}/live")
         expect(page.get_by_text("Read-only")).to_be_visible()
         expect(button(page, "Evaluate")).to_be_disabled()
         expect(button(page, "Start optimization")).to_be_disabled()

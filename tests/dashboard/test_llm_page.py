@@ -34,7 +34,7 @@ def tab(page, name):
 
 def test_with_no_model_the_page_says_how_to_connect_one(page, serve):
     with serve() as product:
-        page.goto(product.url)
+        page.goto(f"{product.url}/live")
         page.get_by_text("Language model", exact=True).click()
         expect(page.get_by_text("No language model is connected")).to_be_visible()
         expect(button(page, "Start optimization")).to_be_disabled()
@@ -45,7 +45,7 @@ def test_samples_appear_as_they_are_judged_and_open(page, serve, endpoint, monke
     broken = LURE + fenced(builder("self.instrs = nothing_here"))
     endpoint.script = [broken, "No idea.", "None.", fenced(LOOP), HANG]
     with serve() as product:
-        page.goto(product.url)
+        page.goto(f"{product.url}/live")
         change_setting(page, "Shape", "3,16,6")
         page.get_by_text("Language model", exact=True).click()
         button(page, "Model").last.click()

@@ -40,7 +40,7 @@ def test_only_a_direct_loopback_visitor_may_act(peer, headers, allowed):
 def test_actions_check_access_themselves(store, monkeypatch):
     queued = store.jobs.enqueue("optimize", "vliw", {})
     stopped = store.jobs.stop(store.jobs.enqueue("optimize", "vliw", {}).id)
-    monkeypatch.setattr(access, "may_act", lambda: False)
+    monkeypatch.setattr(access, "refusal", lambda: "No.")
     assert actions.submit("optimize", "vliw", {}, None, None) is None
     actions.stop(queued.id)
     actions.resume(stopped.id)
@@ -50,7 +50,7 @@ def test_actions_check_access_themselves(store, monkeypatch):
 
 
 def test_asking_twice_for_the_same_work_gives_one_job(store, monkeypatch):
-    monkeypatch.setattr(access, "may_act", lambda: True)
+    monkeypatch.setattr(access, "refusal", lambda: None)
 
     def submit(text, **settings):
         return actions.submit("evaluate", "vliw", settings, Candidate.of("k.py", text), None).id

@@ -32,7 +32,7 @@ def traces(page):
 @pytest.mark.slow
 def test_a_race_is_found_drawn_kept_replayed_and_mended(page, serve, warm_home, store):
     with serve() as product:
-        page.goto(product.url)
+        page.goto(f"{product.url}/live")
         expect(editor(page)).to_have_value(BASELINE)
         editor(page).fill("# mine")
         page.get_by_text("WCC", exact=True).click()

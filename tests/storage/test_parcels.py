@@ -1,6 +1,7 @@
-from storage.parcels import Packer, Unpacker
+from storage.parcels import Packer
 from storage.records import NewCandidate, Step
 from storage.store import Store
+from storage.unpacking import Unpacker
 from tests.storage.test_store import record, running_job
 
 
@@ -11,18 +12,22 @@ def test_a_job_arrives_piece_by_piece_under_new_numbers(store, tmp_path):
     job = store.jobs.enqueue("train", "vliw", {}, runner="here:1")
     packer, unpacker = Packer(there, sent.id), Unpacker(store, job, " (far)")
 
+    def send():
+        for parcel in packer.pack(there.jobs.stays(sent.id)):
+            unpacker.unpack(parcel)
+
     parent = record(there, sent, 9, files={"a": b"first"})
     device = there.telemetry.register("box", "GPU-0", {"name": "Card"})
     there.telemetry.add(int(sent.heartbeat_at), {device: {"watts": 7}})
     there.telemetry.add(int(sent.heartbeat_at) - 60, {device: {"watts": 1}})
-    unpacker.unpack(packer.pack())
+    send()
     child = record(there, sent, 8, NewCandidate("p", {"p": ""}, "d", "policy", parent))
     there.journal.log(sent.id, f"New best: 8 (candidate {child})")
     there.journal.measure(sent.id, 1, {"reward": 2})
     run = there.runs.take_over(sent, "mine", None)
     there.runs.add_step(sent, run, Step(sent.id, "grpo", 1, {"reward": 2}), [{"candidate": child}])
     for _ in range(2):
-        unpacker.unpack(packer.pack())
+        send()
 
     first, second = store.results.of_job(job.id)
     assert (first.candidate_id, second.candidate_id, second.parent_id) == (2, 3, 2)

@@ -41,4 +41,4 @@ def test_the_best_of_each_variant_and_the_revision(store):
         revisions.append(store.results.revision())
     assert set(store.results.best_by_variant("vliw", " on x")) == {(True, 3), (False, None)}
     assert len(set(revisions)) == 5
-    assert len(store.results.newest_built(9, leave_out_task="wcc", also=None)) == 4
+    assert len(store.results.newest_built(9, tasks=["vliw"], also=None)) == 4

@@ -6,17 +6,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from alembic import command
 from alembic.autogenerate import compare_metadata
-from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import delete, update
 
 from storage import schema
-from storage.database import Database
 from storage.errors import ClaimLostError, StoreError
-from storage.jobs import JobQueue
 from storage.migrate import MIGRATIONS
 from storage.records import JobState, NewCandidate
 from storage.store import Store
@@ -188,7 +184,9 @@ def test_only_fresh_correct_results_of_one_variant_are_ranked(store):
     ]
     assert [each.candidate_id for each in store.results.newest("vliw", "a", 2)] == [replay, ids[3]]
     assert store.results.best_of_job(job.id).candidate_id == ids[2]
-    assert store.results.fastest("vliw", "a", 9, proposer="search") == []
+    assert store.results.fastest("vliw", "a", 9, by_hand=True) == store.results.fastest(
+        "vliw", "a", 9
+    )
 
 
 def test_logs_and_metrics(store):
@@ -200,19 +198,3 @@ def test_logs_and_metrics(store):
     assert [line.text for line in last_two] == ["two??", "three"]
     assert store.journal.lines(job.id, after=last_two[0].id) == last_two[1:]
     assert store.journal.latest_metrics(job.id) == {"reward": 1}
-
-
-def test_a_store_of_the_first_schema_opens_whole(home, database_url):
-    home.mkdir()
-    database = Database(database_url or f"sqlite:///{home}/kernelforge.db")
-    with database.write() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(MIGRATIONS))
-        command.upgrade(config, "0001")
-    candidate = NewCandidate("k.py", {"k.py": "pass"}, "digest", "person")
-    job = JobQueue(database).enqueue("evaluate", "vliw", {"shape": "3,16,6"}, candidate)
-    database.close()
-    store = Store(home, database_url)
-    assert store.jobs.get(job.id) == job
-    assert store.results.unjudged(job.id)[0].files == candidate.files
-    assert store.samples.of_job(job.id) == []

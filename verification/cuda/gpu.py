@@ -40,7 +40,7 @@ class Gpu:
 
 def find_gpu() -> Gpu | None:
     """The first that `CUDA_VISIBLE_DEVICES` leaves visible."""
-    return _gpu(first_visible())
+    return gpu_called(first_visible())
 
 
 def driver_environment() -> dict[str, str]:
@@ -54,7 +54,8 @@ def first_visible() -> str:
 
 
 @functools.cache
-def _gpu(visible: str) -> Gpu | None:
+def gpu_called(visible: str) -> Gpu | None:
+    """By its index or its UUID."""
     if not visible or visible.startswith("-"):
         return None
     try:

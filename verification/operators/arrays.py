@@ -1,8 +1,8 @@
 """Tensors on the judge's side, as NumPy arrays. What a guest says of them is checked here."""
 
+import functools
 import math
 from collections.abc import Sequence
-import functools
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,5 +1,6 @@
 """Modal's own library builds the app. Only the service is replaced: the function runs here."""
 
+import itertools
 import pickle
 import threading
 from contextlib import closing, nullcontext
@@ -32,7 +33,7 @@ def service(monkeypatch, tmp_path):
     called = []
 
     def run_here(function, order):
-        called.append(function._spec_ if hasattr(function, "_spec_") else function.spec)
+        called.append(function._spec_)
         reports = function.local(pickle.loads(pickle.dumps(order)))
         with closing(reports):
             yield from (pickle.loads(pickle.dumps(each)) for each in reports)
@@ -121,6 +122,18 @@ def test_a_tuned_model_stays_on_the_volume_and_its_report_comes_back(
     assert (tmp_path / "volume/models/mine" / report_of(store, job.id)["gguf"]["file"]).exists()
 
 
+@pytest.mark.slow
+def test_a_container_that_is_replaced_fails_the_job_and_mixes_nothing(service, store, monkeypatch):
+    def preempted(function, order):
+        for place in range(2):
+            with closing(function.local(order)) as reports:
+                yield next(itertools.islice(reports, place, None))
+
+    monkeypatch.setattr(modal.Function, "remote_gen", preempted)
+    job = run(store, start(store, "evaluate", "vliw", {}, ENDLESS))
+    assert (job.state, "replaced the container" in job.message) == (JobState.FAILED, True)
+
+
 def test_the_services_error_is_the_jobs(service, store, monkeypatch):
     def refuse(app):
         raise modal.exception.InvalidError("no such GPU")
@@ -137,6 +150,7 @@ def test_the_services_error_is_the_jobs(service, store, monkeypatch):
         ({"on": "mars"}, "must be modal"),
         (ON_MODAL | {"model": "/"}, "cannot see /"),
         (ON_MODAL | {"cluster": "127.0.0.1:9"}, "not both"),
+        (ON_MODAL | {"warm_start": "on"}, "--warm-start FILE"),
         (ON_MODAL, "modal setup"),
     ],
 )

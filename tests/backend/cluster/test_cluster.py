@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -101,8 +102,21 @@ def test_a_call_runs_again_on_a_worker_that_joins_after_all_were_lost(cluster, t
             executor.submit(divmod, 1, 0).result(60)
 
         cluster.processes[0].kill()
-        with pytest.raises(ChildProcessError, match="cluster"):
-            executor.submit(abs, 1).result(120)
+        waiting = executor.submit(abs, -1)
+        eventually(lambda: executor._client.status == "closed")
+        cluster.start("scheduler", "--port", cluster.address.rpartition(":")[2])
+        cluster.start("worker", cluster.address, "--no-nanny")
+        assert waiting.result(120) == 1
+
+
+def test_a_frozen_worker_and_one_short_of_gpus_are_left_out(cluster):
+    cluster.add_worker().send_signal(signal.SIGSTOP)
+    cluster.add_worker("--resources", "GPU=2", environment={"CUDA_VISIBLE_DEVICES": "0"})
+    cluster.add_worker()
+    with closing(open_cluster(cluster.address, "vliw", {}, print)) as executor:
+        refusals = " ".join(executor.roster.refusals)
+        assert ("does not answer" in refusals, "declares 2 GPUs" in refusals) == (True, True)
+        assert (executor.width, executor.submit(abs, -1).result(60)) == (1, 1)
 
 
 def test_other_versions_are_refused_and_the_rest_judge_in_their_sandbox(

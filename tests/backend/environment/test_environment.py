@@ -66,7 +66,7 @@ def test_several_clients_play_at_once_and_the_monitor_shows_it(home, store, page
     with serve() as product:
         page.goto(f"{product.url}/training")
         expect(page.get_by_test_id("stMetric").filter(has_text="Episodes")).to_contain_text("4")
-        expect(page.get_by_role("figure", name="best reward")).to_contain_text("episode")
+        expect(page.get_by_role("figure", name="Reward")).to_contain_text("episode")
         expect(page.locator(".st-key-completions")).to_contain_text("reward")
 
 

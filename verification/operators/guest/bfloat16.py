@@ -74,4 +74,4 @@ def mend_bfloat16() -> None:
 
 
 def _is_bfloat16(kind: Any) -> bool:
-    return np.dtype(kind).type.__name__ == _BFLOAT16
+    return str(np.dtype(kind).type.__name__) == _BFLOAT16

@@ -1,0 +1,63 @@
+"""The real jobs that fill an empty store."""
+
+from collections.abc import Iterator
+from importlib import resources
+from typing import NamedTuple
+
+from backend.catalog import open_task
+from backend.training.recipe import INSTALL_HINT, missing_libraries
+from verification.candidate import Candidate
+from verification.cuda.toolchain import ToolchainError, find_toolchain
+from verification.wcc.levels import preset
+
+RACY_KERNEL = "racy_labels.cu"
+
+_TRAINING = {
+    "name": "demo",
+    "preset": "cpu",
+    "warm_steps": 40,
+    "chunk_steps": 6,
+    "eval_samples": 0,
+    "target_cycles": "off",
+}
+
+
+class Request(NamedTuple):
+    kind: str
+    task: str
+    settings: dict[str, object]
+    candidate: Candidate | None
+
+
+def requests() -> Iterator[Request]:
+    """A worker evaluates beside the search. Training waits for it."""
+    baseline = next(iter(open_task("vliw", {}).starters().values()))
+    yield Request("optimize", "vliw", {"seconds": 60}, baseline)
+    yield Request("evaluate", "vliw", {}, baseline)
+    if not _why_no_race():
+        yield Request("evaluate", "wcc", {}, preset("ecl_cc"))
+        text = (resources.files(__name__) / RACY_KERNEL).read_text("utf-8")
+        yield Request("evaluate", "wcc", {}, Candidate.of(RACY_KERNEL, text))
+    if not missing_libraries():
+        yield Request("train", "vliw", dict(_TRAINING), None)
+
+
+def caveats() -> list[str]:
+    no_race = _why_no_race()
+    training = (
+        f"Training is left out, as it needs its extra. {INSTALL_HINT}"
+        if missing_libraries()
+        else "It goes on to a short training run, which downloads a 270 MB model once."
+    )
+    return [
+        *[f"The race is left out: {no_race}. Replay has a recording of it."] * bool(no_race),
+        training,
+    ]
+
+
+def _why_no_race() -> str:
+    try:
+        find_toolchain()
+    except ToolchainError as error:
+        return str(error)
+    return ""

@@ -1,0 +1,81 @@
+"""Checks the rows of a recording, which may come from anybody."""
+
+import functools
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, TypeAdapter, with_config
+from typing_extensions import TypedDict
+
+from storage.journal import storable
+from storage.parcels import TABLES, Row
+from storage.records import SampleTexts
+from verification.candidate import Candidate
+from verification.verdict import STAGE_NAMES, Verdict
+
+_TYPES: dict[type, Any] = {
+    int: Annotated[int, Field(ge=0, lt=2**63)],
+    float: Annotated[FiniteFloat, Field(gt=-1e18, lt=1e18)],
+    str: Annotated[str, AfterValidator(storable)],
+    bool: bool,
+}
+_VERDICT = TypeAdapter(Verdict)
+
+
+@with_config(ConfigDict(extra="allow"))
+class _Completion(TypedDict):
+    text: Any
+    message: Any
+    reward: FiniteFloat | None
+    status: Literal[
+        "correct",
+        "incorrect",
+        "build_error",
+        "runtime_error",
+        "timeout",
+        "not_evaluated",
+        "no_code",
+    ]
+    candidate: int | None
+
+
+def _verdict(data: dict[str, Any]) -> dict[str, Any]:
+    verdict = _VERDICT.validate_python(data)
+    if tuple(each.name for each in verdict.stages) != STAGE_NAMES:
+        raise ValueError("a verdict has four stages")
+    return verdict.to_dict()
+
+
+def _texts(data: dict[str, Any]) -> dict[str, Any]:
+    return vars(SampleTexts(**data))
+
+
+_JSON: dict[str, Any] = {
+    "candidates.files": dict[str, Any],
+    "verdicts.data": Annotated[dict[str, Any], AfterValidator(_verdict)],
+    "samples.texts": Annotated[dict[str, Any], AfterValidator(_texts)],
+    "steps.metrics": dict[str, FiniteFloat],
+    "steps.completions": list[_Completion],
+}
+
+
+def checked_rows(table: str, rows: object) -> list[Row]:
+    """Raises `ValueError` or `TypeError`. A column that a later release added may be missing."""
+    if table not in TABLES:
+        raise ValueError(f"there is no table {table!r}")
+    checked: list[Row] = _adapter(table).validate_python(rows)
+    for row in checked if table == "candidates" else ():
+        Candidate(row["entry"], row["files"])
+        if not all(isinstance(each, str) for each in row["files"].values()):
+            raise ValueError("a candidate's files are text")
+    return [dict.fromkeys(TABLES[table].c.keys()) | row for row in checked]
+
+
+@functools.cache
+def _adapter(table: str) -> TypeAdapter[Any]:
+    fields = {}
+    for column in TABLES[table].c:
+        plain = _TYPES.get(column.type.python_type, dict[str, Any])
+        kind = _JSON.get(f"{table}.{column.name}", plain)
+        fields[column.name] = NotRequired[kind | None] if column.nullable else kind
+    rows: Any = list[TypedDict(table, fields)]  # type: ignore[misc, operator]
+    return TypeAdapter(Annotated[rows, Field(min_length=1)])

@@ -1,0 +1,73 @@
+"""When, where and how a job really ran, whether that was here or in another store."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from backend.hardware import GPU_MODEL, NO_GPU
+from storage.records import RECORDING, Job, Stay
+from storage.store import Store
+
+ORIGIN_ARTIFACT = "origin.json"
+
+
+@dataclass(frozen=True)
+class Origin:
+    kind: str
+    task: str
+    settings: Mapping[str, str | int | float | bool | None]
+    state: str
+    message: str
+    created_at: float
+    device: str
+    stays: tuple[Stay, ...]
+    has_code: bool = True
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind} {self.task}".strip()
+
+    @property
+    def seconds(self) -> float:
+        """Pauses between attempts are left out."""
+        return sum(each.ended_at - each.started_at for each in self.stays)
+
+    def moment_after(self, seconds: float) -> float:
+        """The time of day at which it had run for so long."""
+        for stay in self.stays:
+            if stay is self.stays[-1] or seconds <= stay.ended_at - stay.started_at:
+                return stay.started_at + seconds
+            seconds -= stay.ended_at - stay.started_at
+        return self.created_at
+
+    def with_hosts_ending(self, suffix: str) -> "Origin":
+        stays = (replace(x, hosts=tuple(host + suffix for host in x.hosts)) for x in self.stays)
+        return replace(self, stays=tuple(stays))
+
+    def to_json(self) -> bytes:
+        return json.dumps(asdict(self)).encode()
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Origin":
+        stays = (Stay(x["started_at"], x["ended_at"], tuple(x["hosts"])) for x in data["stays"])
+        return cls(**{**data, "stays": tuple(stays)})
+
+
+def origin_of(store: Store, job: Job) -> Origin:
+    if job.kind == RECORDING:
+        return Origin.from_dict(json.loads(store.artifacts.read_of_job(job.id, ORIGIN_ARTIFACT)))
+    stays = tuple(store.jobs.stays(job.id))
+    facts = job.state.value, job.message, job.created_at, _device_of(store, job)
+    return Origin(job.kind, job.task, job.settings, *facts, stays)
+
+
+def _device_of(store: Store, job: Job) -> str:
+    """What judged its candidates, and what trained."""
+    devices = []
+    for first in store.results.of_job(job.id, 1):
+        devices.append(f"the {(store.results.verdict(first.candidate_id) or {})['device']}")
+    for run in store.runs.of_job(job.id):
+        devices += [f"the {run.card['device']}"] if run.card.get("device") else []
+    gpu = job.settings.get(GPU_MODEL) or NO_GPU
+    return " and ".join(dict.fromkeys(devices)) or f"the {'CPU' if gpu == NO_GPU else gpu}"

@@ -1,0 +1,129 @@
+"""Takes a recording into a store. Nothing in it is run, and nothing of it can be resumed."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from backend.catalog import JOB_KINDS, TASKS, task_settings
+from backend.hardware import GPU_MODEL
+from backend.recordings.checking import checked_rows
+from backend.recordings.origin import ORIGIN_ARTIFACT, Origin
+from backend.recordings.writing import FORMAT, MANIFEST
+from backend.submission import this_process
+from storage.errors import StoreError
+from storage.inputs import folder_of
+from storage.parcels import Parcel
+from storage.records import RECORDING, Job, JobState, recording_suffix
+from storage.store import Store
+from storage.unpacking import Unpacker
+from verification.errors import InputError
+from verification.options import Setting, check_settings, options_of
+
+SHIPPED = Path(__file__).with_name("shipped")
+
+_MOST_BYTES, _LARGEST_MEMBER = 8 * 2**30, 512 * 2**20
+_LATEST_DATE = 1e10
+
+
+def import_recording(store: Store, file: Path | IO[bytes], name: str) -> Job:
+    """All of it is checked before any of it is stored."""
+    with _opened(file, name) as archive:
+        origin = _origin_in(archive, name)
+        for _ in _parcels_in(archive):
+            continue
+        settings = _settings_for(store, origin, archive)
+        job = store.jobs.enqueue(RECORDING, origin.task, settings, runner=this_process())
+        state, suffix = JobState.FAILED, recording_suffix(job.id)
+        try:
+            store.artifacts.attach(job, ORIGIN_ARTIFACT, origin.with_hosts_ending(suffix).to_json())
+            unpacker = Unpacker(store, job, suffix)
+            for parcel in _parcels_in(archive):
+                unpacker.unpack(parcel)
+            message = f"imported from {name}: {unpacker.renumbered(origin.message)}"
+            store.jobs.heartbeat(job, elapsed_seconds=origin.seconds, progress=1, message=message)
+            state = JobState.FINISHED
+        finally:
+            with suppress(StoreError):
+                store.jobs.end(job, state)
+    return store.jobs.get(job.id)
+
+
+@contextmanager
+def _opened(file: Path | IO[bytes], name: str) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            sizes = [each.file_size for each in archive.infolist()]
+            if sum(sizes) > _MOST_BYTES or max(sizes, default=0) > _LARGEST_MEMBER:
+                raise InputError(f"{name} unpacks to more than 8 GB, or 512 MB in one part")
+            yield archive
+    except InputError as error:
+        raise InputError(str(error) if name in str(error) else f"{name}: {error}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror or error}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"{name} is a damaged recording: {place}: {first['msg']}") from None
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        LookupError,
+        ValueError,
+        TypeError,
+        RuntimeError,
+    ) as error:
+        raise InputError(f"{name} is no recording, or a damaged one: {error}") from None
+
+
+def _origin_in(archive: zipfile.ZipFile, name: str) -> Origin:
+    manifest = _json_in(archive, MANIFEST)
+    if manifest["format"] > FORMAT:
+        raise InputError(f"{name} is from a newer KernelForge; upgrade to import it")
+    origin = TypeAdapter(Origin).validate_python(manifest["origin"])
+    if origin.kind not in JOB_KINDS or origin.task not in ("", *TASKS):
+        raise InputError(f"{name} is of a job that this version does not know: {origin.title}")
+    spans = [(origin.created_at,) * 2, *((x.started_at, x.ended_at) for x in origin.stays)]
+    if not all(0 < start <= end < _LATEST_DATE for start, end in spans):
+        raise ValueError("its times are impossible")
+    return origin
+
+
+def _parcels_in(archive: zipfile.ZipFile) -> Iterator[Parcel]:
+    for member in sorted(each for each in archive.namelist() if each.startswith("rows/")):
+        data = _json_in(archive, member)
+        rows = checked_rows(data["table"], data["rows"])
+        if data["table"] == "artifacts" and any(x["name"] == ORIGIN_ARTIFACT for x in rows):
+            raise ValueError(f"an artifact is called {ORIGIN_ARTIFACT}")
+        hashes = {each["sha256"] for each in rows if data["table"] == "artifacts"}
+        files = {each: archive.read(f"files/{each}") for each in hashes}
+        if any(hashlib.sha256(content).hexdigest() != each for each, content in files.items()):
+            raise ValueError("an artifact does not match its checksum")
+        yield Parcel(data["table"], rows, files)
+
+
+def _settings_for(store: Store, origin: Origin, archive: zipfile.ZipFile) -> dict[str, Setting]:
+    """Only the task's. A file that they name must be in the recording, and is kept anew."""
+    if not origin.task:
+        return {}
+    models, settings = TASKS[origin.task].options, task_settings(origin.task, origin.settings)
+    for option in (x for model in models for x in options_of(model) if x.is_file):
+        if path := str(settings.get(option.name) or ""):
+            name = PurePosixPath(path).name
+            content = archive.read(f"{folder_of(path)}/{name}")
+            settings[option.name] = str(store.inputs.keep({name: content}))
+    return check_settings({**settings, GPU_MODEL: origin.settings.get(GPU_MODEL)}, *models)
+
+
+def _json_in(archive: zipfile.ZipFile, member: str) -> dict[str, Any]:
+    def refuse(constant: str) -> None:
+        raise ValueError(f"{member} holds {constant}")
+
+    return dict(json.loads(archive.read(member), parse_constant=refuse))

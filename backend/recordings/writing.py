@@ -1,0 +1,73 @@
+"""Writes a job as a recording: a zip file of JSON, with its artifacts."""
+
+import json
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import IO
+
+from backend.catalog import input_files, task_settings
+from backend.recordings.origin import ORIGIN_ARTIFACT, origin_of
+from backend.recordings.privacy import shareable_settings
+from storage.parcels import Packer, Parcel, Row
+from storage.records import Job
+from storage.store import Store
+from verification.errors import InputError
+
+FORMAT, MANIFEST, SUFFIX = 1, "recording.json", ".forge"
+LEFT_OUT = "(left out of this recording)"
+
+
+def write_recording(store: Store, job: Job, out: IO[bytes], *, with_code: bool = True) -> None:
+    if job.state.active:
+        raise InputError(f"job {job.id} is {job.state}; only one that has ended can be exported")
+    origin = origin_of(store, job)
+    parcels = Packer(store, job.id).pack(origin.stays)
+    origin = replace(
+        origin, settings=shareable_settings(origin.settings), has_code=origin.has_code and with_code
+    )
+
+    def text_of(data: object) -> str:
+        """The exporter's folders are nobody else's business."""
+        text = json.dumps(data, separators=(",", ":"))
+        for folder, name in ((store.home, "KERNELFORGE_HOME"), (Path.home(), "~")):
+            text = text.replace(json.dumps(f"{folder}/")[1:-1], f"{name}/")
+        return text
+
+    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(MANIFEST, text_of({"format": FORMAT, "origin": asdict(origin)}))
+        for key, content in input_files(
+            task_settings(job.task, job.settings) if job.task else {}
+        ).items():
+            archive.writestr(key, content)
+        written = set[str]()
+        for number, parcel in enumerate(_wanted(parcels, with_code=with_code)):
+            data = {"table": parcel.table, "rows": parcel.rows}
+            name, is_prose = f"rows/{number:06}.json", parcel.table == "logs"
+            archive.writestr(name, text_of(data) if is_prose else json.dumps(data))
+            for sha256 in {row["sha256"] for row in parcel.rows if parcel.files} - written:
+                archive.writestr(f"files/{sha256}", parcel.files[sha256])
+                written.add(sha256)
+
+
+def _wanted(parcels: Iterable[Parcel], *, with_code: bool) -> Iterator[Parcel]:
+    for parcel in parcels:
+        rows = parcel.rows
+        if parcel.table == "artifacts":
+            rows = [each for each in rows if with_code and each["name"] != ORIGIN_ARTIFACT]
+        elif not with_code:
+            rows = [] if parcel.table == "samples" else [_bare(parcel.table, each) for each in rows]
+        if rows:
+            yield replace(parcel, rows=rows)
+
+
+def _bare(table: str, row: Row) -> Row:
+    """A digest goes too, as there are few enough plans to try them all."""
+    if table == "candidates":
+        return row | {"files": {row["entry"]: LEFT_OUT}, "digest": ""}
+    if table == "verdicts":
+        return row | {"data": row["data"] | {"output": ""}}
+    if table == "steps":
+        return row | {"completions": [each | {"text": LEFT_OUT} for each in row["completions"]]}
+    return row

@@ -1,0 +1,28 @@
+"""The page on which each kind of job is watched."""
+
+import streamlit as st
+
+from dashboard.widgets.text import literal
+from storage.records import RECORDING, Job
+
+_PAGES = {
+    "optimize": ("live", "job"),
+    "evaluate": ("pac", "evaluation"),
+    "tune": ("models", "job"),
+    "explore": ("explorer", "job"),
+    RECORDING: ("replay", "job"),
+}
+_TRAINING = ("train", "script", "serve_env")
+
+
+def link_to(job: Job, label: str) -> None:
+    page, parameter = _PAGES.get(job.kind, ("jobs", "job"))
+    selection = {parameter: str(job.id)}
+    if job.kind in _TRAINING:
+        page, selection = "training", {"task": job.task}
+    st.page_link(
+        f"views/{page}.py",
+        label=literal(label),
+        icon=":material/arrow_forward:",
+        query_params=selection,
+    )

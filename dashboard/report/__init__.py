@@ -1,0 +1,47 @@
+"""A job as one HTML file that needs nothing else."""
+
+import secrets
+from datetime import UTC, datetime
+from pathlib import Path
+
+import jinja2
+
+from dashboard.drawing import LIBRARY, drawing_of
+from dashboard.report.commands import commands_for
+from dashboard.timeline import Timeline, clock, date_of
+from storage.records import Job
+from storage.store import Store
+from verification.verdict import small_print
+
+_HERE = Path(__file__).parent
+_LOG_LINES, _LONGEST_FILE = 200, 1_000_000
+_UNPUBLISHED = "vliw"
+
+
+def report_of(store: Store, job: Job, *, with_code: bool = False) -> bytes:
+    timeline = Timeline(store, job)
+    origin, end = timeline.origin, timeline.seconds
+    number, verdict = timeline.telling_verdict(end) or (0, None)
+    candidate = store.results.candidate(number)
+    shows_code = origin.has_code and (with_code or job.task != _UNPUBLISHED)
+    templates = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    page = templates.from_string((_HERE / "report.html").read_text("utf-8")).render(
+        job=job,
+        origin=origin,
+        date=date_of(datetime.fromtimestamp(origin.created_at, UTC)),
+        duration=clock(end),
+        facts=timeline.facts_at(end),
+        drawings={title: drawing_of(x) for title, x in timeline.figures_at(end).items()},
+        verdict=verdict,
+        small_print=verdict and small_print(verdict),
+        candidate=candidate,
+        files={x: text[:_LONGEST_FILE] for x, text in candidate.files.items()}
+        if candidate and shows_code
+        else {},
+        is_withheld=origin.has_code and not shows_code,
+        commands=commands_for(origin, candidate, verdict),
+        log=timeline.log_at(end, _LOG_LINES),
+        plotly=LIBRARY.read_text("utf-8"),
+        nonce=secrets.token_urlsafe(),
+    )
+    return page.encode(errors="replace")

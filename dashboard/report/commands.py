@@ -1,0 +1,64 @@
+"""The commands that do a job, and its best verdict, again."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
+
+from backend.catalog import TASKS, Entry, job_entries
+from backend.hardware import GPU_MODEL
+from backend.recordings.origin import Origin
+from backend.recordings.privacy import shareable_settings
+from storage.records import StoredCandidate
+from verification.options import options_of
+from verification.verdict import Verdict
+
+_COMMANDS = {
+    **{kind: kind for kind in ("optimize", "train", "dataset", "baselines", "tune")},
+    "serve_env": "serve-env",
+}
+_WITHOUT_FLAGS = ("example", "problem_file", GPU_MODEL)
+
+
+def commands_for(
+    origin: Origin, candidate: StoredCandidate | None, verdict: Verdict | None
+) -> dict[str, str]:
+    """By what each is for. Files are named without their folders."""
+    settings, found = origin.settings, {}
+    subject = PurePosixPath(
+        str(settings.get("problem_file") or settings.get("example") or origin.task)
+    ).name
+
+    def command(name: str, *arguments: str) -> str:
+        return shlex.join(filter(None, ["kernelforge", name, subject, *arguments]))
+
+    if candidate and verdict:
+        seed = [] if verdict.seed is None else ["--seed", str(verdict.seed)]
+        flags = [x for x in _flags(origin, [TASKS[origin.task]]) if not x.startswith("--level")]
+        found["Judge it on the same inputs"] = command("eval", candidate.entry, *flags, *seed)
+        found["Or on fresh ones, from its store"] = (
+            f"kernelforge recheck --candidate {candidate.id}"
+        )
+    if origin.kind in _COMMANDS:
+        flags = list(_flags(origin, job_entries(origin.kind, origin.task, settings)))
+        found["Run the job again; its draws will differ"] = command(_COMMANDS[origin.kind], *flags)
+    return found
+
+
+def _flags(origin: Origin, entries: Iterable[Entry]) -> Iterator[str]:
+    """Those that differ from their defaults."""
+    settings = shareable_settings(origin.settings)
+    for option in (x for entry in entries for model in entry.options for x in options_of(model)):
+        value, name = settings.get(option.name), option.name
+        if value is None or name in _WITHOUT_FLAGS or str(value) == str(option.default):
+            continue
+        if name == "data" and origin.kind == "train":
+            name = "warm_start"
+        is_path = option.is_file or str(value).startswith("/")
+        text = (
+            PurePosixPath(str(value)).name
+            if is_path
+            else f"{value:.12g}"
+            if isinstance(value, float)
+            else value
+        )
+        yield "--" + name.replace("_", "-") + ("" if option.is_switch else f"={text}")

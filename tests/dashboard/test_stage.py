@@ -1,0 +1,115 @@
+"""As a presenter uses it, and as an audience may."""
+
+import re
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from backend.submission import submit
+from benchmarks.product import UP
+from dashboard.shell import PAGES
+from storage.records import JobState
+from tests.dashboard.locators import button, editor, headline, verdict
+from tests.helpers import LOOP, eventually
+from verification.candidate import Candidate
+
+pytestmark = pytest.mark.slow
+
+HOSTILE = "=1+![x](http:evil) <a href=x>y<br>.py"
+
+
+def visit_every_page(page, url):
+    for address in ("", *list(PAGES)[1:], "live?task=wcc", "live?task=operator", "pac?task=wcc"):
+        page.goto(f"{url}/{address}")
+        expect(page.get_by_test_id("stMain")).to_contain_text(re.compile(r"\w+ \w+"))
+        page.locator("[data-test-script-state=notRunning]").wait_for()
+        assert page.get_by_test_id("stException").all_inner_texts() == [], address
+
+
+def test_the_demo_fills_the_pages_and_its_jobs_replay(page, serve, store):
+    with serve() as product:
+        visit_every_page(page, product.url)
+        page.goto(product.url)
+        button(page, "Run the demo").click()
+        (training,) = eventually(lambda: store.jobs.newest(1, kind="train"))
+        store.jobs.stop(training.id)  # The training tests cover it.
+        below_1363 = re.compile(r"VLIW(\d{3}|1,[0-2]\d\d|1,3[0-5]\d) cycles")
+        expect(page.locator(".st-key-best_vliw")).to_contain_text(below_1363)
+        expect(page.locator(".st-key-best_wcc")).to_contain_text("cost units")
+        expect(page.get_by_text(re.compile(r"% busy, \d+ GB used"))).to_be_visible()
+        eventually(lambda: store.tallies.by_status().get("incorrect"), 120)
+        if store.jobs.get(1).state.active:
+            store.jobs.stop(1)
+        eventually(lambda: not store.jobs.newest(1, active=True), 120)
+        visit_every_page(page, product.url)
+        expect(page.get_by_role("figure", name="The counterexample")).to_contain_text("labels")
+
+        page.goto(f"{product.url}/?job=1")  # As links were before there was an Overview.
+        expect(editor(page)).to_be_visible()
+        page.goto(f"{product.url}/replay?job=1")
+        expect(
+            page.get_by_text(re.compile(r"recording of optimize vliw, from .* 20\d\d, on the sim"))
+        ).to_be_visible()
+        best = f"{store.results.best_of_job(1).objective:,.0f} cycles"
+        expect(headline(page)).to_have_text(best)
+        page.get_by_role("combobox", name="Speed").click()
+        page.get_by_role("option", name="5×", exact=True).click()
+        button(page, "Play").click()
+        expect(headline(page)).not_to_have_text(best)
+        expect(button(page, "Play")).to_be_visible()
+        expect(headline(page)).to_have_text(best)
+
+        page.goto(f"{product.url}/jobs?job=1")
+        with page.expect_download() as download:
+            button(page, "Export").click()
+        page.goto(f"{product.url}/replay?recording=a-training-run")
+        expect(page.get_by_role("figure", name="Reward")).to_contain_text("smoothed")
+        button(page, "Import").click()
+        page.locator("input[type=file]").set_input_files(download.value.path())
+        expect(headline(page)).to_have_text(best)
+        expect(verdict(page)).to_contain_text("imported")
+        visit_every_page(page, product.url)
+
+
+def test_with_a_password_even_loopback_only_looks_until_it_gives_it(
+    page, serve, store, monkeypatch
+):
+    monkeypatch.setenv("KERNELFORGE_PASSWORD", "open sesame")
+
+    def give(password):
+        page.get_by_role("textbox", name="Password").fill(password)
+        page.keyboard.press("Enter")
+
+    with serve() as product:
+        page.goto(product.url)
+        expect(button(page, "Run the demo")).to_be_disabled()
+        page.set_extra_http_headers({"X-Forwarded-For": "203.0.113.9"})
+        page.goto(f"{product.url}/live")
+        give("open")
+        expect(page.get_by_text("that is not the password")).to_be_visible()
+        expect(button(page, "Evaluate")).to_be_disabled()
+        give("open sesame")
+        editor(page).fill(LOOP)
+        button(page, "Evaluate").click()
+        expect(verdict(page)).to_contain_text("120,594 cycles")
+    assert store.jobs.get(1).needs_sandbox
+
+
+def test_read_only_turns_everything_off_and_names_stay_text(page, serve, store, monkeypatch):
+    monkeypatch.setenv("KERNELFORGE_PASSWORD", "open sesame")
+    failing = Candidate.of(HOSTILE, f"raise ValueError({HOSTILE!r})")
+    job = submit(store, "evaluate", "vliw", {}, failing, run_here=True)
+    store.jobs.heartbeat(job, elapsed_seconds=1, progress=0, message=HOSTILE)
+    store.jobs.end(job, JobState.STOPPED)
+    with serve((*UP[:-1], "--read-only", "--no-worker", UP[-1])) as product:
+        for address in ("", "pac", "jobs"):
+            page.goto(f"{product.url}/{address}")
+            expect(page.get_by_test_id("stMain")).to_contain_text("![x](http:evil) <a href=x>")
+            assert page.locator("a[href=x], img[alt=x]").count() == 0
+        assert page.get_by_role("textbox", name="Password").count() == 0
+        for name in ("Resume", "Start a worker"):
+            expect(button(page, name)).to_be_disabled()
+        with page.expect_download() as download:
+            button(page, "CSV").click()
+        assert f'"\'{HOSTILE}"' in Path(download.value.path()).read_text()

@@ -24,7 +24,8 @@ _ROWS = (
     """INSERT INTO verdicts (candidate_id, job_id, task, variant, status, objective, reward,
         replayed, job_seconds, created_at, data)
     SELECT i, :job, 'vliw', :variant, 'correct',
-        1200 + abs(random() % 900) + 1e5 / (i - :first + 1), 1, FALSE, i - :first, :now - :last + i, :data FROM n""",
+        1200 + abs(random() % 900) + 1e5 / (i - :first + 1),
+        1, FALSE, i - :first, :now - :last + i, :data FROM n""",
     f"""INSERT INTO metrics (job_id, name, step, value, created_at)
     SELECT :job, 'metric ' || value, i, random(), :now
     FROM n, json_each('{list(range(_POINTS_A_VERDICT))}')""",
@@ -39,7 +40,7 @@ class LargeStore:
         self.store, self._verdict = Store(home), evaluate("vliw", _PLAN).to_dict()
         small = verdicts // 10 // _SEARCHES
         sizes = [*[small] * _SEARCHES, verdicts // 2 - small * _SEARCHES, verdicts // 2]
-        self._train(verdicts // _VERDICTS_A_STEP)
+        self._training = self._train(verdicts // _VERDICTS_A_STEP)
         jobs = [self._search(sum(sizes[:place]) + 1, size) for place, size in enumerate(sizes)]
         *ended, self.running = jobs
         for job in ended:
@@ -59,16 +60,16 @@ class LargeStore:
 
     @contextmanager
     def at_work(self, verdicts_a_second: float) -> Iterator[None]:
-        """Keeps the running search alive."""
+        """Keeps the running search and the training alive."""
         ending = threading.Event()
 
         def work() -> None:
             while not ending.wait(1 / (verdicts_a_second or 1)):
-                self._beat(self.running, self._seconds)
+                self._beat()
                 if verdicts_a_second:
                     self.add_verdict()
 
-        self._beat(self.running, self._seconds)
+        self._beat()
         (thread := threading.Thread(target=work)).start()
         try:
             yield
@@ -76,8 +77,9 @@ class LargeStore:
             ending.set()
             thread.join()
 
-    def _beat(self, job: Job, seconds: float) -> None:
-        self.store.jobs.heartbeat(job, elapsed_seconds=seconds, progress=0.5, message="searching")
+    def _beat(self) -> None:
+        for job in (self.running, self._training):
+            self.store.jobs.heartbeat(job, elapsed_seconds=self._seconds, progress=0.5, message="")
 
     def _search(self, first: int, count: int) -> Job:
         settings = job_settings("optimize", "vliw", {})
@@ -94,7 +96,7 @@ class LargeStore:
             )
         return job
 
-    def _train(self, steps: int) -> None:
+    def _train(self, steps: int) -> Job:
         job = self.store.jobs.enqueue(
             "train", "vliw", job_settings("train", "vliw", {}), runner="here:1"
         )
@@ -113,4 +115,4 @@ class LargeStore:
             self.store.runs.add_step(
                 job, run, Step(job.id, "grpo", number, metrics), [completion] * 8
             )
-        self.store.jobs.end(job, JobState.FINISHED)
+        return job

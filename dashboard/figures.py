@@ -1,6 +1,8 @@
 """Figures, as pure functions of a DataFrame. The page adds the template, light or dark."""
 
 import math
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -19,9 +21,6 @@ def progress_figure(
     """Correct candidates and the best so far, from `time`, `objective` and `candidate_id`."""
     baseline = objective.baseline or math.nan
 
-    def shown(value: "float | pd.Series[float]") -> "float | pd.Series[float]":
-        return baseline / value if as_speedup else value
-
     correct = results.dropna(subset="objective")
     best = correct["objective"].cummin()
     improves = best.ne(best.shift())
@@ -30,48 +29,46 @@ def progress_figure(
     hover = "%{y:,.2f}×" if as_speedup else f"%{{y:,}} {objective.unit}"
     hover += "<br>candidate %{customdata}<extra></extra>"
 
-    figure = empty_figure()
-    figure.add_scatter(
-        name="other correct candidates",
-        x=dots["time"].tolist(),
-        y=shown(dots["objective"]),
-        customdata=dots["candidate_id"],
-        mode="markers",
-        marker={"color": SKY, "size": 7, "opacity": 0.5},
-        hovertemplate=hover,
-    )
+    def trace(name: str, rows: pd.DataFrame, **looks: object) -> dict[str, object]:
+        values = rows["objective"].to_numpy()
+        points = {"x": rows["time"].to_numpy(), "y": baseline / values if as_speedup else values}
+        numbers = rows["candidate_id"].to_numpy()
+        return {"name": name, **points, "customdata": numbers, "hovertemplate": hover, **looks}
+
     # The line runs on to the newest result, without a marker there.
     line = pd.concat([steps, steps.tail(1).assign(time=results["time"].max())])
-    figure.add_scatter(
-        name="best so far",
-        x=line["time"].tolist(),
-        y=shown(line["objective"]),
-        customdata=line["candidate_id"],
-        mode="lines+markers",
-        line={"color": BLUE, "width": 4, "shape": "hv"},
-        marker={"size": [10] * len(steps) + [0], "opacity": 1, "line_width": 0},
-        hovertemplate=hover,
-    )
-
-    marks = {"baseline": (objective.baseline, GREY), "target": (objective.target, ORANGE)}
-    for name, (value, colour) in marks.items():
+    faint = {"color": SKY, "size": 7, "opacity": 0.5}
+    traces = [
+        trace("other correct candidates", dots, mode="markers", marker=faint),
+        trace(
+            "best so far",
+            line,
+            mode="lines+markers",
+            line={"color": BLUE, "width": 4, "shape": "hv"},
+            marker={"size": [10] * len(steps) + [0], "opacity": 1, "line": {"width": 0}},
+        ),
+    ]
+    marks = []
+    for name, value, colour in (
+        ("baseline", objective.baseline, GREY),
+        ("target", objective.target, ORANGE),
+    ):
         if value:
             level = baseline / value if as_speedup else value
             text = f"{name}<br>{level:,.4g}×" if as_speedup else f"{name}<br>{value:,}"
-            mark_level(figure, level, text, colour)
+            marks.append((level, text, colour))
+    xaxis = {"title": {"text": "time of day"}, "type": "date", "visible": not results.empty}
     if pd.api.types.is_numeric_dtype(results["time"]):
-        figure.update_xaxes(title_text="time since the run began (s)", rangemode="tozero")
-    else:
-        figure.update_xaxes(title_text="time of day", type="date", visible=not results.empty)
+        xaxis = {"title": {"text": "time since the run began (s)"}, "rangemode": "tozero"}
     quantity = "speedup over the baseline (×)" if as_speedup else objective.unit
-    figure.update_yaxes(
-        title_text=f"{quantity}, log scale",
-        type="log",
-        tickformat=",~r",
-        minorloglabels="complete",
-        nticks=4,  # With more, a tall chart labels every digit and the labels collide.
-    )
-    return figure.update_layout(margin_r=90, showlegend=True)
+    yaxis = {
+        "title": {"text": f"{quantity}, log scale"},
+        "type": "log",
+        "tickformat": ",~r",
+        "minorloglabels": "complete",
+        "nticks": 4,  # With more, a tall chart labels every digit and the labels collide.
+    }
+    return quick_figure(traces, xaxis=xaxis, yaxis=yaxis, showlegend=True, **levels_marked(marks))
 
 
 def comparison_figure(entries: pd.DataFrame, objective: Objective) -> go.Figure:
@@ -159,23 +156,25 @@ def empty_figure() -> go.Figure:
     return go.Figure(layout={"template": {}})
 
 
-def mark_level(figure: go.Figure, level: float, text: str, colour: str) -> None:
-    figure.add_shape(
-        type="line",
-        xref="paper",
-        x0=0,
-        x1=1,
-        y0=level,
-        y1=level,
-        line={"color": colour, "dash": "dash", "width": 2},
-    )
-    # On a log axis, Plotly places annotations by their logarithm, but shapes by their value.
-    figure.add_annotation(
-        text=text,
-        xref="paper",
-        x=1,
-        xanchor="left",
-        y=math.log10(level),
-        showarrow=False,
-        font={"size": 18, "color": colour},
-    )
+def quick_figure(traces: Sequence[Mapping[str, Any]], **layout: object) -> go.Figure:
+    """For one that is drawn at each refresh, most of which Plotly's checks would take."""
+    return go.Figure({"data": traces, "layout": {"template": {}, **layout}}, _validate=False)
+
+
+def levels_marked(marks: Sequence[tuple[float, str, str]]) -> dict[str, Any]:
+    """The layout of a line across a log axis for each level, with its text and its colour."""
+    across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1}
+    beside = {"xref": "paper", "x": 1, "xanchor": "left", "showarrow": False}
+    return {
+        "margin": {"r": 90},
+        "shapes": [
+            across
+            | {"y0": level, "y1": level, "line": {"color": colour, "dash": "dash", "width": 2}}
+            for level, _, colour in marks
+        ],
+        # On a log axis, Plotly places annotations by their logarithm, but shapes by their value.
+        "annotations": [
+            beside | {"text": text, "y": math.log10(level), "font": {"size": 18, "color": colour}}
+            for level, text, colour in marks
+        ],
+    }

@@ -6,7 +6,7 @@ while a job is active, and one pulse reruns the page when a job or the last work
 
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import streamlit as st
@@ -18,7 +18,7 @@ from dashboard.widgets.text import literal
 from storage.errors import StoreError
 from storage.records import Job
 
-_MOST_JOBS = 100
+_MOST_JOBS, _PULSE_SECONDS, _HAS_PULSE = 100, 1, "has_pulse"
 _LONGEST_WAIT_SECONDS = 0.7
 _POLL_SECONDS = 0.03
 
@@ -36,6 +36,7 @@ active_jobs = Recent(lambda: open_store().jobs.newest(_MOST_JOBS, active=True))
 
 def take() -> Activity:
     """Note what the page is about to show. Call it before reading, so that no change is missed."""
+    st.session_state.pop(_HAS_PULSE, None)
     active_jobs(fresh=True)
     activity = st.session_state["activity"] = _current(fresh=True)
     revision(fresh=True)
@@ -48,13 +49,19 @@ def taken() -> Activity:
     return activity
 
 
-def current(job: Job) -> Job:
-    """The job as it is now. One that has ended changes only with a new run of the page."""
-    return next((each for each in active_jobs() if each.id == job.id), job)
+def current(jobs: Iterable[Job]) -> list[Job]:
+    """As they are now. One that has ended changes only with a new run of the page."""
+    active = {each.id: each for each in active_jobs()}
+    return [active.get(each.id, each) for each in jobs]
 
 
-@st.fragment(run_every=1)
-def rerun_on_change() -> None:
+def keep_beating() -> None:
+    """After the page. A live part that is quick enough saves the cost of a refresh of its own."""
+    if not st.session_state.pop(_HAS_PULSE, False):
+        st.fragment(_rerun_on_change, run_every=_PULSE_SECONDS)()
+
+
+def _rerun_on_change() -> None:
     try:
         now = _current()
     except StoreError:
@@ -71,9 +78,15 @@ def show_outage(error: StoreError) -> None:
 
 def every(seconds: float | None, part: Callable[[], None]) -> None:
     """Show `part`, and refresh it alone."""
+    is_pulse, is_refresh = seconds == _PULSE_SECONDS, False
+    st.session_state[_HAS_PULSE] = st.session_state.get(_HAS_PULSE) or is_pulse
 
     @functools.wraps(part.func if isinstance(part, functools.partial) else part)
     def guarded() -> None:
+        nonlocal is_refresh
+        if is_pulse and is_refresh:
+            _rerun_on_change()
+        is_refresh = True
         try:
             part()
         except StoreError as error:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from storage.store import Store
 
-_BUCKETS = 500
+_BUCKETS = 300
 _ROWS_AT_ONCE, _NEWEST_OF_ALL = 100_000, 20_000
 _COLUMNS = ["id", "candidate_id", "objective", "time"]
 
@@ -25,7 +25,10 @@ def _is_kept(x: "np.ndarray[Any, Any]", y: "np.ndarray[Any, Any]") -> "np.ndarra
         stretch = (_BUCKETS * (x - x.min()) / (np.ptp(x) or 1)).astype(int)
         # A stretch with no value keeps a row too, which says how far the series had come.
         for extreme in (y, -y):
-            kept[pd.Series(extreme).fillna(np.inf).groupby(stretch).idxmin().to_numpy(int)] = True
+            least = np.full(_BUCKETS + 1, np.inf)
+            np.fmin.at(least, stretch, extreme)
+            hits = np.flatnonzero((extreme == least[stretch]) | np.isinf(least[stretch]))
+            kept[hits[np.unique(stretch[hits], return_index=True)[1]]] = True
         kept[[0, -1]] = True
     return kept
 

@@ -1,6 +1,7 @@
 """The store that pages read, and the selections that live in the URL."""
 
-from pathlib import Path
+import functools
+import os
 
 import streamlit as st
 
@@ -9,14 +10,17 @@ from storage.errors import StoreError
 from storage.records import Job
 from storage.store import Store
 
+_PLACES = ("KERNELFORGE_HOME", "KERNELFORGE_DB", "KERNELFORGE_ARTIFACTS")
+
 
 def open_store() -> Store:
-    return _store_at(location.home(), location.database_url(), location.artifacts_url())
+    return _store_at(*map(os.environ.get, _PLACES))
 
 
-@st.cache_resource(show_spinner=False)
-def _store_at(home: Path, url: str | None, artifacts_url: str | None) -> Store:
-    return Store(home, url, artifacts_url)
+@functools.lru_cache(maxsize=1)
+def _store_at(*places: str | None) -> Store:
+    """They are only the cache's key. Streamlit's caches take longer to ask than a query does."""
+    return Store(location.home(), location.database_url(), location.artifacts_url())
 
 
 def number_in_url(name: str) -> int | None:

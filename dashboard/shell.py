@@ -44,7 +44,7 @@ def show_app() -> None:
         page.run()
     except StoreError as error:
         pulse.show_outage(error)
-    pulse.rerun_on_change()
+    pulse.keep_beating()
 
 
 def _banners(*, has_worker: bool) -> None:

@@ -145,7 +145,7 @@ def _choose_run(runs: Mapping[int, Job]) -> Job | None:
     """The run in the URL; without one, the most telling. None stands for all results."""
     if not runs:
         return None
-    runs = {number: pulse.current(job) for number, job in runs.items()}
+    runs = {job.id: job for job in pulse.current(runs.values())}
     chosen = number_in_url("job")
     if chosen != _ALL and chosen not in runs:
         chosen = _most_telling(runs)

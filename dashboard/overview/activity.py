@@ -9,11 +9,10 @@ import streamlit as st
 from dashboard import pulse
 from dashboard.chart import live_chart
 from dashboard.drawing import drawing_of
-from dashboard.figures import BLUE, GREY, ORANGE, empty_figure
+from dashboard.figures import BLUE, GREY, ORANGE, quick_figure
 from dashboard.links import link_to
 from dashboard.session import open_store
 from dashboard.shared import revision, shared
-from dashboard.widgets.text import literal
 from storage.records import Job, JobState
 from verification.verdict import Status
 
@@ -23,7 +22,7 @@ _COLOURS: Mapping[str, str] = {Status.CORRECT: BLUE, Status.NOT_EVALUATED: GREY}
 
 def show_activity() -> None:
     jobs, verdicts = st.columns([11, 10], gap="large")
-    with jobs:
+    with jobs, st.container(gap="xsmall"):
         active = sorted(pulse.active_jobs(), key=lambda x: (x.state is JobState.QUEUED, x.id))
         running = sum(each.state is JobState.RUNNING for each in active)
         queued = f", {len(active) - running:,} queued" * (len(active) > running)
@@ -39,10 +38,11 @@ def show_activity() -> None:
 
 
 def _show_job(job: Job) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        with st.container(width=230):
-            link_to(job, f"Job {job.id}: {job.title}")
-        st.progress(job.progress, literal(f"{job.state.capitalize()}. {job.message[:90]}"))
+    link_to(
+        job, f"Job {job.id}, {job.title}, {job.state}" + (job.message and f": {job.message[:70]}")
+    )
+    if job.state is JobState.RUNNING:
+        st.progress(job.progress)
 
 
 @shared
@@ -58,15 +58,18 @@ def _verdicts(revision: int) -> tuple[int, str]:
 
 
 def statuses_figure(counts: pd.DataFrame) -> go.Figure:
-    figure = empty_figure().add_bar(
-        x=counts["count"].tolist(),
-        y=[each.replace("_", " ") for each in counts["status"]],
-        orientation="h",
-        marker={"color": [_COLOURS.get(each, ORANGE) for each in counts["status"]]},
-        text=[f"{each:,}" for each in counts["count"]],
-        textposition="outside",
-        cliponaxis=False,
-        hoverinfo="skip",
+    bars = {
+        "type": "bar",
+        "x": counts["count"].tolist(),
+        "y": [each.replace("_", " ") for each in counts["status"]],
+        "orientation": "h",
+        "marker": {"color": [_COLOURS.get(each, ORANGE) for each in counts["status"]]},
+        "text": [f"{each:,}" for each in counts["count"]],
+        "textposition": "outside",
+        "cliponaxis": False,
+        "hoverinfo": "skip",
+    }
+    xaxis = {"title": {"text": "verdicts"}, "range": [0, 1.2 * max(counts["count"].max(), 5)]}
+    return quick_figure(
+        [bars], xaxis=xaxis, yaxis={"autorange": "reversed", "dtick": 1}, margin={"t": 0}
     )
-    figure.update_xaxes(title_text="verdicts", range=[0, 1.2 * max(counts["count"].max(), 5)])
-    return figure.update_yaxes(autorange="reversed", dtick=1).update_layout(margin_t=0)

@@ -11,7 +11,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from dashboard.figures import BLUE, GREY, ORANGE, empty_figure, mark_level
+from dashboard.figures import BLUE, GREY, ORANGE, empty_figure, levels_marked
 from verification.pac import PacStatement, bound_after
 
 _CURVE_POINTS = 200
@@ -42,7 +42,7 @@ def bound_figure(bounds: pd.DataFrame, wanted: PacStatement) -> go.Figure:
         marker={"size": [0] * (len(bounds) - 1) + [14], "opacity": 1, "line_width": 0},
         hovertemplate="after %{x:,} inputs: less than %{y:.3g}%<extra></extra>",
     )
-    mark_level(figure, goal, f"epsilon<br>{goal:.12g}%", ORANGE)
+    figure.update_layout(levels_marked([(goal, f"epsilon<br>{goal:.12g}%", ORANGE)]))
     figure.update_xaxes(title_text="random inputs passed", range=[0, 1.03 * wanted.samples])
     figure.update_yaxes(
         title_text="failing inputs (%), log",
@@ -51,7 +51,7 @@ def bound_figure(bounds: pd.DataFrame, wanted: PacStatement) -> go.Figure:
         tickformat=",~r",
         dtick=1,
     )
-    return figure.update_layout(margin_r=90, showlegend=False)
+    return figure.update_layout(showlegend=False)
 
 
 def laid_out(counterexample: Mapping[str, Any]) -> tuple[pd.DataFrame, pd.DataFrame]:

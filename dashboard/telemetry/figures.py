@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from dashboard.figures import SERIES_COLOURS
+from dashboard.figures import SERIES_COLOURS, quick_figure
 
 Window = tuple[datetime, datetime]
 
@@ -122,9 +122,7 @@ def _over_time(
                 **place,
             }
         )
-    layout = {"template": {}, "shapes": shapes, "xaxis": {"type": "date", "range": list(window)}}
-    # Checking so many lines would take most of a refresh.
-    return go.Figure({"data": lines, "layout": layout}, _validate=False)
+    return quick_figure(lines, shapes=shapes, xaxis={"type": "date", "range": list(window)})
 
 
 def _say(figure: go.Figure, text: str) -> None:

@@ -12,7 +12,7 @@ from dashboard.series import thinned
 from storage.records import StoredStep
 from verification.task import Objective
 
-_HALF_LIFE_STEPS = 2
+_HALF_LIFE_STEPS, _MOST_MARKERS = 2, 100
 
 
 _METRICS = (
@@ -65,7 +65,7 @@ def objective_figure(steps: pd.DataFrame, objective: Objective) -> go.Figure:
     figure = _over_steps(f"{objective.unit}, log")
     for prefix, colour, run in _runs_in(steps, "best"):
         for column, dash in (("best", "solid"), ("median", "dot")):
-            points = {"x": run["step"].tolist(), "y": run[column].tolist(), "mode": "lines+markers"}
+            points = {"x": run["step"].tolist(), "y": run[column].tolist(), "mode": _mode_for(run)}
             figure.add_scatter(name=prefix + column, line={"color": colour, "dash": dash}, **points)
     figure.update_yaxes(type="log", tickformat=",~r", minorloglabels="complete", nticks=3)
     return figure.update_layout(showlegend=True)
@@ -74,7 +74,7 @@ def objective_figure(steps: pd.DataFrame, objective: Objective) -> go.Figure:
 def metric_figure(steps: pd.DataFrame, column: str, title: str) -> go.Figure:
     figure = _over_steps(title)
     for prefix, colour, run in _runs_in(steps, column):
-        points = {"x": run["step"].tolist(), "y": run[column].tolist(), "mode": "lines+markers"}
+        points = {"x": run["step"].tolist(), "y": run[column].tolist(), "mode": _mode_for(run)}
         figure.add_scatter(
             name=prefix + column, line={"color": colour}, marker={"size": 4}, **points
         )
@@ -95,6 +95,11 @@ def funnel_figure(steps: pd.DataFrame) -> go.Figure:
     )
     figure.update_xaxes(title_text="completions", range=[0, 1.35 * max(episodes, 1)])
     return figure.update_yaxes(autorange="reversed", dtick=1).update_layout(margin_t=0)
+
+
+def _mode_for(run: pd.DataFrame) -> str:
+    """Many markers hide their line, and are slow to draw."""
+    return "lines+markers" if len(run) <= _MOST_MARKERS else "lines"
 
 
 def _over_steps(title: str) -> go.Figure:

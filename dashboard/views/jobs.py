@@ -1,6 +1,7 @@
 """Jobs: state, progress and log of each, Stop and Resume, and the system's status."""
 
 import io
+from datetime import timedelta
 
 import streamlit as st
 
@@ -21,7 +22,7 @@ LISTED = 200
 
 
 def show_jobs() -> None:
-    jobs = [pulse.current(job) for job in listed]
+    jobs = pulse.current(listed)
     if not jobs:
         st.subheader("No jobs yet", anchor=False)
         st.text("Each evaluation and each search is a job, and is listed here with its log.")
@@ -43,6 +44,7 @@ def show_jobs() -> None:
 
 
 def show_table(jobs: list[Job]) -> None:
+    epoch = local_time(0)
     rows = {
         job.id: {
             "Job": str(job.id),
@@ -50,7 +52,7 @@ def show_table(jobs: list[Job]) -> None:
             "State": job.state.value,
             "Progress": f"{job.progress:.0%}",
             "Result": job.message,
-            "Created": f"{local_time(job.created_at):%b %d, %H:%M:%S}",
+            "Created": f"{epoch + timedelta(seconds=job.created_at):%b %d, %H:%M:%S}",
         }
         for job in jobs
     }

@@ -50,7 +50,7 @@ shown = linked if linked and linked.kind == "tune" else next(iter(jobs), None)
 with st.container(horizontal=True, vertical_alignment="bottom"):
     show_form(shown)
 if shown:
-    pulse.live(partial(show_export, shown.id), seconds=1)
+    pulse.every(1 if shown.state.active else None, partial(show_export, shown.id))
 else:
     show_empty()
 exports_column, adapters_column = st.columns([11, 10], gap="large")

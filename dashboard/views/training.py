@@ -11,11 +11,14 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     task = choose_task()
     runs = choose_runs(task)
     show_controls(task, runs[0] if runs else None)
-pulse.live(lambda: show_data_set(task), seconds=2)
+active = pulse.active_jobs()
+is_preparing = any(each.kind in ("dataset", "train") for each in active)
+pulse.every(2 if is_preparing else None, lambda: show_data_set(task))
 
 if runs:
     objective = open_kit(task, {}).task.objective
-    pulse.live(lambda: show_runs([run.name for run in runs], objective), seconds=2)
+    is_learning = {each.job_id for each in runs} & {each.id for each in active}
+    pulse.every(2 if is_learning else None, lambda: show_runs([x.name for x in runs], objective))
 else:
     st.subheader("No training run yet", anchor=False)
     st.text(

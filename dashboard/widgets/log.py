@@ -1,5 +1,7 @@
 """The end of a job's log."""
 
+from datetime import timedelta
+
 import streamlit as st
 
 from dashboard.session import open_store
@@ -9,7 +11,9 @@ _HEIGHT = 270
 
 
 def show_log(job_id: int) -> None:
-    lines = open_store().journal.lines(job_id)
+    lines, epoch = open_store().journal.lines(job_id), local_time(0)
     with st.container(height=_HEIGHT, autoscroll=True, border=False, key="log"):
-        log = "\n".join(f"{local_time(line.created_at):%H:%M:%S}  {line.text}" for line in lines)
+        log = "\n".join(
+            f"{epoch + timedelta(seconds=x.created_at):%H:%M:%S}  {x.text}" for x in lines
+        )
         st.code(log or "Nothing is logged yet.", language=None, wrap_lines=True)

@@ -12,7 +12,9 @@ from pathlib import Path
 from backend.catalog import job_settings
 from backend.evaluation import evaluate
 from backend.training.summary import FUNNEL
+from benchmarks.telemetry import fill_a_week
 from storage.records import Job, JobState, NewCandidate, Step
+from storage.schema import LEVELS
 from storage.store import Store
 
 _SEARCHES, _POINTS_A_VERDICT, _VERDICTS_A_STEP = 200, 10, 50
@@ -38,6 +40,7 @@ class LargeStore:
 
     def __init__(self, home: Path, verdicts: int) -> None:
         self.store, self._verdict = Store(home), evaluate("vliw", _PLAN).to_dict()
+        self._devices = fill_a_week(self.store)
         small = verdicts // 10 // _SEARCHES
         sizes = [*[small] * _SEARCHES, verdicts // 2 - small * _SEARCHES, verdicts // 2]
         self._training = self._train(verdicts // _VERDICTS_A_STEP)
@@ -77,7 +80,13 @@ class LargeStore:
             ending.set()
             thread.join()
 
+    def end(self) -> None:
+        for job in (self.running, self._training):
+            self.store.jobs.end(job, JobState.FINISHED)
+
     def _beat(self) -> None:
+        reading = dict.fromkeys((*LEVELS, "joules"), 2 + math.sin(time.time())) | {"throttle": 4}
+        self.store.telemetry.add(int(time.time()), dict.fromkeys(self._devices, reading))
         for job in (self.running, self._training):
             self.store.jobs.heartbeat(job, elapsed_seconds=self._seconds, progress=0.5, message="")
 

@@ -5,8 +5,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import psutil
-
 from benchmarks.figure import Figure
 from benchmarks.large_store import LargeStore
 from benchmarks.product import running_product
@@ -22,12 +20,10 @@ def measure_memory(home: Path) -> Iterator[Figure]:
         large.at_work(3),
         watching(product.url, ["live", "", "telemetry"]),
     ):
-        family = psutil.Process(product.process.pid).children()
-        dashboard = next(each for each in family if "dashboard.server" in each.cmdline())
         for _ in range(_MINUTES):
             with watching(product.url, ["jobs", "training"]):
                 time.sleep(60)
-            megabytes.append(dashboard.memory_info().rss / 2**20)
+            megabytes.append(product.dashboard.memory_info().rss / 2**20)
     early = statistics.median(megabytes[_SETTLING_MINUTES:][:_COMPARED_MINUTES])
     late = statistics.median(megabytes[-_COMPARED_MINUTES:])
     yield Figure("The dashboard's memory, once it has settled", early, None, "MB")

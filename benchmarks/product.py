@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 KERNELFORGE = str(Path(sys.executable).with_name("kernelforge"))
 UP = (KERNELFORGE, "up", "--no-browser", "--port")
 
@@ -22,6 +24,11 @@ _SHARING = ("KERNELFORGE_DB", "KERNELFORGE_ARTIFACTS", "KERNELFORGE_CLUSTER")
 class Product:
     url: str
     process: subprocess.Popen[bytes]
+
+    @property
+    def dashboard(self) -> psutil.Process:
+        family = psutil.Process(self.process.pid).children()
+        return next(each for each in family if "dashboard.server" in each.cmdline())
 
 
 def environment_for(home: Path) -> dict[str, str]:

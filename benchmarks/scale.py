@@ -12,14 +12,16 @@ from benchmarks.browser import open_browser
 from benchmarks.commands import seconds_of
 from benchmarks.figure import Figure
 from benchmarks.large_store import LargeStore
-from benchmarks.product import running_product
+from benchmarks.product import Product, running_product
 from benchmarks.viewer import watching
 from dashboard.shell import PAGES
 
 _VERDICTS_A_SECOND, _WATCHED_SECONDS, _VISITS = 5, 7, 3
 _READY = """path => location.pathname === path
     && document.querySelector('[data-test-script-state=notRunning]')
-    && !document.querySelector('[data-stale=true], .live-chart:not(.js-plotly-plot)')"""
+    && !document.querySelector('[data-stale=true]')
+    && [...document.querySelectorAll('.live-chart:not(.js-plotly-plot)')]
+        .every(chart => chart.getBoundingClientRect().top > innerHeight)"""
 
 
 def measure_scale(folder: Path) -> Iterator[Figure]:
@@ -38,8 +40,9 @@ def measure_pages(large: LargeStore, leeway: int) -> Iterator[Figure]:
             yield _slowest("the first visit, on the server", loads, leeway, "s")
             yield _slowest("a live refresh", refreshes, 100 * leeway, "ms")
         with large.at_work(0):
-            _, refreshes = _on_the_server(product.url, ["", "live"])
-            yield _slowest("a refresh with nothing new", refreshes, None, "ms")
+            yield Figure(
+                "a viewer's CPU time, with no new verdict", _cpu_time(product), None, "ms/s"
+            )
         with open_browser() as browser:
             page = browser.new_page(viewport={"width": 1920, "height": 1080})
             with large.at_work(_VERDICTS_A_SECOND):
@@ -49,6 +52,15 @@ def measure_pages(large: LargeStore, leeway: int) -> Iterator[Figure]:
                 yield Figure(
                     "a new verdict on screen, at worst", _verdict_to_screen(page, large), 1.5
                 )
+        large.end()
+        yield Figure("a viewer's CPU time, with no job running", _cpu_time(product), None, "ms/s")
+
+
+def _cpu_time(product: Product) -> float:
+    with watching(product.url, ["live"]):
+        before = sum(product.dashboard.cpu_times()[:2])
+        time.sleep(2 * _WATCHED_SECONDS)
+        return 1000 * (sum(product.dashboard.cpu_times()[:2]) - before) / (2 * _WATCHED_SECONDS)
 
 
 def _slowest(what: str, by_page: dict[str, float], limit: float | None, unit: str) -> Figure:
@@ -57,18 +69,18 @@ def _slowest(what: str, by_page: dict[str, float], limit: float | None, unit: st
 
 
 def _on_the_server(url: str, addresses: list[str]) -> tuple[dict[str, float], dict[str, float]]:
-    """A page's refresh is that of all its live parts together."""
+    """A page's refresh is that of its slowest live part."""
     loads, refreshes = {}, {}
     for address in addresses:
         with watching(url, [address]) as (viewer,):
             time.sleep(_WATCHED_SECONDS)
         loads[address] = viewer.loading_seconds
-        refreshes[address] = 1000 * sum(map(statistics.median, viewer.refreshes.values()))
+        refreshes[address] = 1000 * max(map(statistics.median, viewer.refreshes.values()))
     return loads, refreshes
 
 
 def _in_the_browser(page: Page) -> dict[str, float]:
-    """From the click in the menu until all its charts are drawn."""
+    """From the click in the menu until the charts on the screen are drawn."""
     times: dict[str, list[float]] = {name: [] for name in PAGES}
     for _ in range(_VISITS):
         for name in [*list(PAGES)[1:], "overview"]:

@@ -19,6 +19,10 @@ THINNING = ((6 * 3600, 30), (30 * 86_400, 900))
 
 _NOTHING = dict.fromkeys((*LEVELS, "joules", "throttle"))
 _THROTTLE_BITS = 12
+_UNMERGED = select(
+    *(each for each in readings.c if each.name not in SPIKES.values()),
+    *(func.coalesce(*readings.c[spike, level]).label(spike) for level, spike in SPIKES.items()),
+).order_by(readings.c.device_id, readings.c.at)
 _ROWS_AT_ONCE = 120
 
 
@@ -53,10 +57,18 @@ class Telemetry(Queries):
         self, device_ids: Collection[int], since: float, step: int, until: float = 2**62
     ) -> list[dict[str, Any]]:
         """One row for each device and `step` seconds that have any reading."""
+        names, rows = self.table(device_ids, since, step, until)
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def table(
+        self, device_ids: Collection[int], since: float, step: int, until: float = 2**62
+    ) -> tuple[list[str], list[tuple[Any, ...]]]:
+        """The same, as the columns' names and plain rows."""
         within = readings.c.device_id.in_(device_ids), readings.c.at.between(int(since), int(until))
-        query = _merged(step, *within)
+        query = _merged(step, *within) if step > 1 else _UNMERGED.where(*within)
         with self._database.read() as connection:
-            return [row._asdict() for row in connection.execute(query)]
+            found = connection.execute(query)
+            return list(found.keys()), [*map(tuple, found.all())]
 
     def joules(self, device_ids: Collection[int], start: float, end: float) -> float | None:
         """A thinned row that lies partly within counts in proportion."""

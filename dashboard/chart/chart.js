@@ -29,6 +29,8 @@ function template(element) {
   };
 }
 
+const BELOW_MS = 350;
+
 // No button that would send the chart to another host.
 const CONFIG = {
   displaylogo: false,
@@ -65,7 +67,11 @@ export default function ({ parentElement, data, setTriggerValue }) {
     };
     window.addEventListener("pointerup", release, { once: true });
   };
-  chart.draw();
+  // Those that can be seen come first.
+  const isBelow = chart.getBoundingClientRect().top > window.innerHeight;
+  clearTimeout(chart.timer);
+  if (isBelow) chart.timer = setTimeout(() => chart.draw(), BELOW_MS);
+  else chart.draw();
   return () => {
     chart.observer?.disconnect();
     delete chart.observer;

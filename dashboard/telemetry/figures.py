@@ -1,17 +1,22 @@
-"""Readings over time. What is missing is a gap in the line."""
+"""Readings over time. What is missing is a gap in the line.
 
-from collections.abc import Mapping, Sequence
+These figures are plain data: for eight GPUs, Plotly's objects would take most of a refresh.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 
-from dashboard.figures import SERIES_COLOURS, quick_figure
+from dashboard.drawing import PlainFigure, packed
+from dashboard.figures import SERIES_COLOURS
 
 Window = tuple[datetime, datetime]
+Layout = Mapping[str, Any]
+Devices = Mapping[str, Mapping[Any, "np.ndarray[Any, Any]"]]
 
 # NVML's bits. The first, idleness, holds nothing back.
 _THROTTLE_REASONS = {
@@ -50,58 +55,70 @@ def with_gaps(readings: pd.DataFrame, step: int) -> pd.DataFrame:
     )
 
 
-def reading_figure(
-    readings: pd.DataFrame, chart: Chart, bands: pd.DataFrame, window: Window
-) -> go.Figure:
+def by_device(readings: pd.DataFrame) -> Devices:
+    """From `device`, `time` and the levels. It is done once, for all charts."""
+    numbers = readings.drop(columns="device").assign(
+        time=readings["time"].astype("datetime64[ms]").astype("int64")
+    )
+    values, rows = numbers.to_numpy(float), readings.groupby("device", sort=False).indices
+    return {
+        str(x): dict(zip(numbers.columns, values[own].T, strict=True)) for x, own in rows.items()
+    }
+
+
+def reading_figure(devices: Devices, chart: Chart, axis: Layout) -> PlainFigure:
     """Where a point stands for more than a second, a faint line keeps its spikes."""
-    lines, devices = list[dict[str, Any]](), readings.groupby("device", sort=False)
-    for place, (device, own) in enumerate(devices):
-        times = own["time"].to_numpy().astype("datetime64[ms]").astype(float)
+    lines, is_reported = list[dict[str, Any]](), False
+    for place, (device, own) in enumerate(devices.items()):
         for (column, name), dash in zip(chart.columns.items(), ("solid", "dot"), strict=False):
-            means, spikes = (
-                own[x].to_numpy("float32") / chart.unit for x in (column, f"{column}_spike")
-            )
+            means, spikes = (own[each] / chart.unit for each in (column, f"{column}_spike"))
+            is_reported |= not np.isnan(means).all()
             line = {
                 "name": f"{device} {name}".strip(),
-                "x": times,
-                "y": means,
+                "x": packed(own["time"], "f8"),
+                "y": packed(means, "f4"),
                 "mode": "lines",
                 "line": {"color": SERIES_COLOURS[place % len(SERIES_COLOURS)], "dash": dash},
-                "showlegend": devices.ngroups == 1 or dash == "solid",
-                "legendgroup": str(device) if devices.ngroups > 1 else name,
+                "showlegend": len(devices) == 1 or dash == "solid",
+                "legendgroup": device if len(devices) > 1 else name,
             }
             lines.append(line)
             if not np.array_equal(means, spikes, equal_nan=True):
-                faint = {"y": spikes, "opacity": 0.35, "showlegend": False}
+                faint = {"y": packed(spikes, "f4"), "opacity": 0.35, "showlegend": False}
                 lines.append(line | faint | {"name": f"{line['name']} spike"})
-    figure = _over_time(bands, window, lines)
     top = {"range": [0, 1.03 * chart.top]} if chart.top else {}
-    figure.layout.yaxis = {"title": {"text": chart.title}, "rangemode": "tozero", **top}
-    if readings[list(chart.columns)].isna().all(axis=None):
-        _say(figure, "not reported")
-    return figure.update_layout(
-        showlegend=devices.ngroups * len(chart.columns) > 1, legend={"font": {"size": 13}}
-    )
+    yaxis = {"title": {"text": chart.title}, "rangemode": "tozero", **top}
+    layout = {**axis, "showlegend": len(devices) * len(chart.columns) > 1, "yaxis": yaxis}
+    return {"data": lines, "layout": layout if is_reported else _saying("not reported", layout)}
 
 
-def throttle_figure(readings: pd.DataFrame, bands: pd.DataFrame, window: Window) -> go.Figure:
-    figure, told = _over_time(bands, window), readings.dropna(subset="throttle")
+def throttle_figure(devices: Devices, axis: Layout) -> PlainFigure:
+    """A thick line for each reason, broken where it did not hold."""
+    lines: list[dict[str, Any]] = []
     for place, (bit, reason) in enumerate(_THROTTLE_REASONS.items()):
-        if len(held := told[told["throttle"] // bit % 2 == 1]):
-            marker = {"color": SERIES_COLOURS[place % len(SERIES_COLOURS)], "symbol": "square"}
-            figure.add_scatter(
-                name=reason, x=held["time"], y=held["device"], mode="markers", marker=marker
+        held = {x: own["throttle"] // bit % 2 == 1 for x, own in devices.items()}
+        for device in (each for each in devices if held[each].any()):
+            row = np.where(held[device], list(devices).index(device), np.nan)
+            lines.append(
+                {
+                    "name": reason,
+                    # Each reading is a short stroke, so that a lone one shows too.
+                    "x": packed(np.add.outer(devices[device]["time"], [0, 1000]).ravel(), "f8"),
+                    "y": packed(row.repeat(2), "f4"),
+                    "mode": "lines",
+                    "line": {"color": SERIES_COLOURS[place % len(SERIES_COLOURS)], "width": 10},
+                    "legendgroup": reason,
+                    "showlegend": all(each["name"] != reason for each in lines),
+                }
             )
-    if not figure.data:
-        _say(figure, "never throttled" if len(told) else "not reported")
-    return figure.update_yaxes(title={"text": "throttled"}, type="category").update_layout(
-        showlegend=True
-    )
+    ticks: dict[str, object] = {"tickvals": list(range(len(devices))), "ticktext": list(devices)}
+    layout = {**axis, "showlegend": True, "yaxis": dict(ticks, title={"text": "throttled"})}
+    is_told = any(not np.isnan(own["throttle"]).all() for own in devices.values())
+    silence = "never throttled" if is_told else "not reported"
+    return {"data": lines, "layout": layout if lines else _saying(silence, layout)}
 
 
-def _over_time(
-    bands: pd.DataFrame, window: Window, lines: Sequence[Mapping[str, Any]] = ()
-) -> go.Figure:
+def time_axis(bands: pd.DataFrame, window: Window) -> Layout:
     """Each job is a band, named if there is room."""
     shapes = []
     for band in bands.to_dict("records"):
@@ -112,19 +129,14 @@ def _over_time(
             "textposition": "top left",
             "font": {"size": 13},
         }
-        place = {"x0": start, "x1": end, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
-        shapes.append(
-            {
-                "type": "rect",
-                "fillcolor": "rgba(138, 148, 160, 0.22)",
-                "line": {"width": 0},
-                "label": label,
-                **place,
-            }
-        )
-    return quick_figure(lines, shapes=shapes, xaxis={"type": "date", "range": list(window)})
+        place = {"x0": str(start), "x1": str(end), "yref": "paper", "y0": 0, "y1": 1}
+        looks = {"fillcolor": "rgba(138, 148, 160, 0.22)", "line": {"width": 0}, "layer": "below"}
+        shapes.append({"type": "rect", "label": label, **place, **looks})
+    xaxis = {"type": "date", "range": [*map(str, window)]}
+    return {"shapes": shapes, "xaxis": xaxis, "legend": {"font": {"size": 13}}}
 
 
-def _say(figure: go.Figure, text: str) -> None:
-    figure.add_annotation(text=text, xref="paper", yref="paper", x=0.5, y=0.5, showarrow=False)
-    figure.update_yaxes(showticklabels=False, showgrid=False)
+def _saying(text: str, layout: Layout) -> Layout:
+    middle = {"xref": "paper", "yref": "paper", "x": 0.5, "y": 0.5, "showarrow": False}
+    yaxis = {**layout["yaxis"], "showticklabels": False, "showgrid": False}
+    return {**layout, "annotations": [{"text": text, **middle}], "yaxis": yaxis}

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 import streamlit as st
 
 from dashboard.chart import live_chart
@@ -14,7 +14,14 @@ from dashboard.drawing import drawing_of
 from dashboard.session import open_store
 from dashboard.shared import shared
 from dashboard.telemetry.cards import GIGABYTE, show_cards, title_of
-from dashboard.telemetry.figures import Chart, reading_figure, throttle_figure, with_gaps
+from dashboard.telemetry.figures import (
+    Chart,
+    by_device,
+    reading_figure,
+    throttle_figure,
+    time_axis,
+    with_gaps,
+)
 from dashboard.widgets.tables import csv_button
 from dashboard.widgets.times import local_time
 from storage.records import HOST, Device, Stint
@@ -69,27 +76,24 @@ def _drawn(
     devices = store.telemetry.devices([host])
     now, titles = store.telemetry.now(), {each.id: title_of(each) for each in devices}
     gpus = [each.id for each in devices if each.key != HOST]
-    rows = store.telemetry.series(list(titles), now - seconds, step)
+    names, rows = store.telemetry.table(list(titles), now - seconds, step)
     stints = store.jobs.stints(host, now - seconds, _MOST_JOBS)
     if not rows:
         return {}, stints
 
-    table = with_gaps(pd.DataFrame(rows).astype(float), step)
+    table = with_gaps(pd.DataFrame(np.array(rows, float), columns=names), step)
     table = table.assign(device=table["device_id"].map(titles), time=_local(table["at"]))
     longest = sorted(stints, key=lambda each: each.started_at - each.ended_at)[:_MOST_BANDS]
     bands = pd.DataFrame(map(vars, longest), columns=["job_id", "kind", "started_at", "ended_at"])
     bands = bands.assign(start=_local(bands["started_at"]), end=_local(bands["ended_at"]))
-    window = local_time(now - seconds), local_time(now)
-    is_gpu = table["device_id"].isin(gpus)
-    figures: dict[str, go.Figure] = {}
-    if is_gpu.any():
-        figures |= {
-            each.title: reading_figure(table[is_gpu], each, bands, window) for each in _GPU_CHARTS
-        }
-        figures["throttling"] = throttle_figure(table[is_gpu], bands, window)
-    figures |= {
-        each.title: reading_figure(table[~is_gpu], each, bands, window) for each in _HOST_CHARTS
+    axis = time_axis(bands, (local_time(now - seconds), local_time(now)))
+    of_gpus = dict(by_device(table))
+    of_host = {
+        x: of_gpus.pop(x) for x in (titles[each] for each in titles.keys() - gpus) if x in of_gpus
     }
+    figures = {each.title: reading_figure(of_gpus, each, axis) for each in _GPU_CHARTS if of_gpus}
+    figures |= {"throttling": throttle_figure(of_gpus, axis)} if of_gpus else {}
+    figures |= {each.title: reading_figure(of_host, each, axis) for each in _HOST_CHARTS}
     return {title: drawing_of(figure) for title, figure in figures.items()}, stints
 
 

@@ -12,7 +12,9 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     runs = choose_runs(task)
     show_controls(task, runs[0] if runs else None)
 active = pulse.active_jobs()
-is_preparing = any(each.kind in ("dataset", "train") for each in active)
+is_preparing = any(
+    each.kind in ("dataset", "train") and each.id not in pulse.taken().newest_run for each in active
+)
 pulse.every(2 if is_preparing else None, lambda: show_data_set(task))
 
 if runs:

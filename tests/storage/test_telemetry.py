@@ -21,6 +21,7 @@ def test_thinning_keeps_means_gaps_energy_and_every_throttle(store):
         (14.5, 0x44, None),
         (44.5, 0, None),
     ]
+    assert [row["watts_spike"] for row in rows[:4]] == [59, 29, 59, 0]
     assert telemetry.joules([device], 0, now) == 3 * sum(range(60))
     assert telemetry.joules([device], now - DAY + 15, now - DAY + 30) == sum(range(30)) / 2
     assert telemetry.joules([device], now + 5, now + 9) is None

@@ -40,7 +40,6 @@ class LargeStore:
 
     def __init__(self, home: Path, verdicts: int) -> None:
         self.store, self._verdict = Store(home), evaluate("vliw", _PLAN).to_dict()
-        self._devices = fill_a_week(self.store)
         small = verdicts // 10 // _SEARCHES
         sizes = [*[small] * _SEARCHES, verdicts // 2 - small * _SEARCHES, verdicts // 2]
         self._training = self._train(verdicts // _VERDICTS_A_STEP)
@@ -48,7 +47,7 @@ class LargeStore:
         *ended, self.running = jobs
         for job in ended:
             self.store.jobs.end(job, JobState.FINISHED)
-        self.longest_ended, self._seconds = ended[-1], float(sizes[-1])
+        self._seconds, self._devices = float(sizes[-1]), fill_a_week(self.store)
 
     def add_verdict(self) -> None:
         self._seconds += 1

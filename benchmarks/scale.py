@@ -16,7 +16,7 @@ from benchmarks.product import Product, running_product
 from benchmarks.viewer import watching
 from dashboard.shell import PAGES
 
-_VERDICTS_A_SECOND, _WATCHED_SECONDS, _VISITS = 5, 7, 3
+_VERDICTS_A_SECOND, _WATCHED_SECONDS, _VISITS = 5, 7, 5
 _READY = """path => location.pathname === path
     && document.querySelector('[data-test-script-state=notRunning]')
     && !document.querySelector('[data-stale=true]')

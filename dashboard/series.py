@@ -55,7 +55,7 @@ class Trail:
                 last, count = self._rows[["id", "number"]].iloc[-1] if len(self._rows) else (0, 0)
                 if not (new := self._read(int(last))):
                     return self._rows
-                added = pd.DataFrame(np.array([*map(tuple, new)], float), columns=_COLUMNS)
+                added = pd.DataFrame(np.array(new, float), columns=_COLUMNS)
                 added["number"] = count + 1 + added.index
                 rows = pd.concat([self._rows, added], ignore_index=True)
                 values, best = rows["objective"].to_numpy(), rows["objective"].cummin().ffill()

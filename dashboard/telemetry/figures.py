@@ -133,7 +133,8 @@ def time_axis(bands: pd.DataFrame, window: Window) -> Layout:
         looks = {"fillcolor": "rgba(138, 148, 160, 0.22)", "line": {"width": 0}, "layer": "below"}
         shapes.append({"type": "rect", "label": label, **place, **looks})
     xaxis = {"type": "date", "range": [*map(str, window)]}
-    return {"shapes": shapes, "xaxis": xaxis, "legend": {"font": {"size": 13}}}
+    margin = {"l": 84, "b": 52}  # With too little, each chart is drawn again to make room.
+    return {"shapes": shapes, "xaxis": xaxis, "margin": margin, "legend": {"font": {"size": 13}}}
 
 
 def _saying(text: str, layout: Layout) -> Layout:

@@ -120,7 +120,7 @@ def throttle_figure(devices: Devices, axis: Layout) -> PlainFigure:
 
 def time_axis(bands: pd.DataFrame, window: Window) -> Layout:
     """Each job is a band, named if there is room."""
-    shapes = []
+    shapes: list[dict[str, object]] = []
     for band in bands.to_dict("records"):
         start, end = max(band["start"], window[0]), band["end"]
         has_room = (end - start) / (window[1] - window[0]) > _NAMED_BAND_SHARE
@@ -129,7 +129,13 @@ def time_axis(bands: pd.DataFrame, window: Window) -> Layout:
             "textposition": "top left",
             "font": {"size": 13},
         }
-        place = {"x0": str(start), "x1": str(end), "yref": "paper", "y0": 0, "y1": 1}
+        place: dict[str, object] = {
+            "x0": str(start),
+            "x1": str(end),
+            "yref": "paper",
+            "y0": 0,
+            "y1": 1,
+        }
         looks = {"fillcolor": "rgba(138, 148, 160, 0.22)", "line": {"width": 0}, "layer": "below"}
         shapes.append({"type": "rect", "label": label, **place, **looks})
     xaxis = {"type": "date", "range": [*map(str, window)]}

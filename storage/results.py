@@ -124,10 +124,10 @@ class Results(Queries):
         objective = case((~verdicts.c.replayed & _STANDS, verdicts.c.objective))
         query = select(verdicts.c.id, verdicts.c.candidate_id, objective, verdicts.c.job_seconds)
         query = query.where(verdicts.c.job_id == job_id, verdicts.c.id > after)
-        with self._database.read() as connection:
+        query = query.order_by(verdicts.c.id).limit(limit)
+        with self._database.read() as connection, connection.execute(query) as found:
             # The driver's own tuples, as wrapping half a million takes longer than reading them.
-            with connection.execute(query.order_by(verdicts.c.id).limit(limit)) as found:
-                return list(found.cursor.fetchall())
+            return list(found.cursor.fetchall())
 
     def trail(self, task: str, variant: str, after: int, limit: int) -> Sequence[Sequence[Any]]:
         """The same of any job, with the time of day. Of more than `limit`, the newest."""

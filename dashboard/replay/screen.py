@@ -34,7 +34,10 @@ def show_marking(timeline: Timeline) -> None:
 
 def show_moment(timeline: Timeline, seconds: float) -> None:
     frame, key = _frame(timeline, seconds), f"{timeline.origin.created_at}"
-    facts = frame.facts | {"Time": f"{clock(seconds)} of {clock(timeline.seconds)}"}
+    facts = frame.facts or {"Time": clock(seconds)}
+    st.progress(
+        seconds / timeline.seconds, literal(f"{clock(seconds)} of {clock(timeline.seconds)}")
+    )
     main, side = st.columns([11, 10], gap="large")
     with main, st.container(key="headline"):
         label, value = next(iter(facts.items()))

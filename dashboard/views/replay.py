@@ -19,7 +19,6 @@ was_playing = player.head.is_playing
 def show_now() -> None:
     if was_playing and not player.head.is_playing:
         st.rerun()  # The button must say Play again.
-    st.progress(player.head.now / timeline.seconds)
     show_moment(timeline, player.head.now)
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import pandas as pd
 import plotly.graph_objects as go
+from networkx import NetworkXError
 
 from backend.catalog import open_task
 from backend.recordings.origin import origin_of
@@ -103,6 +104,8 @@ class Timeline:
 
     def _facts_of_evaluation(self, seconds: float) -> dict[str, str]:
         passed, (_, verdict) = self._passed(seconds), self.telling_verdict(seconds) or (0, None)
+        if verdict and verdict.overturned:
+            return {"Verdict": "Overturned by a recheck"}
         if verdict:
             summary = self.objective.summarize(verdict) if self.objective else verdict.status
             return {"Verdict": summary.replace("_", " ").capitalize()}
@@ -111,10 +114,12 @@ class Timeline:
 
     def _figures_of_evaluation(self, seconds: float) -> Iterator[tuple[str, go.Figure]]:
         number, verdict = self.telling_verdict(seconds) or (0, None)
-        if verdict and not verdict.correct:
-            with suppress(StoreError):  # Only a graph's can be drawn.
+        if verdict and (verdict.overturned or not verdict.correct):
+            # Only a graph's can be drawn, and an imported one may be anything.
+            with suppress(StoreError, ValueError, LookupError, TypeError, NetworkXError):
                 found = json.loads(self.store.artifacts.read(number, COUNTEREXAMPLE_ARTIFACT))
-                yield "The counterexample", counterexample_figure(*laid_out(found))
+                if found["vertices"] == len(found["components"]):
+                    yield "The counterexample", counterexample_figure(*laid_out(found))
             return
         wanted = (verdict and verdict.pac) or statement_asked_by(self.job.settings)
         passed = wanted.samples if verdict else self._passed(seconds)

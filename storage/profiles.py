@@ -8,7 +8,7 @@ from sqlalchemy import insert, select
 from storage.clock import Now
 from storage.jobs import update_claimed
 from storage.queries import Queries
-from storage.records import Job
+from storage.records import RECORDING, Job
 from storage.schema import candidates, jobs, profiles
 
 
@@ -27,7 +27,7 @@ class Profiles(Queries):
             select(profiles.c.data)
             .join(candidates, candidates.c.id == profiles.c.candidate_id)
             .join(jobs, jobs.c.id == profiles.c.job_id)
-            .where(candidates.c.digest == digest, jobs.c.task == task)
+            .where(candidates.c.digest == digest, jobs.c.task == task, jobs.c.kind != RECORDING)
         )
         with self._database.read() as connection:
             data: dict[str, Any] | None = connection.scalar(

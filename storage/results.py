@@ -55,7 +55,8 @@ class Results(Queries):
     ) -> int:
         """Store a verdict with its artifacts and candidate, or none. Returns the candidate's id.
 
-        `overturns` is a candidate that is no longer to be ranked.
+        `overturns` is an earlier candidate with this code, which is then no longer ranked under
+        any number.
         """
         hashes = {name: self._folder.put(content) for name, content in files.items()}
         with self._database.write() as connection:
@@ -75,7 +76,12 @@ class Results(Queries):
                 file = {"name": name, "sha256": sha256, "size": len(files[name])}
                 connection.execute(insert(artifacts).values(**file, **owner))
             if overturns:
-                earlier = update(verdicts).filter_by(candidate_id=overturns, mark=None)
+                variants = select(verdicts.c.variant).where(
+                    verdicts.c.candidate_id.in_([overturns, candidate_id])
+                )
+                twins = select(candidates.c.id).filter_by(digest=candidate.digest)
+                alike = verdicts.c.candidate_id.in_(twins), verdicts.c.variant.in_(variants)
+                earlier = update(verdicts).where(*alike).filter_by(status="correct", mark=None)
                 connection.execute(earlier.values(mark=Mark.OVERTURNED.value))
         return candidate_id
 
@@ -99,12 +105,12 @@ class Results(Queries):
         return self._candidates(candidates.c.job_id == job_id, ~judged)
 
     def verdict(self, candidate_id: int) -> dict[str, Any] | None:
-        query = select(verdicts.c.data).where(verdicts.c.candidate_id == candidate_id)
+        query = select(verdicts.c.data, verdicts.c.mark).filter_by(candidate_id=candidate_id)
         with self._database.read() as connection:
-            data: dict[str, Any] | None = connection.scalar(
-                query.order_by(verdicts.c.id.desc()).limit(1)
-            )
-        return data
+            found = connection.execute(query.order_by(verdicts.c.id.desc()).limit(1)).first()
+        if found is None:
+            return None
+        return {**found.data, **({"overturned": True} if found.mark == Mark.OVERTURNED else {})}
 
     def of_job(self, job_id: int, limit: int | None = None) -> list[Result]:
         """Oldest first."""

@@ -64,10 +64,7 @@ class Unpacker(Queries):
         else:
             rows = [self._ours(each, numbers) for each in parcel.rows]
             if name == "verdicts" and self._job.kind == RECORDING:
-                rows = [
-                    x | {"mark": Mark.IMPORTED, "data": x["data"] | {"imported": True}}
-                    for x in rows
-                ]
+                rows = [*map(_as_imported, rows)]
             elif name == "verdicts":
                 count_verdicts(connection, rows)
             connection.execute(insert(TABLES[name]), rows)
@@ -105,3 +102,9 @@ class Unpacker(Queries):
             for each in row["completions"]
         ]
         connection.execute(insert(steps).values(row | {"completions": completions}))
+
+
+def _as_imported(verdict: Row) -> Row:
+    if verdict["mark"] == Mark.OVERTURNED:
+        verdict = verdict | {"objective": None, "data": verdict["data"] | {"overturned": True}}
+    return verdict | {"mark": Mark.IMPORTED.value, "data": verdict["data"] | {"imported": True}}

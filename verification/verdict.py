@@ -55,6 +55,8 @@ class Verdict:
     verifier_version: int = VERIFIER_VERSION
     imported: bool = False
     """Whether it came in a recording, and so is only somebody's claim."""
+    overturned: bool = False
+    """Whether a recheck has since found a fault in this code."""
 
     @property
     def correct(self) -> bool:
@@ -80,6 +82,12 @@ class Verdict:
         return cls(**{**data, **typed})
 
 
+def marks_of(verdict: Verdict) -> list[str]:
+    """Why it is not to be relied on."""
+    marks = {"imported": verdict.imported, "overturned by a recheck": verdict.overturned}
+    return [mark for mark, applies in marks.items() if applies]
+
+
 def small_print(verdict: Verdict) -> str:
     """The reward, and where the verdict came from."""
     reward = None if verdict.reward is None else round(verdict.reward, 4)
@@ -90,7 +98,7 @@ def small_print(verdict: Verdict) -> str:
         "sandbox": verdict.sandbox,
     }
     known = (f"{name} {fact}" for name, fact in facts.items() if fact is not None)
-    return ", ".join([*["imported"] * verdict.imported, *known])
+    return ", ".join([*marks_of(verdict), *known])
 
 
 def counters_of(verdict: Verdict) -> dict[str, str]:

@@ -31,7 +31,8 @@ def run(context: JobContext) -> None:
 
 def _record(context: JobContext, copy: NewCandidate, evaluation: Evaluation) -> None:
     before = verdict_of(context.store, copy.parent_id or 0)
-    is_overturned = before and overturns(evaluation.verdict, before)
+    # A race that is missed this time is no less there.
+    is_overturned = before and (before.overturned or overturns(evaluation.verdict, before))
     context.keep(copy, evaluation, overturns=copy.parent_id if is_overturned else None)
     if before and (changes := describe(before, evaluation.verdict)):
         context.log(f"Candidate {copy.parent_id}: {'; '.join(changes)}")

@@ -1,13 +1,14 @@
 """Checks the rows of a recording, which may come from anybody."""
 
 import functools
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from storage.journal import storable
-from storage.parcels import TABLES, Row
+from storage.parcels import TABLES, Parcel, Row
 from storage.records import SampleTexts
 from verification.candidate import Candidate
 from verification.verdict import STAGE_NAMES, Verdict
@@ -38,10 +39,35 @@ class _Completion(TypedDict):
     candidate: int | None
 
 
+class _Kernel(TypedDict):
+    symbol: str
+    name: str
+
+
+class _Family(TypedDict):
+    family: str
+    graphs: int
+    faults: int
+    unchecked: int
+
+
+_COUNTED = ("warp_instructions", "divergence", "memory_sectors", "atomics", "launches")
+_MEASURED = ("cycles", "modelled_cost", "call_microseconds", "relative_time", "speedup")
+_SHOWN: dict[str, TypeAdapter[Any]] = {
+    **dict.fromkeys((*_COUNTED, *_MEASURED, "max_diff", "mean_diff"), TypeAdapter(FiniteFloat)),
+    "slot_use": TypeAdapter(dict[str, Annotated[float, Field(ge=0, le=1)]]),
+    "kernels": TypeAdapter(list[_Kernel]),
+    "families": TypeAdapter(list[_Family]),
+}
+"""The metrics that pages show."""
+
+
 def _verdict(data: dict[str, Any]) -> dict[str, Any]:
     verdict = _VERDICT.validate_python(data)
     if tuple(each.name for each in verdict.stages) != STAGE_NAMES:
         raise ValueError("a verdict has four stages")
+    for name in (each for each in _SHOWN if verdict.metrics.get(each) is not None):
+        _SHOWN[name].validate_python(verdict.metrics[name], strict=True)
     return verdict.to_dict()
 
 
@@ -68,6 +94,23 @@ def checked_rows(table: str, rows: object) -> list[Row]:
         if not all(isinstance(each, str) for each in row["files"].values()):
             raise ValueError("a candidate's files are text")
     return [dict.fromkeys(TABLES[table].c.keys()) | row for row in checked]
+
+
+def check_links(parcels: Iterable[Parcel]) -> None:
+    """Raises `ValueError` unless each row comes after those that it names, and comes once."""
+    links = {"candidate_id": "candidates", "run_id": "runs", "device_id": "devices"}
+    known: set[tuple[object, ...]] = set()
+    for table, row in ((parcel.table, row) for parcel in parcels for row in parcel.rows):
+        for column, named in links.items():
+            if row.get(column) is not None and (named, row[column]) not in known:
+                raise ValueError(f"its {table} name {named} that it lacks")
+        if table in (*links.values(), "samples"):
+            key = (
+                (table, row["attempt"], row["number"]) if table == "samples" else (table, row["id"])
+            )
+            if key in known:
+                raise ValueError(f"one of its {table} comes twice")
+            known.add(key)
 
 
 @functools.cache

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from backend.catalog import JOB_KINDS, TASKS, task_settings
 from backend.hardware import GPU_MODEL
-from backend.recordings.checking import checked_rows
+from backend.recordings.checking import check_links, checked_rows
 from backend.recordings.origin import ORIGIN_ARTIFACT, Origin
 from backend.recordings.writing import FORMAT, MANIFEST
 from backend.submission import this_process
@@ -36,8 +36,7 @@ def import_recording(store: Store, file: Path | IO[bytes], name: str) -> Job:
     """All of it is checked before any of it is stored."""
     with _opened(file, name) as archive:
         origin = _origin_in(archive, name)
-        for _ in _parcels_in(archive):
-            continue
+        check_links(_parcels_in(archive))
         settings = _settings_for(store, origin, archive)
         job = store.jobs.enqueue(RECORDING, origin.task, settings, runner=this_process())
         state, suffix = JobState.FAILED, recording_suffix(job.id)

@@ -4,12 +4,11 @@ import json
 import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import IO
 
 from backend.catalog import input_files, task_settings
 from backend.recordings.origin import ORIGIN_ARTIFACT, origin_of
-from backend.recordings.privacy import shareable_settings
+from backend.recordings.privacy import scrubbed, shareable_settings
 from storage.parcels import Packer, Parcel, Row
 from storage.records import Job
 from storage.store import Store
@@ -28,24 +27,22 @@ def write_recording(store: Store, job: Job, out: IO[bytes], *, with_code: bool =
         origin, settings=shareable_settings(origin.settings), has_code=origin.has_code and with_code
     )
 
-    def text_of(data: object) -> str:
-        """The exporter's folders are nobody else's business."""
-        text = json.dumps(data, separators=(",", ":"))
-        for folder, name in ((store.home, "KERNELFORGE_HOME"), (Path.home(), "~")):
-            text = text.replace(json.dumps(f"{folder}/")[1:-1], f"{name}/")
-        return text
-
     with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(MANIFEST, text_of({"format": FORMAT, "origin": asdict(origin)}))
+        manifest = {"format": FORMAT, "origin": asdict(origin)}
+        archive.writestr(MANIFEST, scrubbed(json.dumps(manifest, ensure_ascii=False), store.home))
         for key, content in input_files(
             task_settings(job.task, job.settings) if job.task else {}
         ).items():
             archive.writestr(key, content)
         written = set[str]()
         for number, parcel in enumerate(_wanted(parcels, with_code=with_code)):
-            data = {"table": parcel.table, "rows": parcel.rows}
-            name, is_prose = f"rows/{number:06}.json", parcel.table == "logs"
-            archive.writestr(name, text_of(data) if is_prose else json.dumps(data))
+            is_prose = parcel.table in ("logs", "runs")  # Code and replies stay as they are.
+            text = json.dumps(
+                {"table": parcel.table, "rows": parcel.rows}, ensure_ascii=not is_prose
+            )
+            archive.writestr(
+                f"rows/{number:06}.json", scrubbed(text, store.home) if is_prose else text
+            )
             for sha256 in {row["sha256"] for row in parcel.rows if parcel.files} - written:
                 archive.writestr(f"files/{sha256}", parcel.files[sha256])
                 written.add(sha256)

@@ -23,7 +23,9 @@ def show_report(job_id: int, drafts: Drafts) -> None:
     (candidate,) = store.results.candidates_of(job_id)
     main, side = st.columns([11, 10], gap="large")
     with main:
-        if verdict is None or verdict.correct:
+        if verdict and verdict.overturned:
+            _show_headline("No PAC statement holds", "Overturned")
+        elif verdict is None or verdict.correct:
             _show_bound(job, verdict)
         else:
             _show_headline("No PAC statement holds", verdict.status.replace("_", " ").capitalize())

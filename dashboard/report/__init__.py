@@ -6,10 +6,11 @@ from pathlib import Path
 
 import jinja2
 
+from backend.recordings.privacy import scrubbed
 from dashboard.drawing import LIBRARY, drawing_of
 from dashboard.report.commands import commands_for
 from dashboard.timeline import Timeline, clock, date_of
-from storage.records import Job
+from storage.records import PERSON, Job
 from storage.store import Store
 from verification.verdict import small_print
 
@@ -23,6 +24,7 @@ def report_of(store: Store, job: Job, *, with_code: bool = False) -> bytes:
     origin, end = timeline.origin, timeline.seconds
     number, verdict = timeline.telling_verdict(end) or (0, None)
     candidate = store.results.candidate(number)
+    given = store.results.candidates_of(job.id, proposer=PERSON)
     shows_code = origin.has_code and (with_code or job.task != _UNPUBLISHED)
     templates = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     page = templates.from_string((_HERE / "report.html").read_text("utf-8")).render(
@@ -39,8 +41,9 @@ def report_of(store: Store, job: Job, *, with_code: bool = False) -> bytes:
         if candidate and shows_code
         else {},
         is_withheld=origin.has_code and not shows_code,
-        commands=commands_for(origin, candidate, verdict),
-        log=timeline.log_at(end, _LOG_LINES),
+        commands=commands_for(origin, candidate, verdict, given),
+        message=scrubbed(origin.message, store.home),
+        log=scrubbed(timeline.log_at(end, _LOG_LINES), store.home),
         plotly=LIBRARY.read_text("utf-8"),
         nonce=secrets.token_urlsafe(),
     )

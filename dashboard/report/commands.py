@@ -1,7 +1,7 @@
 """The commands that do a job, and its best verdict, again."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from backend.catalog import TASKS, Entry, job_entries
@@ -20,7 +20,10 @@ _WITHOUT_FLAGS = ("example", "problem_file", GPU_MODEL)
 
 
 def commands_for(
-    origin: Origin, candidate: StoredCandidate | None, verdict: Verdict | None
+    origin: Origin,
+    candidate: StoredCandidate | None,
+    verdict: Verdict | None,
+    given: Sequence[StoredCandidate],
 ) -> dict[str, str]:
     """By what each is for. Files are named without their folders."""
     settings, found = origin.settings, {}
@@ -40,6 +43,8 @@ def commands_for(
         )
     if origin.kind in _COMMANDS:
         flags = list(_flags(origin, job_entries(origin.kind, origin.task, settings)))
+        flags += [f"--from={each.entry}" for each in given[:1] if origin.kind == "optimize"]
+        flags += ["--base-url=URL"] * bool(settings.get("base_url"))
         found["Run the job again; its draws will differ"] = command(_COMMANDS[origin.kind], *flags)
     return found
 

@@ -6,7 +6,6 @@ from datetime import timedelta
 import streamlit as st
 
 from backend.doctor import examine
-from backend.recordings.privacy import shareable_settings
 from backend.recordings.writing import SUFFIX, write_recording
 from dashboard import access, actions, pulse
 from dashboard.links import link_to
@@ -86,8 +85,7 @@ def show_job(job: Job) -> None:
             args=(job.id,),
         )
     st.progress(job.progress)
-    shown = job.settings if allowed else shareable_settings(job.settings)
-    settings = (f"{name} {value}" for name, value in shown.items() if value is not None)
+    settings = (f"{name} {value}" for name, value in job.settings.items() if value is not None)
     st.text(f"{job.message or job.state} · {job.elapsed_seconds:.0f} s\n{', '.join(settings)}")
     show_log(job.id)
     show_ways_out(job)

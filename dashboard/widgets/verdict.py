@@ -7,16 +7,16 @@ import streamlit as st
 
 from dashboard.widgets.tables import show_table
 from dashboard.widgets.text import literal, state_badge
-from verification.verdict import Verdict, counters_of, differences_of, small_print
+from verification.verdict import Verdict, counters_of, differences_of, marks_of, small_print
 
 
 def show_verdict(verdict: Verdict, place: str = "main") -> None:
     """`place` tells it from others on the page."""
     with st.container(horizontal=True, vertical_alignment="center"):
         state_badge(verdict.status)
-        if verdict.imported:
-            state_badge("warning", "imported")
-        st.caption(literal(small_print(replace(verdict, imported=False))))
+        for mark in marks_of(verdict):
+            state_badge("warning", mark)
+        st.caption(literal(small_print(replace(verdict, imported=False, overturned=False))))
     st.text(verdict.message)
     for column, stage in zip(st.columns(len(verdict.stages)), verdict.stages, strict=True):
         with column, st.container(gap="xxsmall"):

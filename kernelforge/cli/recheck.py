@@ -12,7 +12,7 @@ from backend.rechecks import RECHECK, describe
 from kernelforge.cli.flags import JsonFlag
 from kernelforge.cli.output import ExitCode, print_json, print_table
 from kernelforge.cli.work import run_job
-from storage.records import JobState
+from storage.records import RECORDING, JobState
 from verification.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def recheck(
     candidate: Annotated[
         list[int] | None, typer.Option(metavar="N", help="Or this one. It may be repeated.")
     ] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Or all in the store.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Or all but imported ones.")] = False,
     device: Annotated[
         str | None, typer.Option(metavar="auto|gpu|emulator|cpu", help="Default: each job's own.")
     ] = None,
@@ -42,7 +42,11 @@ def recheck(
 
     store = Store.from_environment()
     if everything:
-        jobs = [each.id for each in store.jobs.newest(_EVERY_JOB) if each.kind != RECHECK][::-1]
+        jobs = [
+            each.id
+            for each in store.jobs.newest(_EVERY_JOB)
+            if each.kind not in (RECHECK, RECORDING)
+        ][::-1]
     chosen = [*(candidate or ()), *_judged_by(store, jobs or ())]
     if not (chosen := chosen if jobs or candidate else list(_best_ones(store))):
         raise InputError("there is no judged candidate to recheck")
@@ -76,6 +80,7 @@ def _requests(
 ) -> list[tuple[str, dict[str, object]]]:
     """One for each task and settings. All that can be refused is, before any runs."""
     from backend.catalog import job_settings
+    from verification.sandbox import confinement
 
     groups = defaultdict[str, list[int]](list)
     for number in dict.fromkeys(chosen):
@@ -84,6 +89,8 @@ def _requests(
         if not stored.digest:
             raise InputError(f"candidate {number} came without its code")
         job = store.jobs.get(stored.job_id)
+        if (job.needs_sandbox or job.kind == RECORDING) and not confinement().active:
+            raise InputError(f"candidate {number} is a stranger's, and would run unconfined here")
         settings = task_settings(job.task, job.settings)
         if device and "device" in settings:
             settings["device"] = _device_for(job.task, device)

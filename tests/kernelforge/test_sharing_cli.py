@@ -58,7 +58,9 @@ def test_a_recheck_keeps_both_verdicts_and_unranks_a_false_one(kernelforge, stor
 
     ran = kernelforge("recheck")
     assert (ran.returncode, "status correct → incorrect" in ran.stdout) == (1, True)
-    assert store.results.verdict(2) == fooled
+    assert store.results.verdict(2) == fooled | {"overturned": True}
+    kernelforge("report", 2)
+    assert "but overturned by a recheck" in (tmp_path / "job-2.html").read_text()
     assert [each.status for each in store.results.children(2, "recheck")] == ["incorrect"]
     assert [each.candidate_id for each in store.results.fastest("vliw", "3,16,6", 9)] == [1]
 
@@ -79,6 +81,6 @@ def test_an_imported_verdict_is_ranked_once_it_is_rechecked(kernelforge, tmp_pat
     assert (refused.returncode, "is no recording" in refused.stderr) == (2, True)
     assert json.loads(kernelforge("jobs", "import", "job-1.forge", "--json").stdout) == {"job": 1}
     assert json.loads(kernelforge("jobs", "show", 1, "--json").stdout)["best"]["imported"]
-    assert kernelforge("recheck", "--all").returncode == 0
+    assert [kernelforge("recheck", each).returncode for each in ("--all", 1)] == [2, 0]
     ranked = Store.from_environment().results.fastest("vliw", "3,16,6", 9)
     assert [(each.candidate_id, each.parent_id) for each in ranked] == [(2, 1)]

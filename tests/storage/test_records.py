@@ -1,7 +1,9 @@
 """What language models, training and profilers leave in the store."""
 
+from dataclasses import replace
+
 from storage.records import NewSample, SampleTexts, Step
-from tests.storage.test_store import record, running_job
+from tests.storage.test_store import CANDIDATE, record, running_job
 
 AWKWARD = "a\0b\ud800"
 
@@ -32,6 +34,17 @@ def test_a_profile_is_found_by_its_code(store):
     store.profiles.record(job, record(store, job, 5), {"kernels": []})
     assert store.profiles.newest("vliw", "digest") == {"kernels": []}
     assert store.profiles.newest("wcc", "digest") is None
+
+
+def test_code_that_is_overturned_is_ranked_under_none_of_its_numbers(store):
+    job, other = running_job(store), replace(CANDIDATE, digest="other")
+    first, _, kept = record(store, job, 1), record(store, job, 2), record(store, job, 3, other)
+    wrong = {"task": "vliw", "variant": "a", "status": "incorrect", "reward": 0, "replayed": False}
+    store.results.record(
+        job, CANDIDATE, wrong, objective=None, job_seconds=0, files={}, overturns=first
+    )
+    assert [each.candidate_id for each in store.results.fastest("vliw", "a", 9)] == [kept]
+    assert store.results.best_of_job(job.id).candidate_id == kept
 
 
 def test_the_best_of_each_variant_and_the_revision(store):

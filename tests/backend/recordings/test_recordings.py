@@ -80,13 +80,19 @@ def test_code_can_be_left_out(search):
 @pytest.mark.parametrize(
     ("member", "change", "words"),
     [
-        ("recording.json", lambda x: x.replace(b'"format":1', b'"format":2'), "newer KernelForge"),
+        (
+            "recording.json",
+            lambda x: x.replace(b'"format": 1', b'"format": 2'),
+            "newer KernelForge",
+        ),
         ("recording.json", lambda x: x.replace(b'"optimize"', b'"![x](y)"'), "does not know"),
         ("recording.json", lambda x: x.replace(b"3,16,6", b"3"), "shape must be"),
         ("files/", lambda x: x + b" ", "checksum"),
         ("rows/", lambda x: x.replace(b'"candidates"', b'"jobs"'), "no table"),
         ("rows/", lambda x: x.replace(b'"plan.json"', b'"../plan.json"'), "plain relative"),
         ("rows/", lambda x: x.replace(b'"status": "correct"', b'"status": 7'), "damaged"),
+        ("rows/", lambda x: x.replace(b'"slot_use": {', b'"slot_use": {"x": 7, '), "damaged"),
+        ("rows/", lambda x: x.replace(b'"candidate_id": 1,', b'"candidate_id": 999,'), "it lacks"),
         ("rows/", lambda x: x[:-9], "damaged"),
     ],
 )
@@ -101,11 +107,16 @@ def test_it_brings_its_own_files_and_can_name_no_others(store, tmp_path):
     job = submit(
         store, "baselines", str(tmp_path / "mine.py"), {"cluster": "secret:1"}, run_here=True
     )
+    store.journal.log(
+        job.id, f"Asking at http://secret/v1, the cluster at secret:1. {store.home}/x"
+    )
     store.jobs.end(job, JobState.STOPPED)
     file, other = exported(store, job), Store(tmp_path / "other")
     imported = import_recording(other, file, "mine.forge")
     assert imported.settings["problem_file"].startswith(str(other.home))
     assert "secret" not in str(origin_of(other, imported))
+    (line,) = other.journal.lines(imported.id)
+    assert line.text == "Asking at ADDRESS, the cluster at ADDRESS. KERNELFORGE_HOME/x"
     assert str(tmp_path) not in str(origin_of(other, imported))
 
     def point_here(manifest):

@@ -12,6 +12,8 @@ from tests.scripted_endpoint import ScriptedEndpoint
 from tests.tiny_model import make_exportable_model, make_tiny_model
 from verification.errors import InputError
 
+pytest_plugins = ["tests.browsing"]
+
 # Test files run side by side, and PyTorch's threads crawl when they share their cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 

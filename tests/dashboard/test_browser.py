@@ -197,7 +197,7 @@ def bare_environment(folder):
 
 
 def copy_of_the_checkout(folder):
-    unwanted = shutil.ignore_patterns(".git", ".venv", "__pycache__", ".*_cache", "dist")
+    unwanted = shutil.ignore_patterns(".git", ".venv", "__pycache__", ".*_cache", "dist", ".tools")
     return shutil.copytree(ROOT, folder, ignore=unwanted)
 
 
@@ -225,24 +225,21 @@ def test_plain_streamlit_run_offers_to_start_a_worker(page, serve, tmp_path):
     eventually(lambda: not any(map(is_alive, family)), 20)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_the_main_job_in_its_theme(source, page, serve, tmp_path):
+def test_a_copy_from_a_wheel_or_git_runs_the_main_job_in_its_theme(page, serve, tmp_path):
     checkout = copy_of_the_checkout(tmp_path / "checkout")
-    python = bare_environment(tmp_path / "environment")
-    offline = ["--quiet", "--no-index", "--no-deps", "--no-build-isolation"]
-    if source == "wheel":
-        subprocess.run(
-            [python, "-m", "pip", "wheel", *offline, "-w", tmp_path, checkout], check=True
-        )
-        target = next(tmp_path.glob("*.whl"))
-    else:
-        git = ["git", "-C", checkout, "-c", "user.name=test", "-c", "user.email=test@localhost"]
-        for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]):
-            subprocess.run([*git, *step], check=True)
-        target = f"git+{checkout.as_uri()}"
-    subprocess.run(
-        [python, "-m", "pip", "install", *offline, "--ignore-installed", target], check=True
-    )
+    pythons = [bare_environment(tmp_path / name) for name in ("from_wheel", "from_git")]
+    python, offline = pythons[0], ["--quiet", "--no-index", "--no-deps", "--no-build-isolation"]
+    subprocess.run([python, "-m", "pip", "wheel", *offline, "-w", tmp_path, checkout], check=True)
+    git = ["git", "-C", checkout, "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]):
+        subprocess.run([*git, *step], check=True)
+    installed, targets = [], (next(tmp_path.glob("*.whl")), f"git+{checkout.as_uri()}")
+    for each, target in zip(pythons, targets, strict=True):
+        install = [each, "-m", "pip", "install", *offline, "--ignore-installed", target]
+        subprocess.run(install, check=True)
+        record = next(each.parents[1].glob("lib/*/site-packages/*.dist-info/RECORD")).read_text()
+        installed.append({x for x in record.splitlines() if not re.match(r"\.\.|.*dist-info", x)})
+    assert installed[0] == installed[1]  # The same files by their hashes, so one stands for both.
     shutil.rmtree(checkout)
     (tmp_path / "storage.py").write_text("raise SystemExit('the user\\'s file ran')")
 

@@ -60,6 +60,7 @@ def test_a_worker_without_a_sandbox_refuses_a_remote_visitors_job(store, monkeyp
 
 def test_on_another_platform_the_demo_says_what_it_leaves_out(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setenv("PATH", "/a/mac")  # What was found is cached by it.
     assert {each.task for each in demo.requests()} == {"vliw"}
     assert "use Linux or WSL2" in demo.caveats()[0]
 

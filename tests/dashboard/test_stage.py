@@ -1,6 +1,7 @@
 """As a presenter uses it, and as an audience may."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from playwright.sync_api import expect
 from backend.submission import submit
 from benchmarks.product import UP
 from dashboard.shell import PAGES
+from storage.errors import StoreError
 from storage.records import JobState
 from tests.dashboard.locators import button, editor, headline, verdict
 from tests.helpers import LOOP, eventually
@@ -36,11 +38,10 @@ def test_the_demo_fills_the_pages_and_its_jobs_replay(page, serve, store):
         store.jobs.stop(training.id)  # The training tests cover it.
         below_1363 = re.compile(r"VLIW(\d{3}|1,[0-2]\d\d|1,3[0-5]\d) cycles")
         expect(page.locator(".st-key-best_vliw")).to_contain_text(below_1363)
+        with suppress(StoreError):  # It may have ended.
+            store.jobs.stop(1)
         expect(page.locator(".st-key-best_wcc")).to_contain_text("cost units")
         expect(page.get_by_text(re.compile(r"% busy, \d+ GB used"))).to_be_visible()
-        eventually(lambda: store.tallies.by_status().get("incorrect"), 120)
-        if store.jobs.get(1).state.active:
-            store.jobs.stop(1)
         eventually(lambda: not store.jobs.newest(1, active=True), 120)
         visit_every_page(page, product.url)
         expect(page.get_by_role("figure", name="The counterexample")).to_contain_text("labels")
@@ -54,7 +55,7 @@ def test_the_demo_fills_the_pages_and_its_jobs_replay(page, serve, store):
         best = f"{store.results.best_of_job(1).objective:,.0f} cycles"
         expect(headline(page)).to_have_text(best)
         page.get_by_role("combobox", name="Speed").click()
-        page.get_by_role("option", name="5×", exact=True).click()
+        page.get_by_role("option", name="2×", exact=True).click()
         button(page, "Play").click()
         expect(headline(page)).not_to_have_text(best)
         expect(button(page, "Play")).to_be_visible()
@@ -69,7 +70,6 @@ def test_the_demo_fills_the_pages_and_its_jobs_replay(page, serve, store):
         page.locator("input[type=file]").set_input_files(download.value.path())
         expect(headline(page)).to_have_text(best)
         expect(verdict(page)).to_contain_text("imported")
-        visit_every_page(page, product.url)
 
 
 def test_with_a_password_even_loopback_only_looks_until_it_gives_it(

@@ -48,7 +48,7 @@ def test_a_race_is_found_drawn_kept_replayed_and_mended(page, serve, warm_home, 
             re.compile(r"bridge.*fail", re.S)
         )
         with page.expect_download() as download:
-            page.get_by_test_id("stDownloadButton").click()
+            page.get_by_test_id("stDownloadButton").first.click()
         saved = json.loads(Path(download.value.path()).read_text())
         mine, true = (each for each in traces(page) if "customdata" in each)
         assert (mine["customdata"], true["customdata"]) == (saved["labels"], saved["components"])

@@ -88,7 +88,7 @@ def test_each_problem_is_reported_and_old_files_are_gone(loop, endpoint, tmp_pat
     missing, vliw, wcc = json.loads(ran.stdout)["results"]
     assert ran.returncode == 2
     assert [each["status"] for each in (missing, vliw, wcc)] == ["failed", "failed", "partial"]
-    assert "there is no problem 'absent.py'" in missing["error"]
+    assert "cannot read absent.py" in missing["error"]
     assert (wcc["best_speedup"], len(wcc["attempts"])) == (None, 3)
     assert (tmp_path / "results/wcc/best_code.cu").read_text() == HONEST
     assert "cut off at the token limit" in endpoint.seen[1].prompt

@@ -8,7 +8,6 @@ import pytest
 from sqlalchemy import update
 
 from storage import schema
-from tests.dashboard.conftest import browser  # noqa: F401
 from tests.helpers import LOOP
 
 pytestmark = pytest.mark.slow
@@ -17,7 +16,7 @@ SMALL = "--shape", "3,16,6"
 HOSTILE = "<img src=http:x onerror=alert(1)>"
 
 
-def test_a_report_stands_alone_keeps_text_as_text_and_reproduces(kernelforge, tmp_path, browser):  # noqa: F811
+def test_a_report_stands_alone_keeps_text_as_text_and_reproduces(kernelforge, tmp_path, browser):
     name = f"{HOSTILE}.py"
     (tmp_path / name).write_text(f"# </script>{HOSTILE}\n{LOOP}")
     kernelforge("optimize", "vliw", *SMALL, "--seconds", 2)

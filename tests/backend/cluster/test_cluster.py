@@ -61,7 +61,7 @@ def test_a_search_outlives_a_worker_and_the_database_and_judges_each_candidate_o
     ) as search:
         try:
             passes(6)
-            (evaluator,) = psutil.Process(doomed.pid).children()
+            (evaluator,) = eventually(psutil.Process(doomed.pid).children)
             eventually(lambda: evaluator.status() == psutil.STATUS_RUNNING)
             doomed.kill()
             passes(6)

@@ -9,7 +9,6 @@ from playwright.sync_api import expect
 
 from benchmarks.product import KERNELFORGE, running_product
 from storage.records import JobState
-from tests.dashboard.conftest import browser, page, serve  # noqa: F401
 from tests.helpers import LOOP, builder, eventually
 
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
@@ -29,7 +28,7 @@ def play(url, actions):
         return [env.reset(), *map(env.step, actions)]
 
 
-def test_several_clients_play_at_once_and_the_monitor_shows_it(home, store, page, serve):  # noqa: F811
+def test_several_clients_play_at_once_and_the_monitor_shows_it(home, store, page, serve):
     right, wrong = {"code": LOOP}, {"cuda_code": builder("pass")}
     scripts = [
         [wrong, right, wrong],

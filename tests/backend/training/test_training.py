@@ -115,8 +115,8 @@ def test_it_ends_early(train, limit, ending):
     assert summary["message"].endswith(ending)
 
 
-def test_a_real_model_is_warmed_on_a_data_set_and_trained_to_write_code(
-    kernelforge, store, tmp_path
+def test_a_model_is_warmed_on_a_data_set_and_trained_to_write_code(
+    kernelforge, store, tmp_path, tiny_model
 ):
     (tmp_path / "mine.py").write_text(LOOP)
     for _ in range(2):
@@ -131,12 +131,19 @@ def test_a_real_model_is_warmed_on_a_data_set_and_trained_to_write_code(
 
     (tmp_path / "short.jsonl").write_text(json.dumps({"messages": rows[0]["messages"]}))
     brief = "--warm-steps", 1, "--max-steps", 1, "--generations", 2, "--max-tokens", 8, *SMALL
-    code = "--action", "code", "--model", small_model.download(), "--warm-start", "short.jsonl"
-    ran = kernelforge("train", "vliw", *code, *brief, "--json")
+    code = "--action", "code", "--model", tiny_model, "--warm-start", "short.jsonl"
+    ran = kernelforge("train", "vliw", *code, *brief)
+    assert ran.returncode == 0, ran.stderr
+    assert [each.stage for each in store.runs.steps(1)] == ["warm_start", "grpo", "final"]
+
+
+def test_a_real_model_takes_a_step(kernelforge):
+    brief = "--warm-start", "off", "--max-steps", 1, "--generations", 2, "--max-tokens", 8, *SMALL
+    model = "--model", small_model.download(), "--eval-samples", 0
+    ran = kernelforge("train", "vliw", *model, *brief, "--json")
     summary = json.loads(ran.stdout)
     assert (summary["step"], summary["card"]["context_length"]) == (1, 8192), ran.stderr
     assert summary["card"]["parameters"] - summary["card"]["trainable_parameters"] == 134_515_008
-    assert [each.stage for each in store.runs.steps(1)] == ["warm_start", "grpo", "final"]
 
 
 def test_a_wcc_data_set_holds_the_levels(kernelforge, tmp_path, warm_home):

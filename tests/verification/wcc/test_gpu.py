@@ -269,7 +269,7 @@ def test_the_visible_gpu_is_described_from_nvml(monkeypatch):
     }
     for name, answer in answers.items():
         monkeypatch.setattr(pynvml, f"nvml{name}", answer)
-    monkeypatch.setattr(gpu, "_gpu", gpu.gpu_called.__wrapped__)
+    monkeypatch.setattr(gpu, "gpu_called", gpu.gpu_called.__wrapped__)
     assert gpu.find_gpu() is None
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,1")
     assert gpu.find_gpu() == Gpu("Card 3", "GPU-1", 90, pytest.approx(3.35e12, 0.01), "580.1")

@@ -1,3 +1,5 @@
+"""The fixtures of tests that drive a browser."""
+
 from contextlib import contextmanager
 
 import pytest

@@ -36,9 +36,10 @@ class Playhead:
         since = time.monotonic() if self.is_playing else None
         return replace(self, position=position, speed=speed or self.speed, playing_since=since)
 
-    def toggled(self) -> "Playhead":
-        if self.is_playing:
-            return replace(self, position=self.now, playing_since=None)
+    def paused(self) -> "Playhead":
+        return replace(self, position=self.now, playing_since=None)
+
+    def playing(self) -> "Playhead":
         position = self.now if self.now < self.length else 0
         return replace(self, position=position, playing_since=time.monotonic())
 
@@ -55,13 +56,15 @@ class Player:
 
     def show_controls(self) -> None:
         state, speed, place = st.session_state, f"{self._key}_speed", f"{self._key}_place"
-        label, icon = ("Pause", "pause") if self.head.is_playing else ("Play", "play_arrow")
+        # Two buttons and no toggle, so that a click that is heard twice does not undo itself.
+        pause, play = ("Pause", "pause", Playhead.paused), ("Play", "play_arrow", Playhead.playing)
+        label, icon, change = pause if self.head.is_playing else play
         st.button(
             label,
-            key="play",
+            key=icon,
             icon=f":material/{icon}:",
             type="primary",
-            on_click=lambda: self._set(self.head.toggled()),
+            on_click=lambda: self._set(change(self.head)),
         )
         state[speed], state[place] = self.head.speed, round(100 * self.head.now / self.head.length)
         st.selectbox(

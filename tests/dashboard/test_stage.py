@@ -57,6 +57,7 @@ def test_the_demo_fills_the_pages_and_its_jobs_replay(page, serve, store):
         page.get_by_role("combobox", name="Speed").click()
         page.get_by_role("option", name="2×", exact=True).click()
         button(page, "Play").click()
+        expect(button(page, "Pause")).to_be_visible()
         expect(headline(page)).not_to_have_text(best)
         expect(button(page, "Play")).to_be_visible()
         expect(headline(page)).to_have_text(best)

@@ -18,10 +18,7 @@ def emit(timetable: Timetable) -> Program:
 
 def _slot(issue: Issue, addresses: dict[Op, int]) -> Slot:
     op, _, lane = issue
-    operands = [addresses[each] for each in ((op, *op.sources) if op.width else op.sources)]
-    if lane is None:
-        return (op.name, *operands, op.constant) if op.name == "const" else (op.name, *operands)
-    operands = [address + lane for address in operands]
-    if op.name == "iota":
-        return "const", *operands, lane
-    return "load" if op.name == "gather" else op.name, *operands
+    name, literals = op.spelling(lane)
+    places = [addresses[source] + offset for source, offset in op.operands(lane)]
+    result = (addresses[op] + (lane or 0),) if op.width else ()
+    return name, *result, *places, *literals

@@ -1,5 +1,7 @@
 """Range analysis: for each node, an interval that holds its word for every item and input."""
 
+from collections.abc import Sequence
+
 from backend.compiler.ir import ANY_WORD, Node, Range, Region
 from verification.vliw.isa import WORD_MASK, arithmetic
 
@@ -28,11 +30,11 @@ class Intervals:
         elif node.region:
             found = self._loaded(node.region, args[0])
         elif node.op == "select":
-            found = Range(min(args[1].low, args[2].low), max(args[1].high, args[2].high))
+            found = hull(args[1:])
         elif node.op == "multiply_add":
-            found = _binary("+", _binary("*", args[0], args[1]), args[2])
+            found = binary_range("+", binary_range("*", args[0], args[1]), args[2])
         else:
-            found = _binary(node.op, *args)
+            found = binary_range(node.op, *args)
         self._ranges[node] = found
 
     def _loaded(self, region: Region, addresses: Range) -> Range:
@@ -45,6 +47,10 @@ class Intervals:
         return Range(min(words), max(words))
 
 
+def hull(ranges: Sequence[Range]) -> Range:
+    return Range(min(each.low for each in ranges), max(each.high for each in ranges))
+
+
 def within(region: Region, addresses: Range) -> Range:
     """The addresses that a load can really have, given that it stays inside its region."""
     return Range(
@@ -52,7 +58,7 @@ def within(region: Region, addresses: Range) -> Range:
     )
 
 
-def _binary(op: str, x: Range, y: Range) -> Range:
+def binary_range(op: str, x: Range, y: Range) -> Range:
     if op in ("//", "cdiv", "%") and y.low == 0:
         return ANY_WORD
     if x.low == x.high and y.low == y.high:
@@ -63,6 +69,8 @@ def _binary(op: str, x: Range, y: Range) -> Range:
             return _wrapped(x.low + y.low, x.high + y.high)
         case "-":
             return _wrapped(x.low - y.high, x.high - y.low)
+        case "*" if y.low > WORD_MASK // 2:  # As a negative number, it is a small one.
+            return _wrapped(x.high * (y.low - WORD_MASK - 1), x.low * (y.high - WORD_MASK - 1))
         case "*":
             return _wrapped(x.low * y.low, x.high * y.high)
         case "<<":

@@ -5,7 +5,7 @@ own element. Every other region may be read anywhere.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from verification.vliw.isa import WORD_MASK
@@ -34,11 +34,33 @@ class Region:
     length: int
     bounds: Range = ANY_WORD
     """What any of its words may be when the kernel starts."""
-    contents: Sequence[int] | None = None
+    contents: Sequence[int] | None = field(default=None, hash=False)
     """Its words, if they are the same for every input."""
     writable: bool = False
     is_result: bool = False
     """Whether anybody looks at it when the kernel has ended."""
+    expendable: bool = False
+    """Of a read-only region: the compiler may overwrite the words that it no longer needs."""
+
+    @property
+    def addresses(self) -> range:
+        return range(self.start, self.start + self.length)
+
+
+class Entry(NamedTuple):
+    """The word that an address holds when the kernel starts, xor a mask."""
+
+    region: Region
+    address: int
+    mask: int
+
+
+@dataclass(frozen=True)
+class Table:
+    """Memory that is filled once, at run time, before any item reads it."""
+
+    region: Region
+    entries: tuple[Entry, ...]
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -46,7 +68,8 @@ class Node:
     """One operation and the word that it gives.
 
     `op` is one of the machine's 13 binary operations, or `const`, `item`, `multiply_add(a, b, c)`,
-    `select(condition, a, b)`, `load(address)` or `store(address, word)`.
+    `select(condition, a, b)`, `load(address)`, `store(address, word)` or `field(address, k)`, which
+    is the word at address + k. The fields of one address share a `vload`.
     """
 
     op: str
@@ -60,3 +83,6 @@ class Kernel:
     items: int
     body: tuple[Node, ...]
     """In program order, so every node follows its arguments."""
+    regions: tuple[Region, ...] = ()
+    """All that it was written with, also those that passes have since made idle."""
+    tables: tuple[Table, ...] = ()

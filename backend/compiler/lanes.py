@@ -1,5 +1,6 @@
 """How each node's word differs from one item to the next."""
 
+from collections.abc import Mapping
 from enum import Enum, auto
 
 from backend.compiler.ir import Kernel, Node
@@ -16,15 +17,18 @@ class Lanes(Enum):
 def classify(kernel: Kernel) -> dict[Node, Lanes]:
     lanes: dict[Node, Lanes] = {}
     for node in kernel.body:
-        match node.op, *(lanes[arg] for arg in node.args):
-            case (
-                ("item",)
-                | ("+" | "-", Lanes.CONSECUTIVE, Lanes.UNIFORM)
-                | ("+", Lanes.UNIFORM, Lanes.CONSECUTIVE)
-            ):
-                lanes[node] = Lanes.CONSECUTIVE
-            case _, *args if all(arg is Lanes.UNIFORM for arg in args):
-                lanes[node] = Lanes.UNIFORM
-            case _:
-                lanes[node] = Lanes.VARYING
+        lanes[node] = lanes_of(node, lanes)
     return lanes
+
+
+def lanes_of(node: Node, known: Mapping[Node, Lanes]) -> Lanes:
+    match node.op, *(known[arg] for arg in node.args):
+        case (
+            ("item",)
+            | ("+" | "-", Lanes.CONSECUTIVE, Lanes.UNIFORM)
+            | ("+", Lanes.UNIFORM, Lanes.CONSECUTIVE)
+        ):
+            return Lanes.CONSECUTIVE
+        case _, *args if all(arg is Lanes.UNIFORM for arg in args):
+            return Lanes.UNIFORM
+    return Lanes.VARYING

@@ -1,5 +1,6 @@
 """Machine operations before they have a cycle or a place in scratch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +22,34 @@ class Op:
     after: tuple["Op", ...] = ()
     """Memory accesses that must come first."""
     slots: int = 1
+    picks: tuple[tuple["Pick", ...], ...] = ()
+    """For each of its slots, the operands, unless they are simply its sources, lane for lane."""
+
+    def operands(self, lane: int | None) -> tuple["Pick", ...]:
+        if self.picks:
+            return self.picks[lane or 0]
+        return tuple(Pick(source, lane or 0) for source in self.sources)
+
+    def spelling(self, lane: int | None) -> tuple[str, tuple[int, ...]]:
+        """The machine's name for one of its slots, and that slot's literals."""
+        if self.name in ("const", "iota"):
+            return "const", (self.constant + (lane or 0),)
+        return "load" if self.name == "gather" else self.name, ()
+
+
+class Pick(NamedTuple):
+    """A word of an operation's result, or the first of a vector."""
+
+    op: Op
+    lane: int = 0
+
+
+def picking(engine: str, name: str, picks: Sequence[Sequence[Pick]], width: int, group: int) -> Op:
+    """An operation with a slot for each list of operands."""
+    sources = [pick.op for operands in picks for pick in operands]
+    sources = list(dict.fromkeys(sources)) if picks[1:] else sources
+    exact = tuple(map(tuple, picks)) if picks[1:] or any(x.lane for x in picks[0]) else ()
+    return Op(engine, name, tuple(sources), width, group, slots=len(picks), picks=exact)
 
 
 class Issue(NamedTuple):

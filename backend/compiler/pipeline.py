@@ -1,8 +1,12 @@
 """From a kernel and a plan to a program."""
 
+from functools import partial
+
 from backend.compiler.emit import emit
 from backend.compiler.ir import Kernel
-from backend.compiler.lower import lower
+from backend.compiler.lower import lower_versions
+from backend.compiler.ops import Op
+from backend.compiler.passes.algebra import move_constants
 from backend.compiler.passes.forwarding import keep_in_scratch
 from backend.compiler.passes.lookups import gathers_to_selects
 from backend.compiler.passes.ranges import fold_by_ranges
@@ -13,7 +17,14 @@ from verification.vliw.isa import Program
 
 
 def compile_kernel(kernel: Kernel, plan: Plan) -> Program:
-    ops = lower(optimize(kernel, plan), vectorize=plan.vectorize)
+    ops = select_operations(optimize(kernel, plan), plan)
+    if plan.schedule and plan.repack:
+        # Imported here, like the solver below, so that pages load neither Numba nor SciPy.
+        from backend.compiler.packing.dataflow import dataflow_of
+        from backend.compiler.packing.search import pack
+
+        if (program := pack(dataflow_of(ops), plan)) is not None:
+            return program
     return emit(schedule(ops, plan) if plan.schedule else one_slot_a_cycle(ops))
 
 
@@ -22,8 +33,28 @@ def optimize(kernel: Kernel, plan: Plan) -> Kernel:
         kernel = keep_in_scratch(kernel)
     if plan.range_analysis:
         kernel = gathers_to_selects(fold_by_ranges(kernel), plan.select_span)
+    if plan.algebra:
+        finish = partial(_reduce, plan=plan)
+        kernel = move_constants(kernel, finish, masks_are_free=_balances(plan))
+    return _reduce(kernel, plan)
+
+
+def select_operations(kernel: Kernel, plan: Plan) -> list[Op]:
+    versions = [kernel]
+    if _balances(plan):
+        from backend.compiler.lookups.choose import choose_lookups
+
+        versions = choose_lookups(kernel, plan)
+    return lower_versions(versions, vectorize=plan.vectorize, share_loads=_balances(plan))
+
+
+def _reduce(kernel: Kernel, plan: Plan) -> Kernel:
     if plan.strength_reduction:
         kernel = reduce_strength(kernel)
     if plan.range_analysis:
         kernel = fold_by_ranges(kernel)  # The rewrites above leave masks that change nothing.
     return kernel
+
+
+def _balances(plan: Plan) -> bool:
+    return plan.vectorize and plan.balance_lookups

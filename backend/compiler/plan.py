@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+MOST_REFINEMENTS = 10_000
+
 
 class Plan(BaseModel):
     """Plans are stored, so a field never changes its meaning and a new one defaults to off."""
@@ -24,6 +26,16 @@ class Plan(BaseModel):
     """Fill bundles by list scheduling."""
     offload: bool = False
     """When scheduling, move vector work to idle scalar slots."""
+    repack: bool = False
+    """When scheduling, go forward and backward in turn, and allocate scratch afterwards."""
+    algebra: bool = False
+    """Move constants through xor, toward data that is prepared once."""
+    balance_lookups: bool = False
+    """Choose among gather, select and multiply-add for each lookup and group, by engine load."""
+    prepare_tables: bool = False
+    """When balancing, also consider gathering from a copy with the constants folded in."""
+    pair_lookups: bool = False
+    """When balancing, also consider tables in which one `vload` serves two lookups."""
 
     select_span: int = Field(default=0, ge=0, le=64, strict=False)
     """With range analysis, a gather over at most this many addresses becomes selects."""
@@ -33,3 +45,11 @@ class Plan(BaseModel):
     """By how many cycles each group's priorities trail those of the group before."""
     gather_weight: int = Field(default=1, ge=1, le=64, strict=False)
     """How many cycles a gather counts for in those priorities."""
+    load_reserve: int = Field(default=0, ge=0, le=90, strict=False)
+    """The percentage of the load slots that balancing leaves out of its count."""
+    flow_reserve: int = Field(default=0, ge=0, le=90, strict=False)
+    """The same for the flow slot."""
+    refinements: int = Field(default=0, ge=0, le=MOST_REFINEMENTS, strict=False)
+    """How many steps of local search follow the repacking."""
+    seed: int = Field(default=0, ge=0, lt=2**31, strict=False)
+    """Of that search."""

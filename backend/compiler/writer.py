@@ -36,6 +36,7 @@ class KernelWriter:
     def __init__(self, items: int) -> None:
         self._items = items
         self._body: list[Node] = []
+        self._regions: dict[str, Region] = {}
         self._constants: dict[int, Word] = {}
         self.item = self._record(Node("item"))
 
@@ -62,7 +63,7 @@ class KernelWriter:
         self._record(Node("store", (address.node, self._node(word)), region=region))
 
     def kernel(self) -> Kernel:
-        return Kernel(self._items, tuple(self._body))
+        return Kernel(self._items, tuple(self._body), tuple(self._regions.values()))
 
     def _node(self, operand: Word | int) -> Node:
         if isinstance(operand, Word):
@@ -74,4 +75,6 @@ class KernelWriter:
 
     def _record(self, node: Node) -> Word:
         self._body.append(node)
+        if node.region:
+            self._regions[node.region.name] = node.region
         return Word(self, node)

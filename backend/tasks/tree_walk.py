@@ -7,15 +7,26 @@ from verification.vliw.shape import HASH_STAGES, HEADER_WORDS, LARGEST_INPUT, Sh
 _NODE_COUNT = 1
 
 
-def tree_walk(shape: Shape) -> Kernel:
-    inputs = Range(0, LARGEST_INPUT)
-    header = Region("header", 0, HEADER_WORDS, contents=shape.header)
-    tree = Region("tree", shape.tree.start, shape.nodes, inputs)
-    indices = Region("indices", shape.indices.start, shape.batch, Range(0, 0), writable=True)
-    values = Region(
-        "values", shape.values.start, shape.batch, inputs, writable=True, is_result=True
+def declared_facts(shape: Shape, *, with_indices: bool = False) -> tuple[Region, ...]:
+    """The header, the tree, the indices and the values. Only results are looked at afterwards."""
+    inputs, batch = Range(0, LARGEST_INPUT), shape.batch
+    return (
+        Region("header", 0, HEADER_WORDS, contents=shape.header, expendable=True),
+        Region("tree", shape.tree.start, shape.nodes, inputs, expendable=True),
+        Region(
+            "indices",
+            shape.indices.start,
+            batch,
+            Range(0, 0),
+            writable=True,
+            is_result=with_indices,
+        ),
+        Region("values", shape.values.start, batch, inputs, writable=True, is_result=True),
     )
 
+
+def tree_walk(shape: Shape, *, with_indices: bool = False) -> Kernel:
+    header, tree, indices, values = declared_facts(shape, with_indices=with_indices)
     code = KernelWriter(items=shape.batch)
     nodes = code.load(header, _NODE_COUNT)
     for _ in range(shape.rounds):

@@ -37,7 +37,7 @@ class Build:
         is_data = bool(opening_bracket(code))
         self.program_json = code if is_data else self._run_builder(candidate, shape, limits)
         name = candidate.entry if is_data else "the built program"
-        program = _parse_compact_program(self.program_json) or parse_json(self.program_json, name)
+        program = parse_program(self.program_json, name)
         if is_data:
             self.progress = Progress.PARSES
         if not isinstance(program, list):
@@ -88,6 +88,10 @@ def opening_bracket(code: str) -> str:
     """`[` for a program, `{` for a plan, and nothing for Python. Comments do not hide it."""
     found = _OPENING_BRACKET.match(code)
     return found[1] if found else ""
+
+
+def parse_program(text: str, name: str) -> Any:
+    return _parse_compact_program(text) or parse_json(text, name)
 
 
 def _parse_compact_program(text: str) -> list[Any] | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from verification.options import option
+from verification.options import option, switch
 from verification.pac import PacOptions
 from verification.vliw.shape import SCORED_SHAPE, Shape
 
@@ -13,3 +13,4 @@ class VliwOptions(PacOptions):
         SCORED_SHAPE, "Tree height, batch size and rounds.", parse=Shape.parse, metavar="H,B,R"
     )
     build_seconds: float = option(30.0, "How long a builder may run.", above=0, below=86_400)
+    with_indices: bool = switch("The final indices must be right too. Results are ranked apart.")

@@ -70,6 +70,9 @@ class Shape:
     def values(self) -> slice:
         return slice(self.indices.stop, self.indices.stop + self.batch)
 
+    def results(self, *, with_indices: bool) -> slice:
+        return slice(self.indices.start, self.values.stop) if with_indices else self.values
+
     @property
     def memory_words(self) -> int:
         return HEADER_WORDS + self.nodes + 2 * self.batch

@@ -1,6 +1,7 @@
 """What all passes share: rebuilding a kernel node by node, without repeats or dead work."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from backend.compiler.intervals import Intervals
 from backend.compiler.ir import Kernel, Node, Region
@@ -28,7 +29,7 @@ class Rewriter:
         for node in reversed(self._body):
             if node in live:
                 live.update(node.args)
-        return Kernel(self._kernel.items, tuple(node for node in self._body if node in live))
+        return replace(self._kernel, body=tuple(node for node in self._body if node in live))
 
     def kept_stores(self) -> Iterable[Node]:
         return [node for node in self._body if node.op == "store"]

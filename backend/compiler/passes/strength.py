@@ -4,6 +4,7 @@ Each node is tracked as scale × base + offset, modulo 2^32, and rebuilt from it
 operation. The steps in between, and constants that were only carried along, are left dead.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 from backend.compiler.ir import Kernel, Node
@@ -54,8 +55,9 @@ class _Reducer(Rewriter):
             condition, when_true, when_false = condition.args[0], when_false, when_true
         true, false = self._form(when_true), self._form(when_false)
         step = (true.offset - false.offset) & WORD_MASK
-        if self.ranges[condition].high <= 1 and not (true.base or false.base) and step == 1:
-            return self._build(self._form(condition).plus(false.offset))
+        is_sum = self.ranges[condition].high <= 1 and step in (1, _MINUS_ONE)
+        if is_sum and not (true.base or false.base):
+            return self._build(self._form(condition).times(step).plus(false.offset))
         return self.make("select", condition, when_true, when_false)
 
     def _as_affine(self, op: str, args: tuple[Node, ...]) -> _Affine | None:
@@ -72,12 +74,11 @@ class _Reducer(Rewriter):
         offset = x.offset + y.offset
         if x.base is None or y.base is None or x.base is y.base:
             return _affine(x.base or y.base, x.scale + y.scale, offset)
-        for scaled, scale, plain, plain_scale in (
-            (x.base, x.scale, y.base, y.scale),
-            (y.base, y.scale, x.base, x.scale),
-        ):
-            if plain_scale == 1:
-                return _affine(self._scaled_sum(scaled, scale, plain), 1, offset)
+        pairs = (x.base, x.scale, y.base, y.scale), (y.base, y.scale, x.base, x.scale)
+        for sign, (scaled, scale, plain, plain_scale) in product((1, _MINUS_ONE), pairs):
+            if plain_scale == sign:
+                base = self._scaled_sum(scaled, scale * sign & WORD_MASK, plain)
+                return _affine(base, sign, offset)
         return None
 
     def _scaled_sum(self, word: Node, scale: int, addend: Node) -> Node:
@@ -85,9 +86,9 @@ class _Reducer(Rewriter):
             return self.make("-", addend, word)
         if scale != 1:
             return self.make("multiply_add", word, self.const(scale), addend)
-        for product, other in ((word, addend), (addend, word)):
-            if product.op == "*":
-                return self.make("multiply_add", *product.args, other)
+        for term, other in ((word, addend), (addend, word)):
+            if term.op == "*":
+                return self.make("multiply_add", *term.args, other)
         return self.make("+", word, addend)
 
     def _form(self, node: Node) -> _Affine:

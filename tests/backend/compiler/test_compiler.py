@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from backend.compiler.ir import CompileError, Range, Region
@@ -12,52 +12,10 @@ from backend.compiler.pipeline import compile_kernel, optimize
 from backend.compiler.plan import Plan
 from backend.compiler.writer import KernelWriter
 from backend.evaluation import evaluate
-from verification.vliw.decode import decode
-from verification.vliw.isa import BINARY_EFFECTS, WORD_MASK, arithmetic
-from verification.vliw.simulator import simulate
-
-SWITCHES = [name for name, field in Plan.model_fields.items() if field.annotation is bool]
-ALL_ON = dict.fromkeys(SWITCHES, True)
-
-plans = st.builds(
-    Plan,
-    **{name: st.sampled_from([True, True, False]) for name in SWITCHES},
-    select_span=st.integers(0, 16),
-    groups_in_flight=st.integers(1, 40),
-    stagger=st.integers(0, 30),
-    gather_weight=st.integers(1, 16),
-)
-
-
-def seeded(examples):
-    return settings(max_examples=examples, derandomize=True, database=None, deadline=None)
-
-
-def run(kernel, plan, memory):
-    image = np.array(memory, np.uint32)[:, None]
-    final, (usage,) = simulate(decode(compile_kernel(kernel, plan)), image, 10**7)
-    return final[:, 0].tolist(), usage
-
-
-def interpret(kernel, memory):
-    memory = list(memory)
-    for item in range(kernel.items):
-        words = {}
-        for node in kernel.body:
-            match node.op, [words[arg] for arg in node.args]:
-                case "const", _:
-                    words[node] = node.constant
-                case "item", _:
-                    words[node] = item
-                case "load", [address]:
-                    words[node] = memory[address]
-                case "store", [address, word]:
-                    memory[address] = word
-                case "select", [condition, when_true, when_false]:
-                    words[node] = when_true if condition else when_false
-                case op, [x, y]:
-                    words[node] = arithmetic(op, x, y)
-    return memory
+from backend.tasks.tree_walk import tree_walk
+from tests.backend.compiler.cases import ALL_ON, interpret, kernels, plans, run, seeded, walks
+from verification.vliw.isa import WORD_MASK
+from verification.vliw.shape import Shape
 
 
 def checksums(messages, length):
@@ -102,14 +60,15 @@ def test_every_pass_speeds_up_an_unrelated_workload():
     assert cycles[-1] * 10 < cycles[0]
 
 
-def test_offloading_pays_when_the_vector_slots_bind():
+@pytest.mark.parametrize("repack", [False, True])
+def test_offloading_pays_when_the_vector_slots_bind(repack):
     data = Region("data", 0, 128, writable=True, is_result=True)
     code = KernelWriter(128)
     word = code.load(data, code.item)
     for shift in [13, 17, 5] * 8:
         word = word ^ (word >> shift)
     code.store(data, word)
-    plan = ALL_ON | {"groups_in_flight": 16}
+    plan = ALL_ON | {"groups_in_flight": 16, "repack": repack}
     with_it, without = (
         run(code.kernel(), Plan(**plan | {"offload": on}), range(128)) for on in (True, False)
     )
@@ -123,78 +82,6 @@ def test_the_unrelated_workload_is_right_under_any_plan(plan, messages):
     assert checksum_cycles(plan, messages, length=2) > 0
 
 
-@st.composite
-def kernels(draw):
-    items = draw(st.integers(1, 27))
-    words = st.sampled_from([0, 1, 2, 3, 7, 8, 31, 32, 33, 2**31, WORD_MASK]) | st.integers(
-        0, WORD_MASK
-    )
-    known = Region("known", 0, 5, contents=draw(st.lists(words, min_size=5, max_size=5)))
-    table = Region("table", 5, 40, Range(3, 200))
-    spare = Region("spare", 45, items, Range(0, 1), writable=True)
-    result = Region("result", 45 + items, items, writable=True, is_result=True)
-    code = KernelWriter(items)
-    pool = [
-        code.item,
-        code.load(known, 2),
-        code.load(spare, code.item),
-        code.load(result, code.item),
-    ]
-
-    def recent():
-        return pool[-draw(st.integers(1, min(6, len(pool))))]
-
-    def operand():
-        return recent() if draw(st.booleans()) else draw(words)
-
-    kinds = [
-        *BINARY_EFFECTS,
-        *"++-*",
-        "<<",
-        "select",
-        "select",
-        "gather",
-        "gather",
-        "stream",
-        "store",
-    ]
-    for kind in draw(st.lists(st.sampled_from(kinds), min_size=4, max_size=30)):
-        if kind == "select":
-            pool.append(code.select(recent(), operand(), operand()))
-        elif kind == "gather":
-            region = draw(st.sampled_from([known, table]))
-            span = draw(st.integers(1, min(region.length, 12)))
-            pool.append(
-                code.load(region, recent() % span + draw(st.integers(0, region.length - span)))
-            )
-        elif kind == "stream":
-            pool.append(code.load(table, code.item + draw(st.integers(0, 13))))
-        elif kind == "store":
-            region = draw(st.sampled_from([spare, result]))
-            code.store(region, operand())
-            pool.append(code.load(region, code.item))
-        elif kind in ("//", "cdiv", "%"):
-            pool.append(
-                code.apply(
-                    kind, operand(), recent() | 1 if draw(st.booleans()) else draw(words) or 1
-                )
-            )
-        else:
-            pool.append(code.apply(kind, operand(), operand()))
-    total = pool[0]
-    for word in pool[1:]:
-        total = (total * 31) ^ word
-    code.store(result, total)
-
-    random = np.random.default_rng(draw(st.integers(0, 99)))
-    inputs = [
-        random.integers(3, 201, 40),
-        random.integers(0, 2, items),
-        random.integers(0, 2**32, items),
-    ]
-    return code.kernel(), [*known.contents, *np.concatenate(inputs).tolist()]
-
-
 @seeded(300)
 @given(kernels(), plans)
 def test_random_kernels_agree_with_an_interpreter(case, plan):
@@ -204,18 +91,68 @@ def test_random_kernels_agree_with_an_interpreter(case, plan):
     assert final[:45] == memory[:45]
 
 
+@seeded(80)
+@given(walks(), plans, st.booleans())
+def test_random_lookups_agree_with_an_interpreter(case, plan, all_on):
+    kernel, memory = case
+    final, _ = run(kernel, plan.model_copy(update=ALL_ON if all_on else {}), memory)
+    assert final[-kernel.items :] == interpret(kernel, memory)[-kernel.items :]
+    assert any(each.expendable for each in kernel.regions) or final[:600] == memory[:600]
+
+
 @seeded(40)
-@given(st.integers(0, 6), st.integers(1, 43), st.integers(1, 9), plans)
-def test_the_tree_walk_is_right_at_any_shape(height, batch, rounds, plan):
-    verdict = evaluate("vliw", plan.model_dump(), shape=(height, batch, rounds), epsilon=0.2)
+@given(st.integers(0, 6), st.integers(1, 43), st.integers(1, 9), plans, st.booleans())
+def test_the_tree_walk_is_right_at_any_shape(height, batch, rounds, plan, with_indices):
+    options = {"shape": (height, batch, rounds), "with_indices": with_indices}
+    verdict = evaluate("vliw", plan.model_dump(), epsilon=0.2, **options)
     assert verdict.correct, verdict.message
+
+
+def cycles_of(plan, **options):
+    verdict = evaluate("vliw", plan, epsilon=0.2, **options)
+    assert verdict.correct, verdict.message
+    return verdict.metrics["cycles"]
+
+
+@pytest.mark.slow
+def test_each_later_pass_pays_on_the_scored_shape():
+    later = ["repack", "algebra", "balance_lookups", "pair_lookups"]
+    best = cycles_of(ALL_ON)
+    assert best < 987
+    assert all(cycles_of(ALL_ON | {name: False}) > best for name in later)
+    assert cycles_of(ALL_ON | {"refinements": 100}) < best < cycles_of(ALL_ON, with_indices=True)
+
+
+def test_a_prepared_table_saves_arithmetic():
+    plan = ALL_ON | {"pair_lookups": False, "offload": False, "flow_reserve": 90}
+    with_it, without = (
+        cycles_of(plan | {"prepare_tables": on}, shape="5,256,6") for on in (True, False)
+    )
+    assert with_it < without
+
+
+def test_a_plan_always_gives_the_same_program():
+    plan, kernel = Plan(**ALL_ON, refinements=5), tree_walk(Shape(6, 64, 9))
+    assert compile_kernel(kernel, plan) == compile_kernel(kernel, plan)
+
+
+def test_a_plan_without_the_later_fields_keeps_its_cycles():
+    plan = dict.fromkeys(list(ALL_ON)[:6], True)
+    plan |= {
+        "version": 1,
+        "select_span": 4,
+        "groups_in_flight": 5,
+        "stagger": 3,
+        "gather_weight": 4,
+    }
+    assert cycles_of(plan, shape="5,67,8") == 260
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("shape", ["5,2001,7", "2,9,400", "14,24,17"])
 def test_scratch_is_never_overrun(shape):
     greedy = ALL_ON | {"select_span": 32, "groups_in_flight": 256}
-    for plan in (greedy, {"vectorize": True, "schedule": True, "groups_in_flight": 256}):
+    for plan in (greedy, ALL_ON, {"vectorize": True, "schedule": True, "groups_in_flight": 256}):
         verdict = evaluate("vliw", plan, shape=shape, epsilon=0.5)
         assert verdict.correct, verdict.message
 
@@ -247,4 +184,6 @@ def test_a_kernel_that_cannot_fit_is_refused():
         word = word ^ constant
     code.store(data, word)
     with pytest.raises(CompileError, match="words of scratch"):
-        compile_kernel(code.kernel(), Plan(**ALL_ON))
+        compile_kernel(code.kernel(), Plan(**ALL_ON | {"repack": False}))
+    # Repacking loads a constant only when it is needed.
+    assert run(code.kernel(), Plan(**ALL_ON), range(16))[0] == interpret(code.kernel(), range(16))

@@ -1,0 +1,1 @@
+"""Packs any dataflow into bundles: schedule first, search, and allocate scratch afterwards."""

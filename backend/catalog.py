@@ -13,7 +13,13 @@ from backend.cluster.options import ClusterOptions
 from backend.environment.options import EnvironmentOptions
 from backend.explorer.options import ExploreOptions
 from backend.hardware import GPU_MODEL, HardwareOptions
-from backend.jobs.options import EvaluateOptions, OptimizeOptions, ProfileOptions, RecheckOptions
+from backend.jobs.options import (
+    EvaluateOptions,
+    OptimizeOptions,
+    ProfileOptions,
+    RecheckOptions,
+    SearchOptions,
+)
 from backend.llm.options import LoopOptions, ModelOptions
 from backend.training.options import DatasetOptions, OperatorOptions, TrainOptions
 from backend.tuning.options import ToolOptions, TuneOptions
@@ -59,7 +65,9 @@ TASKS = {
 }
 PROPOSERS = {
     "search": Entry(
-        "backend.proposers.spaces:SpacesProposer", check="backend.checks:can_be_searched"
+        "backend.proposers.spaces:SpacesProposer",
+        (SearchOptions,),
+        check="backend.checks:can_be_searched",
     ),
     "llm": Entry(
         "backend.proposers.llm:LlmProposer",

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from backend.access import PASSWORD, has_password, is_loopback
 from backend.catalog import open_task
+from backend.jobs.options import SearchOptions
 from backend.listening import listen
 from storage.store import Store
 from verification.candidate import Candidate
@@ -27,6 +28,8 @@ def can_be_opened(store: Store, task: str, settings: Settings, _: Candidate | No
 
 
 def can_be_searched(store: Store, task: str, settings: Settings, given: Candidate | None) -> None:
+    if given is None and read_options(SearchOptions, settings).only_given:
+        raise InputError("--only-given needs a kernel: give one with --from, or in the editor")
     open_task(task, settings).spaces(given)
 
 

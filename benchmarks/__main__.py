@@ -17,6 +17,7 @@ from benchmarks.figure import Figure
 
 GROUPS = (
     "basics",
+    "compiler",
     "wcc",
     "telemetry",
     "explorer",

@@ -17,7 +17,6 @@ from benchmarks.figure import Figure
 from benchmarks.product import KERNELFORGE, environment_for, running_product
 from storage.records import JobState
 from storage.store import Store
-from verification.vliw.scoring import TARGET_CYCLES
 from verification.vliw.task import VliwTask
 
 _VERIFIED_CYCLES = 1300
@@ -30,7 +29,7 @@ def measure_basics(folder: Path) -> Iterator[Figure]:
         folder, "optimize", "vliw", "--seconds", "60", "--json", "--out", str(best)
     )
     cycles = json.loads(summary)["best"]["metrics"]["cycles"]
-    yield Figure("optimize vliw --seconds 60", cycles, TARGET_CYCLES, "cycles")
+    yield Figure("optimize vliw --seconds 60", cycles, 1101, "cycles")
     program = _lengthened(json.loads(best.read_text()))
     yield Figure(
         "Verify 1,300 cycles on 459 inputs", median_seconds(partial(_verify, program)), 0.3

@@ -4,6 +4,7 @@ import streamlit as st
 
 from dashboard.widgets.text import literal
 from storage.records import RECORDING, Job
+from verification.verdict import Verdict
 
 _PAGES = {
     "optimize": ("live", "job"),
@@ -26,3 +27,13 @@ def link_to(job: Job, label: str) -> None:
         icon=":material/arrow_forward:",
         query_params=selection,
     )
+
+
+def link_to_inspector(verdict: Verdict, candidate_id: int) -> None:
+    if verdict.task == "vliw" and "cycles" in verdict.metrics:
+        st.page_link(
+            "views/inspector.py",
+            label="See where its cycles go",
+            icon=":material/grid_on:",
+            query_params={"candidate": str(candidate_id)},
+        )

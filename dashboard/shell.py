@@ -22,6 +22,7 @@ PAGES = {
     "models": ("Models", "deployed_code"),
     "telemetry": ("Hardware Telemetry", "memory"),
     "explorer": ("Compiler Explorer", "code"),
+    "inspector": ("Inspector", "grid_on"),
     "replay": ("Replay", "history"),
     "jobs": ("Jobs", "list_alt"),
 }

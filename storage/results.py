@@ -90,9 +90,17 @@ class Results(Queries):
             return None
         return next(iter(self._candidates(candidates.c.id == candidate_id)), None)
 
-    def candidates_of(self, job_id: int, *, proposer: str | None = None) -> list[StoredCandidate]:
+    def candidates_of(
+        self,
+        job_id: int,
+        *,
+        proposer: str | None = None,
+        entry: str | None = None,
+        limit: int | None = None,
+    ) -> list[StoredCandidate]:
         by = [candidates.c.proposer == proposer] if proposer else []
-        return self._candidates(candidates.c.job_id == job_id, *by)
+        by += [candidates.c.entry == entry] if entry else []
+        return self._candidates(candidates.c.job_id == job_id, *by, limit=limit)
 
     def children(self, candidate_id: int, proposer: str) -> list[Result]:
         """Oldest first."""
@@ -199,8 +207,10 @@ class Results(Queries):
         with self._database.read() as connection:
             return [Result(*row) for row in connection.execute(query)]
 
-    def _candidates(self, *conditions: ColumnElement[bool]) -> list[StoredCandidate]:
-        query = select(candidates).where(*conditions).order_by(candidates.c.id)
+    def _candidates(
+        self, *conditions: ColumnElement[bool], limit: int | None = None
+    ) -> list[StoredCandidate]:
+        query = select(candidates).where(*conditions).order_by(candidates.c.id).limit(limit)
         with self._database.read() as connection:
             return [StoredCandidate(**row._asdict()) for row in connection.execute(query)]
 

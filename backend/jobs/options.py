@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from verification.options import option
+from verification.options import option, switch
 from verification.task import SEED_LIMIT
 
 
@@ -24,6 +24,11 @@ class OptimizeOptions:
     seconds: float = option(
         60.0, "How long to search. For llm the default is 3600.", above=0, below=366 * 86_400
     )
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    only_given: bool = switch("Improve the given kernel alone, and try none of the built-in ones.")
 
 
 @dataclass(frozen=True)

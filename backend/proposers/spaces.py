@@ -2,32 +2,77 @@
 
 import math
 import random
+from dataclasses import replace
+from functools import partial
 
 from backend.jobs.context import JobContext
+from backend.jobs.options import SearchOptions
 from backend.proposers.proposer import Proposal, Proposer, Trial
 from backend.proposers.search import SearchProposer
 from verification.candidate import Candidate
+from verification.errors import InputError
 
 _BEST_SHARE = 0.7
 
 
 class SpacesProposer(Proposer):
-    def __init__(self, context: JobContext, given: Candidate | None) -> None:
-        self._searches = [SearchProposer(space, space.start) for space in context.kit.spaces(given)]
+    def __init__(
+        self, context: JobContext, given: Candidate | None, options: SearchOptions | None = None
+    ) -> None:
+        self._context, self._given = context, given
+        spaces = context.kit.spaces(given)
+        if given and options and options.only_given:
+            spaces = [space for space in spaces if space.knobs_of(given) is not None]
+        self._searches = [SearchProposer(space, space.start) for space in spaces]
         self._random = random.Random()
+        # The searches around the given candidate, its own trial, and the best of theirs.
+        self._around: list[SearchProposer] = []
+        self._origin: Trial | None = None
+        self._improved = math.inf
         if given:
             for search in self._searches:
                 search.expect(given)
 
     def observe(self, trial: Trial) -> None:
+        if trial.objective and trial.candidate == self._given and not self._origin:
+            self._search_around(trial)
         for search in self._searches:
             search.observe(trial)
+        best = min((search.best_cost for search in self._around), default=math.inf)
+        if best < self._improved and trial is not self._origin:
+            self._report_improvement(trial)
+        self._improved = best
 
     def propose(self) -> Proposal | None:
         order = sorted(self._searches, key=_promise)
-        if order[0].has_begun and self._random.random() >= _BEST_SHARE:
+        if order and order[0].has_begun and self._random.random() >= _BEST_SHARE:
             self._random.shuffle(order)
-        return next(filter(None, (search.propose() for search in order)), None)
+        for search in order:
+            if proposal := search.propose():
+                if self._origin and search in self._around and proposal.parent_id is None:
+                    return replace(proposal, parent_id=self._origin.candidate_id)
+                return proposal
+        return None
+
+    def _search_around(self, origin: Trial) -> None:
+        self._origin, context = origin, self._context
+        read = partial(context.store.artifacts.read, origin.candidate_id)
+        try:
+            spaces = context.kit.spaces_around(origin.candidate, read)
+        except InputError as error:
+            context.log(str(error))
+            return
+        self._around = [SearchProposer(space, space.start) for space in spaces]
+        self._searches[:0] = self._around
+
+    def _report_improvement(self, trial: Trial) -> None:
+        if self._origin and self._origin.objective and trial.objective:
+            spell = self._context.kit.task.objective.format
+            before, after = spell(self._origin.objective), spell(trial.objective)
+            name = self._origin.candidate.entry
+            self._context.log(
+                f"{name}, repacked: from {before} to {after} (candidate {trial.candidate_id})"
+            )
 
 
 def _promise(search: SearchProposer) -> float:

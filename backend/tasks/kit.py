@@ -176,6 +176,10 @@ class TaskKit(Editable, Protocol):
         """Where to search, in order, for a job that was given this candidate."""
         raise InputError(f"{self.subject} has nothing to search; use --proposer llm")
 
+    def spaces_around(self, given: Candidate, read: ReadArtifact) -> Sequence[Space]:
+        """More to search once the given candidate has proved correct. `InputError` says why not."""
+        return ()
+
     def levels(self) -> Mapping[str, Space]:
         """From the least optimized to the most, by name."""
         return {}

@@ -4,21 +4,24 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from backend.compiler.ir import CompileError
+from backend.compiler.lifting.steps import NotLiftableError, bundles_of_steps
 from backend.compiler.pipeline import compile_kernel
 from backend.compiler.plan import Plan
 from backend.tasks.kit import Exporter, ReadArtifact, Space, TaskKit
 from backend.tasks.tree_walk import tree_walk
 from backend.tasks.vliw_coach import VliwCoach
+from backend.tasks.vliw_improvements import IMPROVEMENT_FILE, Improvement, Improvements, source_name
 from backend.tasks.vliw_plans import PLAN_FILE, VliwPlans
 from verification.candidate import Candidate, clean_code
 from verification.errors import InputError
 from verification.local_imports import main_file, read_with_local_imports
+from verification.sandbox import SandboxError
 from verification.task import RejectedError, StageLog
 from verification.verdict import Status, Verdict
-from verification.vliw.build import opening_bracket, parse_json
+from verification.vliw.build import opening_bracket, parse_json, parse_program
 from verification.vliw.options import VliwOptions
 from verification.vliw.scoring import Progress
 from verification.vliw.shape import Shape
@@ -60,7 +63,7 @@ class VliwKit(TaskKit):
     def __init__(self, options: VliwOptions) -> None:
         self.task = VliwTask(options)
         self.coach = VliwCoach(self.task)
-        self._shape = options.shape
+        self._options, self._shape = options, options.shape
 
     @property
     def exporters(self) -> Mapping[str, Exporter]:
@@ -70,14 +73,18 @@ class VliwKit(TaskKit):
         return {**self.task.starters(), "Compiler plan (all off)": self.plans.candidate_with({})}
 
     def read(self, path: Path) -> Candidate:
-        return read_with_local_imports(path, provided={"problem"})
+        candidate = read_with_local_imports(path, provided={"problem"})
+        if (source := source_name(candidate)) and source != path.name:
+            files = read_with_local_imports(path.with_name(source), provided={"problem"}).files
+            return Candidate(candidate.entry, {**files, **candidate.files})
+        return candidate
 
     def assemble(self, files: Mapping[str, str]) -> Candidate:
         files = {name: text for name, text in files.items() if name != "problem.py"}
         if not files:
             message = "problem.py is supplied by KernelForge; upload the file with your builder"
             raise InputError(message)
-        return Candidate(main_file(files), files)
+        return Candidate(IMPROVEMENT_FILE if IMPROVEMENT_FILE in files else main_file(files), files)
 
     def name_for(self, text: str) -> str:
         names = {"[": PROGRAM_ARTIFACT, "{": PLAN_FILE, "": "perf_takehome.py"}
@@ -86,21 +93,42 @@ class VliwKit(TaskKit):
     def spaces(self, given: Candidate | None) -> Sequence[Space]:
         return [self.plans]
 
+    def spaces_around(self, given: Candidate, read: ReadArtifact) -> Sequence[Space]:
+        if self.plans.is_plan(given):
+            return ()
+        try:
+            bundles_of_steps(parse_program(read(PROGRAM_ARTIFACT).decode(), given.entry))
+        except NotLiftableError as error:
+            raise InputError(f"{given.entry} is left as it is: it {error}.") from None
+        return [Improvements(given)]
+
     def lower(self, candidate: Candidate) -> Candidate | Verdict:
-        if not self.plans.is_plan(candidate):
+        if opening_bracket(candidate.code) != "{":
             return candidate
         log, progress = StageLog(), Progress.NOTHING
+        model: type[Plan | Improvement] = Plan if self.plans.is_plan(candidate) else Improvement
         try:
             fields = parse_json(candidate.code, candidate.entry)
             progress = Progress.PARSES
-            plan = Plan.model_validate(fields)
+            orders = model.model_validate(fields)
             progress = Progress.DEFINES_BUILDER
-            program = compile_kernel(tree_walk(self._shape), plan)
+            if isinstance(orders, Improvement):
+                program = orders.program(candidate, self._options)
+            else:
+                program = compile_kernel(
+                    tree_walk(self._shape, with_indices=self._options.with_indices), orders
+                )
             return Candidate.of(PROGRAM_ARTIFACT, json.dumps(program, separators=(",", ":")))
+        except SandboxError as error:
+            return self.task.not_evaluated(str(error))
+        except NotLiftableError as error:
+            rejection = RejectedError(
+                Status.BUILD_ERROR, f"the program cannot be improved: it {error}"
+            )
         except RejectedError as error:
             rejection = error
         except ValidationError as error:
-            rejection = RejectedError(Status.BUILD_ERROR, _explain(error, candidate.entry))
+            rejection = RejectedError(Status.BUILD_ERROR, _explain(error, candidate.entry, model))
         except CompileError as error:
             rejection = RejectedError(Status.BUILD_ERROR, f"this plan does not compile: {error}")
         return self.task.rejected(rejection, progress, log)
@@ -122,11 +150,11 @@ class VliwKit(TaskKit):
         return _STANDALONE_BUILDER.format(self._shape, lines).encode()
 
 
-def _explain(error: ValidationError, file: str) -> str:
+def _explain(error: ValidationError, file: str, model: type[BaseModel]) -> str:
     first = error.errors()[0]
     name = first["loc"][0] if first["loc"] else ""
     if first["type"] == "extra_forbidden":
-        return f"{file}: a plan has no {name!a}; it has {', '.join(Plan.model_fields)}"
+        return f"{file}: a plan has no {name!a}; it has {', '.join(model.model_fields)}"
     return f"{file}: {name}: {first['msg']}"
 
 

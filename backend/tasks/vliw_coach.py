@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from backend.llm.languages import PYTHON_DEFINITION, Language, trim_python
 from backend.tasks.format_examples import VLIW
 from backend.tasks.kit import Coach
+from backend.tasks.vliw_findings import findings
 from verification.candidate import Candidate
 from verification.verdict import Verdict
 from verification.vliw.isa import (
@@ -43,14 +44,6 @@ _MEANINGS = {
     Effect.PAUSE: "nothing",
     Effect.TRACE: "nothing that counts",
 }
-_RELIEF = {
-    "alu": "Move that work to valu, whose slots each do 8 lanes.",
-    "valu": "Fold shifts and adds into multiply_add, or move some lanes to idle alu slots.",
-    "load": "Keep values in scratch between rounds, and select among nodes that are loaded once.",
-    "store": "Store only the final values, with vstore.",
-    "flow": "Replace selects with arithmetic, and unroll loops.",
-}
-_IDLE, _FULL = 0.5, 0.85
 
 _PROMPT = """\
 Make this kernel run in as few cycles as possible on a simulated VLIW machine.{goal}
@@ -70,7 +63,7 @@ for item in range({shape.batch}):
             index = 0
 ```
 The tree has height {shape.height}. In memory M, it starts at address {header} and the values at \
-{values}. Only the final values are checked, on hundreds of fresh random inputs.
+{values}. {checked}, on hundreds of fresh random inputs.
 
 ## The machine
 A program is a list of bundles. A bundle is a dict from engine to a list of slots, and takes one \
@@ -113,6 +106,9 @@ class VliwCoach(Coach):
             shape=shape,
             header=HEADER_WORDS,
             values=shape.values.start,
+            checked=f"They and the final indices, at {shape.indices.start}, are checked"
+            if self.task.options.with_indices
+            else "Only the final values are checked",
             scratch=SCRATCH_SIZE,
             last_lane=VLEN - 1,
             operations="\n".join(line for engine in ENGINES for line in _describe(engine)),
@@ -140,28 +136,7 @@ class VliwCoach(Coach):
         return f"{metrics['cycles']:,} cycles. Slots filled: {use}. It uses {scratch}."
 
     def hints(self, verdict: Verdict) -> Iterator[str]:
-        cycles, slots, use = (verdict.metrics[key] for key in ("cycles", "slots", "slot_use"))
-        busiest = max(use, key=use.get)
-        least = -(-slots[busiest] // SLOT_LIMITS[busiest])
-        yield (
-            f"The busiest engine is {busiest}: its {slots[busiest]:,} operations alone need "
-            f"{least:,} cycles. {_RELIEF[busiest]}"
-        )
-        if use[busiest] < _FULL:
-            yield (
-                f"A bundle holds {sum(slots.values()) / cycles:.1f} operations on average. "
-                "Interleave independent items, and pack each operation into the earliest bundle "
-                "that has room."
-            )
-        if not slots["valu"]:
-            yield f"No vector operation is used. Work on {VLEN} items at once."
-        idle = (
-            f"{name} {SLOT_LIMITS[name] * cycles - slots[name]:,}"
-            for name in use
-            if use[name] < _IDLE
-        )
-        if listed := ", ".join(idle):
-            yield f"Idle slots: {listed}."
+        return findings(verdict.metrics)
 
 
 def _describe(engine: str) -> Iterator[str]:

@@ -8,31 +8,44 @@ from pydantic import ValidationError
 
 from backend.compiler.plan import Plan
 from backend.tasks.kit import Knobs
+from backend.tasks.vliw_improvements import IMPROVEMENT_FILE
 from verification.candidate import Candidate
 from verification.vliw.build import opening_bracket
 
 PLAN_FILE = "plan.json"
 
 _SWITCHES = [name for name, field in Plan.model_fields.items() if field.annotation is bool]
+# Models are taught these alone: their plans compile quickly, and adapters stay comparable.
+_TAUGHT = _SWITCHES[: _SWITCHES.index("repack")]
 _DIALS: Mapping[str, Sequence[int]] = {
     "select_span": (0, 2, 4, 8, 16, 32),
     "groups_in_flight": (*range(1, 33), 48, 64, 128),
     "stagger": (*range(25), 32, 48, 64),
     "gather_weight": (1, 2, 3, 4, 6, 8, 12, 16, 24, 32),
 }
+# With every switch on, these are the ones that matter.
+_SEARCHED_DIALS: Mapping[str, Sequence[int]] = {
+    "load_reserve": range(0, 15, 2),
+    "flow_reserve": range(0, 25, 2),
+    "refinements": (0, 30, 100, 300, 1000),
+    "seed": range(100),
+}
 
 
 class VliwPlans:
-    knobs: Mapping[str, Sequence[int]] = {**dict.fromkeys(_SWITCHES, (False, True)), **_DIALS}
+    knobs: Mapping[str, Sequence[int]] = {
+        **dict.fromkeys(_SWITCHES, (False, True)),
+        **_SEARCHED_DIALS,
+    }
     start: Knobs | None = None
     choices: ClassVar[Mapping[str, Sequence[int]]] = {
-        **dict.fromkeys(_SWITCHES, (False, True)),
+        **dict.fromkeys(_TAUGHT, (False, True)),
         "select_span": (0, 2, 4, 8),
         "groups_in_flight": (1, 2, 4, 8, 16, 32),
     }
 
     def is_plan(self, candidate: Candidate) -> bool:
-        return opening_bracket(candidate.code) == "{"
+        return opening_bracket(candidate.code) == "{" and candidate.entry != IMPROVEMENT_FILE
 
     def candidate_with(self, knobs: Knobs) -> Candidate:
         return Candidate.of(PLAN_FILE, Plan.model_validate(knobs).model_dump_json(indent=2) + "\n")
@@ -54,9 +67,7 @@ class VliwPlans:
 
     def levels(self) -> dict[str, "_Level"]:
         """Each turns one more pass on."""
-        return {
-            name: _Level(_SWITCHES[:count]) for count, name in enumerate(["scalar", *_SWITCHES])
-        }
+        return {name: _Level(_TAUGHT[:count]) for count, name in enumerate(["scalar", *_TAUGHT])}
 
 
 @dataclass(frozen=True)

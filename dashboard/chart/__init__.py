@@ -24,21 +24,33 @@ def live_chart(
     key: str,
     description: str,
     on_click: Callable[[str], None] | None = None,
+    on_zoom: Callable[[tuple[float, float] | None], None] | None = None,
 ) -> None:
-    """`figure` may be a drawing already. `on_click` gets the `customdata` of a clicked point."""
+    """`figure` may be a drawing already. `on_click` gets the `customdata` of a clicked point.
+
+    `on_zoom` gets the new range of the x axis, or None for all of it.
+    """
     chart = component(Path(__file__).parent, _HTML, isolate_styles=False)  # As plotly.js needs.
     data = {
         "drawing": figure if isinstance(figure, str) else drawing_of(figure),
         "library": _library(chart),
         "description": description,
         "clickable": bool(on_click),
+        "reportsZoom": bool(on_zoom),
     }
 
     def clicked() -> None:
         if on_click and (point := st.session_state[key].get("clicked")):
             on_click(str(point))
 
-    chart(key=key, data=data, on_clicked_change=clicked)
+    def zoomed() -> None:
+        match st.session_state[key].get("zoomed"):
+            case [int() | float() as low, int() | float() as high] if on_zoom:
+                on_zoom((low, high))
+            case "out" if on_zoom:
+                on_zoom(None)
+
+    chart(key=key, data=data, on_clicked_change=clicked, on_zoomed_change=zoomed)
 
 
 @functools.lru_cache

@@ -53,6 +53,14 @@ export default function ({ parentElement, data, setTriggerValue }) {
     }
     chart.removeAllListeners?.("plotly_click");
     if (data.clickable) chart.on("plotly_click", ({ points }) => setTriggerValue("clicked", points[0].customdata));
+    chart.removeAllListeners?.("plotly_relayout");
+    if (data.reportsZoom) {
+      chart.on("plotly_relayout", (change) => {
+        if (change["xaxis.autorange"]) setTriggerValue("zoomed", "out");
+        else if (Object.keys(change).some((name) => name.startsWith("xaxis.range")))
+          setTriggerValue("zoomed", [...chart.layout.xaxis.range]);
+      });
+    }
     if (!chart.observer) {
       chart.observer = new ResizeObserver(() => chart.offsetWidth && Plotly.Plots.resize(chart));
       chart.observer.observe(chart);

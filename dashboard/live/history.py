@@ -8,6 +8,7 @@ import streamlit as st
 from backend.catalog import open_task
 from backend.rechecks import RECHECK
 from backend.records import as_candidate, verdict_of
+from dashboard.links import link_to_inspector
 from dashboard.live.code_view import show_code, show_difference
 from dashboard.live.draft import Drafts
 from dashboard.session import number_in_url, open_store
@@ -85,6 +86,8 @@ def show_open_candidate(drafts: Drafts) -> None:
             st.button("Open in the editor", on_click=drafts.load, args=(candidate, stored.id))
         if verdict and verdict.correct:
             _export_menu(stored)
+        if verdict:
+            link_to_inspector(verdict, stored.id)
 
     for later in store.results.children(stored.id, RECHECK)[-1:]:
         status = later.status.replace("_", " ")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import streamlit as st
 
 from backend.catalog import PROPOSERS
-from backend.jobs.options import OptimizeOptions
+from backend.jobs.options import OptimizeOptions, SearchOptions
 from backend.llm.endpoint import HOW_TO_CONNECT, find_endpoint
 from backend.llm.options import OPERATORS_URL, LoopOptions, ModelOptions
 from dashboard.task_choice import linked_settings
@@ -49,7 +49,8 @@ def time_limit_form(proposer: str) -> dict[str, object]:
         **PROPOSERS[proposer].defaults,
         **(linked if linked.get("proposer") == proposer else {}),
     }
-    return options_form(OptimizeOptions, initial, leave_out=("proposer",), scope=proposer)
+    settings = options_form(OptimizeOptions, initial, leave_out=("proposer",), scope=proposer)
+    return settings | (options_form(SearchOptions, initial) if proposer == "search" else {})
 
 
 def model_form(task: str) -> dict[str, object]:

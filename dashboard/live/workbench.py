@@ -6,6 +6,7 @@ import streamlit as st
 
 from backend.records import verdict_of_evaluation
 from dashboard import access, actions, pulse
+from dashboard.links import link_to_inspector
 from dashboard.live.draft import Drafts
 from dashboard.session import job_in_url, open_store
 from dashboard.widgets.text import state_badge
@@ -69,6 +70,8 @@ def _show_evaluation(job_id: int) -> None:
                     icon=":material/verified:",
                     query_params={"evaluation": str(job.id)},
                 )
+            for result in store.results.of_job(job_id, 1):
+                link_to_inspector(verdict, result.candidate_id)
         else:
             state_badge(job.state, f"Job {job.id}: {job.state}")
             st.text(job.message)

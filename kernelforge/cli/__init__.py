@@ -10,6 +10,7 @@ from kernelforge.cli import (
     doctor,
     evaluate,
     explore,
+    inspect,
     jobs,
     loop,
     machines,
@@ -40,6 +41,7 @@ app.command("dataset")(training.dataset)
 app.command("train")(training.train)
 app.command("tune")(tune.tune)
 app.command("explore")(explore.explore)
+app.command("inspect")(inspect.inspect)
 app.command("baselines")(work.baselines)
 app.command("serve-env")(machines.serve_env)
 app.command("copy-store")(machines.copy_store)

@@ -43,7 +43,7 @@ def optimize(
     task: TaskName,
     start: Annotated[
         Path | None,
-        typer.Option("--from", metavar="FILE", help="A candidate to beat, or to go on from."),
+        typer.Option("--from", metavar="FILE", help="A candidate to improve, or to beat."),
     ] = None,
     out: Annotated[
         Path | None,

@@ -12,6 +12,8 @@ from verification.verdict import Status
 from verification.vliw.core import Words
 from verification.vliw.decode import decode
 from verification.vliw.inputs import corner_images, expected_results, random_images
+from verification.vliw.inspection import Inspection
+from verification.vliw.inspector import inspect_run
 from verification.vliw.isa import Program
 from verification.vliw.scoring import Scoring
 from verification.vliw.shape import Shape
@@ -27,14 +29,23 @@ class Check:
     indices_correct: bool
     wrong_value: RejectedError | None
     comparing_seconds: float
+    inspection: Inspection | None = None
+    """Of the slowest run."""
 
 
 def check_program(
-    program: Program, shape: Shape, seed: int, samples: int, watch: Watch = unwatched
+    program: Program,
+    shape: Shape,
+    seed: int,
+    samples: int,
+    watch: Watch = unwatched,
+    *,
+    with_indices: bool = False,
 ) -> Check:
     """Stops at the first wrong value. Raises `RejectedError` if a run does not end well."""
     code, scoring = decode(program), Scoring(shape)
     usages: list[Usage] = []
+    slowest: tuple[Usage, Words] | None = None
     inputs, indices_correct, wrong_value, comparing = 0, True, None, 0.0
     for origins, images in _batches(shape, seed, samples):
         try:
@@ -47,23 +58,31 @@ def check_program(
         inputs += len(origins)
         if "seed" in origins[0]:
             usages += batch_usages
+            column, usage = max(enumerate(batch_usages), key=lambda each: each[1].cycles)
+            if slowest is None or usage.cycles > slowest[0].cycles:
+                slowest = usage, images[:, [column]]
 
         started = time.perf_counter()
         indices, values = expected_results(shape, images)
         indices_correct &= np.array_equal(final[shape.indices], indices)
         wrong_value = _first_wrong_value(final[shape.values], values, origins)
+        if with_indices and not wrong_value:
+            wrong_value = _first_wrong_value(final[shape.indices], indices, origins, "indices")
         comparing += time.perf_counter() - started
         if wrong_value:
             break
         watch("checking", min(inputs, samples))
 
-    slowest = max(usages, key=lambda usage: usage.cycles)
+    assert slowest
+    inspection = inspect_run(code, *slowest, results=shape.results(with_indices=with_indices))
     fastest_cycles = min(usage.cycles for usage in usages)
-    return Check(slowest, fastest_cycles, inputs, indices_correct, wrong_value, comparing)
+    return Check(
+        slowest[0], fastest_cycles, inputs, indices_correct, wrong_value, comparing, inspection
+    )
 
 
 def _first_wrong_value(
-    actual: Words, expected: Words, origins: list[dict[str, Any]]
+    actual: Words, expected: Words, origins: list[dict[str, Any]], words: str = "values"
 ) -> RejectedError | None:
     wrong = actual != expected
     if not wrong.any():
@@ -72,7 +91,7 @@ def _first_wrong_value(
     right, got = int(expected[item, column]), int(actual[item, column])
     message = (
         f"{_name_input(origins[column])}, item {item}: expected {right}, got {got} "
-        f"({wrong[:, column].sum():,} of its {len(wrong):,} values are wrong)"
+        f"({wrong[:, column].sum():,} of its {len(wrong):,} {words} are wrong)"
     )
     evidence = origins[column] | {"item": item, "expected": right, "actual": got}
     return RejectedError(Status.INCORRECT, message, evidence)

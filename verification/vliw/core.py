@@ -56,6 +56,16 @@ class Register(IntEnum):
     CULPRIT = auto()
 
 
+class Stop(IntEnum):
+    """What a journey says of a slot that was executed."""
+
+    CYCLE = 0
+    BUNDLE = auto()
+    ROW = auto()
+    ADDRESS = auto()
+    """In memory, for the first input, if it is a load or a store."""
+
+
 @_compiled(cache=True, nogil=True)
 def run(
     rows: NDArray[np.int32],
@@ -72,8 +82,12 @@ def run(
     max_steps: int,
     pausing: bool,
     core_id: int,
+    journey: NDArray[np.int32] | None = None,
 ) -> int:
-    """Run up to `max_steps` bundles, counting `executed` operations and marking `written` words."""
+    """Run up to `max_steps` bundles, counting `executed` operations and marking `written` words.
+
+    As far as it has room, `journey` gets a row for each slot: see `Stop`.
+    """
     size, width = scratch.shape
     length = len(costly)
     # Writes are held until the bundle ends, grouped by the address as written (-1 is not 1535).
@@ -84,6 +98,7 @@ def run(
     stored_address = np.empty((_MOST_WRITES, width), np.int64)
     stored_by = np.empty(_MOST_WRITES, np.int64)
 
+    stops = 0
     pc, steps, ending = registers[Register.PC.value], 0, Ending.STILL_RUNNING.value
     while steps < max_steps and ending == Ending.STILL_RUNNING:
         if pc >= length:
@@ -111,6 +126,13 @@ def run(
             first, a, b, c = rows[row, 2], rows[row, 3], rows[row, 4], rows[row, 5]
             if effect == Effect.LOAD:  # Only load_offset has a third operand; else it is zero.
                 first, a = first + b, a + b
+            if journey is not None and stops < len(journey):
+                pointer = a if effect == Effect.LOAD else first
+                journey[stops, Stop.CYCLE.value] = registers[Register.CYCLES.value]
+                journey[stops, Stop.BUNDLE.value] = bundle
+                journey[stops, Stop.ROW.value] = row
+                journey[stops, Stop.ADDRESS.value] = scratch[pointer % size, 0]
+                stops += 1
 
             if effect <= Effect.LOAD:
                 for lane in range(_LANES[code]):

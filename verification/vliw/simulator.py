@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from verification.vliw import core
-from verification.vliw.core import Ending, Register, Words
+from verification.vliw.core import Ending, Register, Stop, Words
 from verification.vliw.decode import Decoded, Defect
 from verification.vliw.isa import ENGINES, OPERATIONS, SCRATCH_SIZE, WORD_MASK
 
@@ -40,6 +40,8 @@ class Lockstep:
         self.scratch: Words = np.zeros((scratch_size, memory.shape[1]), np.uint32)
         self.registers = np.zeros(len(Register), np.int64)
         self.trace: list[int] = []
+        self.journey = np.zeros((0, len(Stop)), np.int32)
+        """Give it rows before a run to have them filled."""
         self._executed = np.zeros(len(OPERATIONS) + 1, np.int64)
         self._written = np.zeros(scratch_size, np.bool_)
 
@@ -58,7 +60,7 @@ class Lockstep:
         program = code.rows, code.spans, code.costly, code.idle_run
         state = self.scratch, self.memory, self.registers
         records = self._executed, self._written, trace
-        orders = max_cycles, max_steps, pausing, core_id
+        orders = max_cycles, max_steps, pausing, core_id, self.journey
         ending = Ending(core.run(*(*program, *state, *records, *orders)))
         self.trace += trace[: self.registers[Register.TRACED]].tolist()
         if ending == Ending.OUT_OF_CYCLES or ending >= Ending.INVALID_SLOT:

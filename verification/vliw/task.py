@@ -19,6 +19,7 @@ from verification.task import (
 )
 from verification.verdict import Status, Verdict
 from verification.vliw.build import Build
+from verification.vliw.inspection import INSPECTION_ARTIFACT
 from verification.vliw.isa import SLOT_LIMITS
 from verification.vliw.options import VliwOptions
 from verification.vliw.scoring import TARGET_CYCLES, Progress, Scoring
@@ -41,7 +42,7 @@ class VliwTask:
 
     @property
     def variant(self) -> str:
-        return str(self.options.shape)
+        return str(self.options.shape) + " with indices" * self.options.with_indices
 
     @property
     def objective(self) -> Objective:
@@ -75,7 +76,12 @@ class VliwTask:
             log.passed(f"{len(program):,} bundles")
             # Drawn only now, when the program can no longer depend on it.
             seed = fresh_seed() if seed is None else seed
-            check = check_program(program, self.options.shape, seed, pac.samples, watch)
+            shape, with_indices = self.options.shape, self.options.with_indices
+            check = check_program(
+                program, shape, seed, pac.samples, watch, with_indices=with_indices
+            )
+            if keep and check.inspection:
+                keep(INSPECTION_ARTIFACT, check.inspection.to_bytes())
             metrics["cycles"] = check.slowest.cycles
             metrics |= self._judge(check, log)
             cycles, speedup = metrics["cycles"], metrics["speedup"]
@@ -127,12 +133,12 @@ class VliwTask:
             message = f"{usage.cycles} cycles is too few to be real work at this shape"
             raise RejectedError(Status.INCORRECT, message)
         log.passed(f"{usage.cycles:,} cycles, {usage.scratch_words:,} words of scratch")
-        return {
+        assert check.inspection
+        return check.inspection.metrics() | {
             "fastest_cycles": check.fastest_cycles,
             "speedup": self.options.shape.baseline_cycles / usage.cycles,
             "indices_correct": check.indices_correct,
             "scratch_words": usage.scratch_words,
-            "slots": usage.slots,
             "slot_use": {
                 engine: count / (SLOT_LIMITS[engine] * usage.cycles)
                 for engine, count in usage.slots.items()

@@ -1,8 +1,8 @@
 """The search within one space. It knows the knobs, but nothing of what they mean.
 
 Unless it is told where to start, it starts with everything off and turns the switches on one by
-one, which shows what each is worth. Then Optuna tunes the numbers of the best plan so far, and now
-and then one switch is flipped.
+one. Then Optuna tunes the numbers of the best plan so far. In between each switch is flipped once,
+which shows what it is worth beside the others, and later now and then.
 """
 
 import math
@@ -20,7 +20,7 @@ from verification.candidate import Candidate
 Point = tuple[int, ...]
 """For each knob, the position of the chosen value. All zeros is everything off."""
 
-_FLIP_SHARE = 0.1
+_FIRST_FLIPS_SHARE, _FLIP_SHARE = 0.4, 0.1
 # Each switch waits for the one before, but not for long: with everything off, a trial is slowest.
 _PATIENCE_SECONDS = 6
 # Optuna's cost grows with its history, so a long search goes on from its better results.
@@ -49,6 +49,7 @@ class SearchProposer:
         ]
         if start is not None:
             self._ladder = [self._nearest_point(start)]
+        self._never_flipped = list(self._switches) if start is None else []
         self._random = random.Random()
         self._proposed: dict[Point, float] = {}  # With the time when it was.
         self._seen: dict[Point, _Seen] = {}
@@ -101,9 +102,11 @@ class SearchProposer:
         return self._proposal(point, self._seen[self._best].candidate_id) if point else None
 
     def _flipped(self) -> Point | None:
-        if not self._switches or self._random.random() >= _FLIP_SHARE:
+        waiting = self._never_flipped
+        share = _FIRST_FLIPS_SHARE if waiting else _FLIP_SHARE
+        if not self._switches or self._random.random() >= share:
             return None
-        switch = self._random.choice(self._switches)
+        switch = waiting.pop() if waiting else self._random.choice(self._switches)
         point = tuple(1 - choice if i == switch else choice for i, choice in enumerate(self._best))
         return None if point in self._proposed else point
 

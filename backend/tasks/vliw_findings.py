@@ -17,7 +17,7 @@ _RELIEF = {
     "store": "Store only the final values, with vstore.",
     "flow": "Replace selects with arithmetic, and unroll loops.",
 }
-_IDLE, _FULL, _CROWDED, _EVEN = 0.5, 0.85, 0.9, 0.98
+_IDLE, _FULL, _CROWDED, _EVEN, _TIGHT = 0.5, 0.85, 0.9, 0.98, 0.995
 
 
 class Bound(NamedTuple):
@@ -73,7 +73,8 @@ def findings(metrics: Metrics) -> Iterator[str]:
             "Interleave independent items, and pack each operation into the earliest bundle "
             "that has room."
         )
-    yield from _ends(metrics, busiest, cycles - least[busiest])
+    if least[busiest] < _TIGHT * cycles:
+        yield from _ends(metrics, busiest, cycles - least[busiest])
     if not slots["valu"]:
         yield f"No vector operation is used. Work on {VLEN} items at once."
     if (peak := metrics.get("peak_live_words", 0)) > _CROWDED * SCRATCH_SIZE:

@@ -1,13 +1,14 @@
 """One candidate: what binds it, its heat map, its bounds and the findings."""
 
 import math
+from collections.abc import Mapping
 from functools import partial
 
 import streamlit as st
 
 from backend.catalog import task_settings
 from backend.records import as_candidate, verdict_of
-from backend.tasks.vliw_findings import bounds, findings
+from backend.tasks.vliw_findings import bounds, findings, what_binds
 from backend.tasks.vliw_inspection import InspectedRun
 from dashboard import access, actions
 from dashboard.chart import live_chart
@@ -21,12 +22,25 @@ from storage.records import PERSON
 from verification.errors import InputError
 
 
-def show_candidate(number: int, parameter: str, *, is_wide: bool) -> None:
-    """`parameter` names it in the URL."""
+def show_candidates(chosen: Mapping[str, int]) -> None:
+    """By their names in the URL. Row by row, so that two heat maps stand level."""
+    rows = [st.columns(len(chosen), gap="large") for _ in range(3)]
+    for (parameter, number), heading, middle, bottom in zip(chosen.items(), *rows, strict=True):
+        with heading:
+            run = _show_heading(number, parameter)
+        if run:
+            with middle, st.container(key=f"heat_map_{parameter}"):
+                _show_heat_map(number, parameter)
+            with bottom:
+                _show_findings(run, number, parameter, is_wide=len(chosen) == 1)
+
+
+def _show_heading(number: int, parameter: str) -> InspectedRun | None:
+    """What binds it, or why there is no run to show."""
     verdict = verdict_of(open_store(), number)
     if verdict is None:
         st.info(f"Candidate {number} is being evaluated.", icon=":material/hourglass_top:")
-        return
+        return None
     try:
         run = _run_of(number)
     except InputError as error:
@@ -34,13 +48,15 @@ def show_candidate(number: int, parameter: str, *, is_wide: bool) -> None:
             _offer_evaluation(number, parameter, str(error))
         else:
             st.warning(literal(f"It has no whole run to show: {verdict.message}"))
-        return
+        return None
     if not verdict.correct:
         st.warning(literal(f"This is a run of a program that was rejected: {verdict.message}"))
-    sentence, *others = findings(run.metrics)
-    st.subheader(sentence, anchor=False)
-    with st.container(key=f"heat_map_{parameter}"):
-        _show_heat_map(number, parameter)
+    st.subheader(what_binds(run.metrics), anchor=False)
+    return run
+
+
+def _show_findings(run: InspectedRun, number: int, parameter: str, *, is_wide: bool) -> None:
+    _, *others = findings(run.metrics)
     left, right = st.columns(2, gap="large") if is_wide else (st.container(), st.container())
     with left, st.container(key=f"bar_chart_{parameter}"):
         figure = bounds_figure(bounds(run.metrics), run.inspection.cycles)

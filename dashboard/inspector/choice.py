@@ -12,8 +12,8 @@ _OFFERED = 100
 _NOBODY = 0
 
 
-def choose_candidates() -> list[int]:
-    """None, one, or two to be set side by side."""
+def choose_candidates() -> dict[str, int]:
+    """None, one, or two to be set side by side, by their names in the URL."""
     results, linked = open_store().results, [number_in_url(x) for x in ("candidate", "beside")]
     best = results.fastest(TASK, open_task(TASK, {}).task.variant, 1)
     named = [
@@ -25,10 +25,10 @@ def choose_candidates() -> list[int]:
     newest = results.newest_built(_OFFERED, tasks=[TASK], also=None)
     titles = {each.candidate_id: _title(each, each in best) for each in (*best, *named, *newest)}
     if not titles:
-        return []
+        return {}
     first = _choose("Candidate", "candidate", titles, linked[0])
     second = _choose("Beside", "beside", {_NOBODY: "Nothing", **titles}, linked[1])
-    return [first, second] if second else [first]
+    return {"candidate": first} | ({"beside": second} if second else {})
 
 
 def _choose(label: str, parameter: str, titles: dict[int, str], linked: int | None) -> int:

@@ -109,7 +109,10 @@ def _bars(
         "marker": {"color": colours},
         "hoverinfo": "skip",
     }
-    span = [min(0, 3 * min(values)), 1.45 * max(*values, 1)]
+    # Room for the labels, which stand beyond the bars' ends.
+    low, high = min(*values, 0), max(*values, 1)
+    room = 0.45 * (high - low)
+    span = [low - room if low else 0, high + room]
     xaxis = {"title": {"text": title}, "range": span, "tickformat": ",d", "fixedrange": True}
     yaxis = {"autorange": "reversed", "fixedrange": True, "dtick": 1}
     return quick_figure([bars], xaxis=xaxis, yaxis=yaxis, showlegend=False)

@@ -27,9 +27,9 @@ _CLOSE_ENOUGH, _MOST_NODES = 0.002, 20
 
 
 def balance(
-    options: Mapping[Lookup, Sequence[Way]], other_work: Work, groups: int, plan: Plan
+    options: Mapping[Lookup, Sequence[Way]], other_work: Work, chain: int, groups: int, plan: Plan
 ) -> dict[Lookup, dict[Way, int]]:
-    """`other_work` is what a group does besides its lookups."""
+    """`other_work` is what a group does besides its lookups. No balance shortens its `chain`."""
     problem = _Problem()
     costs: dict[Hashable, Work] = {}
     paired: dict[Hashable, float] = {}
@@ -56,6 +56,7 @@ def balance(
     )
     objective: dict[Hashable, float] = defaultdict(float)
     objective[problem.variable(_CYCLES, np.inf, whole=False)] = 1
+    problem.require({_CYCLES: 1}, chain)
     for engine, capacity in enumerate(capacities):
         used = {key: -work[engine] for key, work in costs.items()}
         problem.require({_CYCLES: capacity, **used}, other_work[engine] * groups)

@@ -29,9 +29,9 @@ def choose_lookups(kernel: Kernel, plan: Plan) -> list[Kernel]:
         for lookup, following in zip_longest(lookups, lookups[1:])
     }
     served = {node for each in lookups for node in (each.node, _load_of(each))}
-    other_work = _other_work(kernel, sums, served)
+    other_work, chain = _other_work(kernel, sums, served), _longest_chain(kernel)
     while True:
-        shares = balance(options, other_work, groups, plan)
+        shares = balance(options, other_work, chain, groups, plan)
         wanted = dict.fromkeys(way.table for ways in shares.values() for way in ways if way.table)
         gathered = (x for x, ways in shares.items() if any(y.method is Method.GATHER for y in ways))
         tables = place_tables(kernel, wanted, served, [lookup.reach for lookup in gathered])
@@ -62,6 +62,13 @@ def _other_work(kernel: Kernel, sums: Mapping[Node, BitSum], served: set[Node]) 
                 VLEN if is_gather else 1
             )
     return Work(**counts)
+
+
+def _longest_chain(kernel: Kernel) -> int:
+    depths: dict[Node, int] = {}
+    for node in kernel.body:
+        depths[node] = 1 + max((depths[arg] for arg in node.args), default=0)
+    return max(depths.values())
 
 
 def _deal(shares: Mapping[Lookup, Mapping[Way, int]], groups: int) -> Sequence[tuple[Way, ...]]:

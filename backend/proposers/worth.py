@@ -46,7 +46,8 @@ def dial_worths(knobs: Mapping[str, Sequence[int]], tried: Tried) -> list[DialWo
     """By PED-ANOVA, among the candidates with the best one's switches. Empty if those are few."""
     import optuna
 
-    best, _ = min(tried, key=lambda each: each[1], default=({}, 0))
+    # Of two that tie, the search went on from the newer.
+    best, _ = min(reversed(tried), key=lambda each: each[1], default=({}, 0))
     switches = _switches(knobs)
     alike = [each for each in tried if all(each[0][name] == best[name] for name in switches)]
     seen = {name: sorted({each[name] for each, _ in alike}) for name in knobs}

@@ -1,6 +1,6 @@
 """Where a `vliw` program's cycles go, in words: for the inspector, and for language models."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from verification.vliw.isa import ENGINES, SCRATCH_SIZE, SLOT_LIMITS, VLEN
@@ -37,11 +37,15 @@ def bounds(metrics: Metrics) -> list[Bound]:
     return found
 
 
-def what_binds(metrics: Metrics) -> str:
-    cycles, all_bounds = metrics["cycles"], bounds(metrics)
+def binding(all_bounds: Sequence[Bound]) -> Bound:
     name, least = max(all_bounds, key=lambda each: each.cycles)
     if name in ("alu", "valu") and (shared := dict(all_bounds)[ARITHMETIC]) >= _EVEN * least:
-        name, least = ARITHMETIC, shared  # Neither of the two can take work from the other.
+        return Bound(ARITHMETIC, shared)  # Neither of the two can take work from the other.
+    return Bound(name, least)
+
+
+def what_binds(metrics: Metrics) -> str:
+    cycles, (name, least) = metrics["cycles"], binding(bounds(metrics))
     subject = _SUBJECTS.get(name, f"the {name} engine")
     if least < _FULL * cycles:
         return (

@@ -26,7 +26,7 @@ _DIALS: Mapping[str, Sequence[int]] = {
 # With every switch on, these are the ones that matter.
 _SEARCHED_DIALS: Mapping[str, Sequence[int]] = {
     "load_reserve": range(0, 15, 2),
-    "flow_reserve": range(0, 41, 4),
+    "flow_reserve": range(0, 41, 2),
     "refinements": (0, 30, 100, 300, 1000),
     "seed": range(100),
 }

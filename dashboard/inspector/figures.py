@@ -6,7 +6,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from backend.proposers.worth import DialWorth, SwitchWorth
-from backend.tasks.vliw_findings import Bound
+from backend.tasks.vliw_findings import Bound, binding
 from backend.tasks.vliw_inspection import InspectedRun
 from dashboard.figures import BLUE, GREY, ORANGE, quick_figure
 from verification.vliw.isa import ENGINES, SCRATCH_SIZE, SLOT_LIMITS
@@ -74,8 +74,7 @@ def _slots_text(run: InspectedRun, cycle: int, engine: str) -> str:
 
 
 def bounds_figure(bounds: Sequence[Bound], cycles: int) -> go.Figure:
-    highest = max(each.cycles for each in bounds)
-    colours = [ORANGE, *(BLUE if each.cycles == highest else GREY for each in bounds)]
+    colours = [ORANGE, *(BLUE if each == binding(bounds) else GREY for each in bounds)]
     values = [cycles, *(each.cycles for each in bounds)]
     names, texts = ["achieved", *(each.name for each in bounds)], [f"{x:,}" for x in values]
     return _bars(names, values, texts, colours, "cycles: achieved, and each lower bound")

@@ -1,6 +1,7 @@
 """Reads chat-format JSONL. A bad row is named by its line, before any model loads."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -29,10 +30,9 @@ def chats_in(text: str, name: str, action: str | None = None) -> list[Chat]:
     return chats
 
 
-def first_row(text: str) -> dict[str, Any]:
-    """Of a text that `chats_in` has read."""
-    row: dict[str, Any] = json.loads(next(_numbered_rows(text))[1])
-    return row
+def rows_in(text: str) -> dict[int, dict[str, Any]]:
+    """Of a text that `chats_in` has read, by their lines."""
+    return {number: json.loads(line) for number, line in _numbered_rows(text)}
 
 
 def _numbered_rows(text: str) -> Iterator[tuple[int, str]]:
@@ -56,6 +56,8 @@ def _chat_of(row: Any) -> Chat:
             raise ValueError(
                 f'each message needs a "role" ({", ".join(_ROLES)}) and text as its "content"'
             )
+        if half := re.search("[\ud800-\udfff]", each["content"]):
+            raise ValueError(f"{half[0]!a} is half of a character, as from a cut emoji")
     if messages[-1]["role"] != "assistant" or not messages[-1]["content"].strip():
         raise ValueError("the last message must be the assistant's answer")
     return [{"role": each["role"], "content": each["content"]} for each in messages]

@@ -1,6 +1,5 @@
 """A run's folder. A checkpoint appears there whole or not at all."""
 
-import fcntl
 import json
 import os
 import shutil
@@ -10,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from backend.folder_lock import locked
 from verification.errors import InputError
 
 MANIFEST = "checkpoint.json"
@@ -80,12 +80,7 @@ class RunFolder:
 
     @contextmanager
     def alone(self) -> Iterator[None]:
-        self.path.mkdir(parents=True, exist_ok=True)
-        with (self.path / "lock").open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"another job is training the run {self.path.name}") from None
+        with locked(self.path, f"another job is training the run {self.path.name}"):
             shutil.rmtree(self.unfinished, ignore_errors=True)
             yield
 

@@ -1,6 +1,5 @@
 """A tuned model's folder. A stage counts only once its files are whole and it has a record."""
 
-import fcntl
 import hashlib
 import json
 import os
@@ -11,8 +10,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from backend.folder_lock import locked
 from storage.files import write_whole
-from verification.errors import InputError
 
 REPORT = "tune-report.json"
 
@@ -38,12 +37,7 @@ class ModelFolder:
 
     @contextmanager
     def alone(self) -> Iterator[None]:
-        self.path.mkdir(parents=True, exist_ok=True)
-        with (self.path / "lock").open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"another job is tuning {self.path.name}") from None
+        with locked(self.path, f"another job is tuning {self.path.name}"):
             try:
                 yield
             finally:
@@ -58,13 +52,11 @@ class ModelFolder:
     def finished(self, stage: str, key: str) -> Finished | None:
         """None unless it had these inputs, and its files are still as it left them."""
         done = self.recorded(stage)
-        if done is None or done.key != key:
-            return None
-        is_whole = all(_describe(self.path / name) == known for name, known in done.outputs.items())
-        return done if is_whole else None
+        return done if done and done.key == key and not self._damaged(done) else None
 
     def begin(self, stage: str) -> Path:
-        for outdated in (self._record(stage), self.path / REPORT):
+        earlier = self.recorded(stage)
+        for outdated in (*self._damaged(earlier), self._record(stage), self.path / REPORT):
             outdated.unlink(missing_ok=True)
         shutil.rmtree(self.unfinished, ignore_errors=True)
         self.unfinished.mkdir()
@@ -74,10 +66,8 @@ class ModelFolder:
         """Move what it wrote into place."""
         outputs = {}
         for file in sorted(filter(Path.is_file, self.unfinished.rglob("*"))):
-            with file.open(
-                "rb"
-            ) as opened:  # Or a power cut could leave the name without the bytes.
-                os.fsync(opened.fileno())
+            with file.open("rb") as opened:
+                os.fsync(opened.fileno())  # Or a power cut could leave the name without the bytes.
             outputs[file.relative_to(self.unfinished).as_posix()] = _describe(file)
         for written in self.unfinished.iterdir():
             shutil.rmtree(self.path / written.name, ignore_errors=True)
@@ -85,6 +75,10 @@ class ModelFolder:
         done = Finished(key, round(seconds, 1), facts, outputs)
         write_whole(self._record(stage), json.dumps(asdict(done)).encode(), self.path)
         return done
+
+    def _damaged(self, done: Finished | None) -> list[Path]:
+        outputs = {self.path / name: known for name, known in done.outputs.items()} if done else {}
+        return [path for path, known in outputs.items() if _describe(path) != known]
 
     def _record(self, stage: str) -> Path:
         return self.path / "stages" / f"{stage}.json"

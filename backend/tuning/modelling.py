@@ -1,14 +1,14 @@
 """The stages that need PyTorch. They run in a process of their own."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from peft import PeftModel
+from peft import PeftModel, get_peft_model_state_dict, load_peft_weights
 
 from backend.jobs.errors import JobFailedError
 from backend.training.chat_data import Chat
@@ -35,12 +35,13 @@ def inspect_base(base: str) -> dict[str, Any]:
     }
 
 
-def measure_rows(base: str, chats: Sequence[Chat], max_length: int) -> dict[str, Any]:
+def measure_rows(base: str, chats: Mapping[int, Chat], max_length: int) -> dict[str, Any]:
+    """They come by their lines."""
     tokenizer = _loaded(transformers.AutoTokenizer, base)
     if not tokenizer.chat_template:
         raise JobFailedError(f"{base} has no chat template; use an instruction-tuned model")
     lengths = []
-    for number, chat in enumerate(chats, 1):
+    for number, chat in chats.items():
         try:
             whole = tokenizer.apply_chat_template(chat)["input_ids"]
             asked = tokenizer.apply_chat_template(chat[:-1], add_generation_prompt=True)[
@@ -48,7 +49,7 @@ def measure_rows(base: str, chats: Sequence[Chat], max_length: int) -> dict[str,
             ]
         except Exception as error:  # A template raises what it likes.
             raise JobFailedError(
-                f"the chat template of {base} refuses row {number}: {error}"
+                f"the chat template of {base} refuses line {number}: {error}"
             ) from None
         lengths.append((len(asked), len(whole)))
     return {
@@ -116,7 +117,16 @@ def train(
 def merge(base: str, adapter: Path, out: Path) -> None:
     """In float16, as the GGUF will be. bfloat16 would round much of a small adapter away."""
     model = _loaded(transformers.AutoModelForCausalLM, base, dtype=torch.float16)
-    PeftModel.from_pretrained(model, adapter).merge_and_unload(safe_merge=True).save_pretrained(out)
+    tuned = PeftModel.from_pretrained(model, adapter)
+    # PEFT only warns of these, and the plain base would be exported.
+    wanted = get_peft_model_state_dict(tuned, save_embedding_layers=False).keys()
+    held = load_peft_weights(str(adapter), "cpu").keys()
+    if strays := (wanted - held) | {name for name in held - wanted if "lora_" in name}:
+        raise JobFailedError(
+            f"the adapter does not fit {base}: {len(strays)} tensors are missing or have no place, "
+            f"such as {min(strays)}"
+        )
+    tuned.merge_and_unload(safe_merge=True).save_pretrained(out)
     _save_tokenizer(base, out)
 
 

@@ -34,12 +34,14 @@ def check_tools(plan: Plan, base: Mapping[str, Any], workshop: Workshop) -> None
                 "convert_hf_to_gguf", [sys.executable, "-B", plan.llama_cpp.script, *flags]
             )
         workshop.run("llama-server", [plan.llama_cpp.server, "--version"])
+        workshop.run("llama-quantize", [plan.llama_cpp.quantize, "--help"], sign="usage:")
         if plan.converter:
             loading = [*plan.converter.python, "-c", "from q4nx import create_converter"]
             workshop.run("q4nx", loading, plan.converter.root)
     except ToolError as error:
         fix = INSTALL_HINT if "No module named" in str(error) else "A newer version of it may do"
-        raise JobFailedError(f"nothing was trained, as {error}. {fix}") from None
+        state = "it cannot go on" if plan.folder.recorded("train") else "nothing was trained"
+        raise JobFailedError(f"{state}, as {error}. {fix}") from None
     if plan.converter:
         if base["family"] not in CHECKED_FAMILIES:
             raise JobFailedError(

@@ -5,14 +5,16 @@ bytes: scales and minimums in bfloat16 for each 32 columns of a row, then four b
 """
 
 import math
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 
 MOST_ERROR = 0.2
+# For each row of a tile.
+_MOST_LOCAL_ERROR = 0.5
 
 _ROWS, _COLUMNS, _GROUP = 32, 256, 32
 _TILE_BYTES, _FACTOR_BYTES = 5120, 512
@@ -51,7 +53,10 @@ def decode(packed: Any, rows: int, columns: int) -> Any:
 def compare(q4nx: Path, merged: Path) -> dict[str, Any]:
     """Every tensor of the merged model must be there, within the relative error."""
     with ExitStack() as files:
-        written = files.enter_context(safe_open(q4nx, "pt"))
+        try:
+            written = files.enter_context(safe_open(q4nx, "pt"))
+        except (OSError, SafetensorError) as error:
+            return {"error": f"the converter's output cannot be read: {error}"}
         shards = [files.enter_context(safe_open(x, "pt")) for x in merged.glob("*.safetensors")]
         sources = {name: (shard, name) for shard in shards for name in shard.keys()}  # noqa: SIM118
         sources.setdefault(_HEAD, sources[_EMBEDDING])  # Tied weights are saved once.
@@ -59,7 +64,8 @@ def compare(q4nx: Path, merged: Path) -> dict[str, Any]:
         for name, (shard, saved_as) in sources.items():
             weights = shard.get_tensor(saved_as).float()
             matrices += weights.ndim == 2
-            errors[name] = _error(written.get_tensor(name), weights) if name in held else math.inf
+            found = _weights_in(written.get_tensor(name), name, weights) if name in held else None
+            errors[name] = math.inf if found is None else _error(found, weights)
     failed = sorted(name for name in errors if errors[name] > MOST_ERROR)
     largest = max(errors.values())
     return {
@@ -71,12 +77,20 @@ def compare(q4nx: Path, merged: Path) -> dict[str, Any]:
     }
 
 
-def _error(stored: Any, weights: Any) -> float:
-    try:
-        found = stored.float() if stored.is_floating_point() else decode(stored, *weights.shape)
-    except (ValueError, TypeError):
-        return math.inf
-    if found.shape != weights.shape:
-        return math.inf
-    error = float((found - weights).norm() / weights.norm().clamp(min=1e-30))
-    return error if math.isfinite(error) else math.inf
+def _weights_in(stored: Any, name: str, weights: Any) -> Any:
+    """None unless it has the form and the size that the format gives it."""
+    if weights.ndim == 2 and name != _EMBEDDING:
+        with suppress(ValueError):
+            return decode(stored, *weights.shape) if stored.dtype == torch.int8 else None
+    is_plain = stored.dtype == torch.bfloat16 and stored.shape == weights.shape
+    return stored.float() if is_plain else None
+
+
+def _error(found: Any, weights: Any) -> float:
+    """Relative to the whole. A lost tile would drown in that, so it counts as infinite."""
+    difference, size = found - weights, weights.norm().clamp(min=1e-30)
+    negligible = 0.1 * size * math.sqrt(_COLUMNS / weights.numel())
+    for wrong, true in zip(*(x.split(_COLUMNS, -1) for x in (difference, weights)), strict=True):
+        if not (wrong.norm(dim=-1) <= _MOST_LOCAL_ERROR * true.norm(dim=-1) + negligible).all():
+            return math.inf
+    return float(difference.norm() / size)

@@ -55,11 +55,14 @@ class Stages:
             Stage("quantize", self._quantize, options.quant, "f16"),
             Stage("probe_gguf", self._probe_gguf, asking, "quantize"),
         ]
-        return stages + [Stage("q4nx", self._q4nx, None, "f16")] * bool(plan.converter)
+        if plan.converter:
+            stages.append(Stage("q4nx", self._q4nx, str(plan.converter.root), "f16"))
+        return stages
 
     def _check_data(self, out: Path) -> Facts:
         plan, most = self.plan, self.plan.options.max_length
-        rows: Facts = self.workshop.call("modelling:measure_rows", plan.base, plan.chats, most)
+        chats = dict(zip(plan.lines, plan.chats, strict=True))
+        rows: Facts = self.workshop.call("modelling:measure_rows", plan.base, chats, most)
         if not plan.adapter and len(rows["left_out"]) == rows["rows"]:
             raise JobFailedError(
                 f"no row's answer begins within {most:,} tokens; set --max-length "
@@ -176,7 +179,7 @@ class Stages:
         except ToolError as error:
             return {"passed": False, "error": str(error)}
         found: Facts = self.workshop.call("q4nx:compare", out / "model.q4nx", self._file(MERGED))
-        return found | {"passed": not found["failed"]}
+        return found | {"passed": not (found.get("error") or found["failed"])}
 
     def _first_input(self, out: Path) -> Path:
         is_made = self.plan.options.quant == _FIRST_INPUT

@@ -5,6 +5,7 @@ import pkgutil
 import re
 import socket
 import subprocess
+import urllib.error
 import urllib.request
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -51,16 +52,17 @@ class Workshop:
         except ChildProcessError as error:
             raise JobFailedError(f"its process failed, perhaps for memory: {error}") from None
 
-    def run(self, title: str, command: Sequence[str | Path], folder: Path | None = None) -> str:
-        """Returns what it printed."""
+    def run(
+        self, title: str, command: Sequence[str | Path], folder: Path | None = None, sign: str = ""
+    ) -> None:
+        """A tool that prints the `sign` has worked, whatever its exit code."""
         with self._started(title, command, folder) as (process, log):
             while process.poll() is None:
                 self._context.wait_briefly([])
                 for done, total, percent in _COUNTED.findall(_tail(log))[-1:]:
                     self._advance(int(percent) / 100 if percent else int(done) / max(int(total), 1))
-            if process.returncode:
+            if process.returncode and not (sign and sign.encode() in log.read_bytes()):
                 raise _failure(title, log)
-        return log.read_text("utf-8", errors="replace")
 
     def ask_gguf(
         self, server: Path, gguf: Path, probes: Sequence[Chat], max_tokens: int
@@ -122,10 +124,8 @@ def _complete(url: str, chat: Chat, max_tokens: int) -> str:
             urllib.request.Request(f"{url}/v1/chat/completions", body, headers), _ANSWER_SECONDS
         ) as reply:
             return str(json.load(reply)["choices"][0]["message"]["content"] or "")
-    except OSError as error:
-        raise OSError(
-            str(error)
-        ) from None  # An HTTP error holds a socket, which cannot be pickled.
+    except urllib.error.HTTPError as error:  # It holds a socket, which cannot be pickled.
+        raise OSError(error.read(300).decode(errors="replace") or str(error)) from None
 
 
 def _tail(log: Path) -> str:

@@ -91,7 +91,7 @@ def _lineage(report: Report) -> str:
 
 def _show_checks(report: Report) -> None:
     said = []
-    if cut := (report["data_check"] or {}).get("cut_off"):
+    if report["training"] and (cut := report["data_check"]["cut_off"]):
         said.append(f"{cut:,} rows are longer than the limit, and were cut off.")
     if report["gguf"]:
         types = ", ".join(

@@ -79,6 +79,8 @@ def binary_range(op: str, x: Range, y: Range) -> Range:
             return Range(arithmetic(op, x.low, y.high), arithmetic(op, x.high, y.low))
         case "%":
             return x if x.high < y.low else Range(0, min(x.high, y.high - 1))
+        case "&" if _keeps_whole(y, x) or _keeps_whole(x, y):
+            return x if _keeps_whole(y, x) else y
         case "&":
             return Range(0, min(x.high, y.high))
         case "|" | "^":
@@ -86,6 +88,10 @@ def binary_range(op: str, x: Range, y: Range) -> Range:
         case "<":
             return Range(int(x.high < y.low), int(x.low < y.high))
     return Range(0, 0) if x.high < y.low or y.high < x.low else _BOOLEAN
+
+
+def _keeps_whole(mask: Range, words: Range) -> bool:
+    return mask.low == mask.high >= words.high and not mask.low & (mask.low + 1)
 
 
 def _wrapped(low: int, high: int) -> Range:

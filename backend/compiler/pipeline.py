@@ -17,14 +17,17 @@ from verification.vliw.isa import Program
 
 
 def compile_kernel(kernel: Kernel, plan: Plan) -> Program:
-    ops = select_operations(optimize(kernel, plan), plan)
+    kernel = optimize(kernel, plan)
     if plan.schedule and plan.repack:
         # Imported here, like the solver below, so that pages load neither Numba nor SciPy.
         from backend.compiler.packing.dataflow import dataflow_of
         from backend.compiler.packing.search import pack
 
-        if (program := pack(dataflow_of(ops), plan)) is not None:
+        if (program := pack(dataflow_of(select_operations(kernel, plan)), plan)) is not None:
             return program
+    # Shared values hold their scratch to the end here, and those that fill tables would use it up.
+    plan = plan.model_copy(update={"prepare_tables": False, "pair_lookups": False})
+    ops = select_operations(kernel, plan)
     return emit(schedule(ops, plan) if plan.schedule else one_slot_a_cycle(ops))
 
 

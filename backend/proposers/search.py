@@ -65,6 +65,10 @@ class SearchProposer:
         return bool(self._proposed)
 
     @property
+    def has_results(self) -> bool:
+        return bool(self._seen)
+
+    @property
     def best_cost(self) -> float:
         return self._seen[self._best].cost if self._best in self._seen else math.inf
 

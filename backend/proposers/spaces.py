@@ -3,7 +3,6 @@
 import math
 import random
 from dataclasses import replace
-from functools import partial
 
 from backend.jobs.context import JobContext
 from backend.jobs.options import SearchOptions
@@ -21,9 +20,12 @@ class SpacesProposer(Proposer):
     ) -> None:
         self._context, self._given = context, given
         spaces = context.kit.spaces(given)
-        if given and options and options.only_given:
-            spaces = [space for space in spaces if space.knobs_of(given) is not None]
-        self._searches = [SearchProposer(space, space.start) for space in spaces]
+        self._only_given = bool(options and options.only_given)
+        if given and self._only_given:
+            starts = ((space, space.knobs_of(given)) for space in spaces)
+            self._searches = [SearchProposer(*each) for each in starts if each[1] is not None]
+        else:
+            self._searches = [SearchProposer(space, space.start) for space in spaces]
         self._random = random.Random()
         # The searches around the given candidate, its own trial, and the best of theirs.
         self._around: list[SearchProposer] = []
@@ -54,11 +56,17 @@ class SpacesProposer(Proposer):
                 return proposal
         return None
 
+    def wind_down(self) -> bool:
+        """If that is all that was asked for, the given candidate gets one try."""
+        return self._only_given and not all(search.has_results for search in self._around)
+
     def _search_around(self, origin: Trial) -> None:
         self._origin, context = origin, self._context
-        read = partial(context.store.artifacts.read, origin.candidate_id)
         try:
-            spaces = context.kit.spaces_around(origin.candidate, read)
+            spaces = context.kit.spaces_around(
+                origin.candidate,
+                lambda name: context.store.artifacts.read(origin.candidate_id, name),
+            )
         except InputError as error:
             context.log(str(error))
             return
@@ -72,6 +80,8 @@ class SpacesProposer(Proposer):
             name = self._origin.candidate.entry
             self._context.log(
                 f"{name}, repacked: from {before} to {after} (candidate {trial.candidate_id})"
+                if trial.objective < self._origin.objective
+                else f"{name} stays at {before} so far: no shorter packing fits scratch."
             )
 
 

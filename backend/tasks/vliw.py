@@ -91,7 +91,7 @@ class VliwKit(TaskKit):
         return names[opening_bracket(clean_code(text))]
 
     def spaces(self, given: Candidate | None) -> Sequence[Space]:
-        return [self.plans]
+        return [self.plans.space_from(given)]
 
     def spaces_around(self, given: Candidate, read: ReadArtifact) -> Sequence[Space]:
         if self.plans.is_plan(given):
@@ -154,7 +154,8 @@ def _explain(error: ValidationError, file: str, model: type[BaseModel]) -> str:
     first = error.errors()[0]
     name = first["loc"][0] if first["loc"] else ""
     if first["type"] == "extra_forbidden":
-        return f"{file}: a plan has no {name!a}; it has {', '.join(model.model_fields)}"
+        subject = "a plan" if model is Plan else "an improvement"
+        return f"{file}: {subject} has no {name!a}; it has {', '.join(model.model_fields)}"
     return f"{file}: {name}: {first['msg']}"
 
 

@@ -60,13 +60,13 @@ def findings(metrics: Metrics) -> Iterator[str]:
     use = {engine: slots[engine] / (SLOT_LIMITS[engine] * cycles) for engine in ENGINES}
     busiest = max(use, key=use.__getitem__)
     yield what_binds(metrics)
-    is_shared = busiest in ("alu", "valu") and least[ARITHMETIC] > _FULL * cycles
+    is_shared = busiest in ("alu", "valu") and min(use["alu"], use["valu"]) > _FULL
     relief = "alu and valu are both full, so only less arithmetic helps." if is_shared else ""
     yield (
         f"The busiest engine is {busiest}: its {slots[busiest]:,} operations alone need "
         f"{least[busiest]:,} cycles. {relief or _RELIEF[busiest]}"
     )
-    if least.get(CRITICAL_PATH, 0) > least[busiest]:
+    if least.get(CRITICAL_PATH, 0) >= _FULL * cycles:
         yield (
             f"A chain of {least[CRITICAL_PATH]:,} operations each wait for the one before. "
             "Shorten it, or do not let one item's work depend on another's."

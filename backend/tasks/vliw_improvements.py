@@ -48,7 +48,7 @@ class Improvement(BaseModel):
 
 
 class Improvements:
-    knobs: ClassVar[Mapping[str, Sequence[int]]] = {"refinements": (0, 100, 1000), "seed": range(3)}
+    knobs: ClassVar[Mapping[str, Sequence[int]]] = {"refinements": (0, 100, 1000)}
     start: Knobs | None = None
 
     def __init__(self, given: Candidate) -> None:

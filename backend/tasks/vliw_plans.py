@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from pydantic import ValidationError
 
-from backend.compiler.plan import Plan
+from backend.compiler.plan import MOST_GROUPS, Plan
 from backend.tasks.kit import Knobs
 from backend.tasks.vliw_improvements import IMPROVEMENT_FILE
 from verification.candidate import Candidate
@@ -44,11 +44,20 @@ class VliwPlans:
         "groups_in_flight": (1, 2, 4, 8, 16, 32),
     }
 
+    def __init__(self, unsearched: Knobs | None = None) -> None:
+        """The values of the fields that are not among the knobs."""
+        self._unsearched = unsearched or {}
+
+    def space_from(self, given: Candidate | None) -> "VliwPlans":
+        """A given plan keeps its own values. Otherwise only scratch limits what is in flight."""
+        return VliwPlans((given and self.knobs_of(given)) or {"groups_in_flight": MOST_GROUPS})
+
     def is_plan(self, candidate: Candidate) -> bool:
         return opening_bracket(candidate.code) == "{" and candidate.entry != IMPROVEMENT_FILE
 
     def candidate_with(self, knobs: Knobs) -> Candidate:
-        return Candidate.of(PLAN_FILE, Plan.model_validate(knobs).model_dump_json(indent=2) + "\n")
+        plan = Plan.model_validate({**self._unsearched, **knobs})
+        return Candidate.of(PLAN_FILE, plan.model_dump_json(indent=2) + "\n")
 
     def knobs_of(self, candidate: Candidate) -> Knobs | None:
         try:

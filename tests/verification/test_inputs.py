@@ -22,7 +22,13 @@ def test_settings_are_completed_and_stored_as_plain_data():
     settings = check_settings(
         {"shape": (3, 16, 6), "epsilon": " 0.05 ", "delta": None}, VliwOptions
     )
-    assert settings == {"epsilon": 0.05, "delta": 0.01, "shape": "3,16,6", "build_seconds": 30}
+    assert settings == {
+        "epsilon": 0.05,
+        "delta": 0.01,
+        "shape": "3,16,6",
+        "build_seconds": 30,
+        "with_indices": False,
+    }
 
 
 @pytest.mark.parametrize(

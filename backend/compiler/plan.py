@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-MOST_GROUPS, MOST_REFINEMENTS = 256, 10_000
+MOST_REFINEMENTS = 10_000
 
 
 class Plan(BaseModel):
@@ -39,7 +39,7 @@ class Plan(BaseModel):
 
     select_span: int = Field(default=0, ge=0, le=64, strict=False)
     """With range analysis, a gather over at most this many addresses becomes selects."""
-    groups_in_flight: int = Field(default=1, ge=1, le=MOST_GROUPS, strict=False)
+    groups_in_flight: int = Field(default=1, ge=1, le=256, strict=False)
     """Scratch allocation: how many groups of items may hold scratch at once."""
     stagger: int = Field(default=0, ge=0, le=256, strict=False)
     """By how many cycles each group's priorities trail those of the group before."""

@@ -69,6 +69,10 @@ class SearchProposer:
         return bool(self._seen)
 
     @property
+    def has_climbed(self) -> bool:
+        return all(rung in self._seen for rung in self._ladder)
+
+    @property
     def best_cost(self) -> float:
         return self._seen[self._best].cost if self._best in self._seen else math.inf
 

@@ -46,7 +46,7 @@ class SpacesProposer(Proposer):
         self._improved = best
 
     def propose(self) -> Proposal | None:
-        order = sorted(self._searches, key=_promise)
+        order = sorted(filter(self._deserves_a_turn, self._searches), key=_promise)
         if order and order[0].has_begun and self._random.random() >= _BEST_SHARE:
             self._random.shuffle(order)
         for search in order:
@@ -59,6 +59,13 @@ class SpacesProposer(Proposer):
     def wind_down(self) -> bool:
         """If that is all that was asked for, the given candidate gets one try."""
         return self._only_given and not all(search.has_results for search in self._around)
+
+    def _deserves_a_turn(self, search: SearchProposer) -> bool:
+        """Repacking is slow. After one try it goes on only where the other spaces do no better."""
+        if search not in self._around or not search.has_begun:
+            return True
+        rivals = (each for each in self._searches if each not in self._around)
+        return all(each.has_climbed and each.best_cost >= search.best_cost for each in rivals)
 
     def _search_around(self, origin: Trial) -> None:
         self._origin, context = origin, self._context

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from pydantic import ValidationError
 
-from backend.compiler.plan import MOST_GROUPS, Plan
+from backend.compiler.plan import Plan
 from backend.tasks.kit import Knobs
 from backend.tasks.vliw_improvements import IMPROVEMENT_FILE
 from verification.candidate import Candidate
@@ -30,6 +30,8 @@ _SEARCHED_DIALS: Mapping[str, Sequence[int]] = {
     "refinements": (0, 30, 100, 300, 1000),
     "seed": range(100),
 }
+# Repacking ignores this. Without it, one group at a time would leave the scheduler nothing to do.
+_UNSEARCHED: Knobs = {"groups_in_flight": 16}
 
 
 class VliwPlans:
@@ -49,8 +51,8 @@ class VliwPlans:
         self._unsearched = unsearched or {}
 
     def space_from(self, given: Candidate | None) -> "VliwPlans":
-        """A given plan keeps its own values. Otherwise only scratch limits what is in flight."""
-        return VliwPlans((given and self.knobs_of(given)) or {"groups_in_flight": MOST_GROUPS})
+        """A given plan keeps its own values in the fields that are not searched."""
+        return VliwPlans((given and self.knobs_of(given)) or _UNSEARCHED)
 
     def is_plan(self, candidate: Candidate) -> bool:
         return opening_bracket(candidate.code) == "{" and candidate.entry != IMPROVEMENT_FILE

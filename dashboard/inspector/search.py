@@ -27,7 +27,8 @@ def show_search(candidate_id: int) -> None:
             live_chart(switches_figure(switches), key="passes", description="Passes")
         st.caption(
             "Each bar compares two plans that were run and differ in that pass alone: the best "
-            "such pair. A pass may pay only together with a later one."
+            "such pair. Their parameters are not tuned anew, so a bar can overstate a pass; and "
+            "a pass may pay only together with a later one."
         )
     with right:
         st.subheader("Which parameters mattered", anchor=False)

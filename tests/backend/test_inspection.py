@@ -72,6 +72,22 @@ def test_what_binds(work, path, sentence):
     assert len(list(findings({"cycles": 100, "slots": slots}))) > 1  # As older verdicts are.
 
 
+@pytest.mark.parametrize(
+    ("work", "path", "advice"),
+    [
+        ({"alu": 1170, "valu": 590}, 9, {"only less arithmetic"}),
+        ({"valu": 590}, 9, {"idle alu slots"}),
+        ({"load": 20}, 30, {"Interleave"}),
+        ({"load": 20}, 90, {"Shorten it"}),
+    ],
+)
+def test_the_advice_fits_what_binds(work, path, advice):
+    slots = dict.fromkeys(("alu", "valu", "load", "store", "flow"), 0) | work
+    said = " ".join(findings({"cycles": 100, "slots": slots, "critical_path": path}))
+    every = ("only less arithmetic", "idle alu slots", "Interleave", "Shorten it")
+    assert {each for each in every if each in said} == advice
+
+
 @pytest.mark.parametrize("content", [b"", b"PK\x05\x06" + bytes(18), b"\x80\x04N."])
 def test_a_damaged_record_is_named(content):
     with pytest.raises(InputError, match="damaged"):

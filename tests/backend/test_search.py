@@ -1,11 +1,17 @@
 """The search proposer, on a space whose best point is known."""
 
 import json
+from types import SimpleNamespace
 from typing import ClassVar
 
+import pytest
+
+from backend.catalog import open_task
+from backend.jobs.options import SearchOptions
 from backend.proposers import search
 from backend.proposers.proposer import Trial
 from backend.proposers.search import SearchProposer
+from backend.proposers.spaces import SpacesProposer
 from verification.candidate import Candidate
 
 
@@ -75,3 +81,33 @@ def test_a_slow_first_trial_does_not_hold_up_the_rest(monkeypatch):
     assert proposer.propose() is None
     monkeypatch.setattr(search, "_PATIENCE_SECONDS", 0)
     assert len(explore(proposer, [], limit=5)) == 5
+
+
+def vliw_proposer(given, objective, **options):
+    artifacts = SimpleNamespace(read=lambda *_: given.text.encode())
+    context = SimpleNamespace(
+        kit=open_task("vliw", {}), store=SimpleNamespace(artifacts=artifacts), log=print
+    )
+    proposer = SpacesProposer(context, given, SearchOptions(**options))
+    proposer.observe(Trial(1, given, objective))
+    return proposer
+
+
+@pytest.mark.parametrize(("plans_cost", "repackings"), [(50, 1), (500, 3)])
+def test_repacking_goes_on_only_where_plans_do_no_better(plans_cost, repackings):
+    given = Candidate.of("mine.json", '[{"load": [["const", 0, 0]]}]')
+    proposer, entries = vliw_proposer(given, 1000), []
+    for number in range(2, 30):
+        candidate = proposer.propose().candidate
+        entries.append(candidate.entry)
+        cost = plans_cost if candidate.entry == "plan.json" else 100
+        proposer.observe(Trial(number, candidate, cost))
+    assert entries[:13] == ["improve.json"] + ["plan.json"] * 12
+    assert entries.count("improve.json") == repackings
+
+
+def test_a_given_plan_keeps_the_fields_that_are_not_searched():
+    given = Candidate.of("plan.json", '{"schedule": true, "stagger": 7, "groups_in_flight": 3}')
+    proposal = vliw_proposer(given, 1000, only_given=True).propose()
+    plan = json.loads(proposal.candidate.text)
+    assert (proposal.parent_id, plan["stagger"], plan["groups_in_flight"]) == (1, 7, 3)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backend.compiler.intervals import binary_range
 from backend.compiler.ir import CompileError, Range, Region
 from backend.compiler.pipeline import compile_kernel, optimize
 from backend.compiler.plan import Plan
@@ -120,7 +121,21 @@ def test_each_later_pass_pays_on_the_scored_shape():
     best = cycles_of(ALL_ON)
     assert best < 987
     assert all(cycles_of(ALL_ON | {name: False}) > best for name in later)
-    assert cycles_of(ALL_ON | {"refinements": 100}) < best < cycles_of(ALL_ON, with_indices=True)
+    assert best < cycles_of(ALL_ON, with_indices=True)
+    reserved = ALL_ON | {"flow_reserve": 20}
+    assert cycles_of(reserved | {"refinements": 100}) < cycles_of(reserved)
+
+
+def test_tables_are_left_out_without_repacking():
+    plan, kernel = Plan(**ALL_ON | {"repack": False}), tree_walk(Shape(6, 64, 9))
+    plain = plan.model_copy(update={"prepare_tables": False, "pair_lookups": False})
+    assert compile_kernel(kernel, plan) == compile_kernel(kernel, plain)
+
+
+@pytest.mark.parametrize(("mask", "expected"), [(15, (3, 9)), (7, (0, 7)), (14, (0, 9))])
+def test_a_mask_keeps_an_interval_only_if_it_keeps_every_bit(mask, expected):
+    words, mask = Range(3, 9), Range(mask, mask)
+    assert binary_range("&", words, mask) == binary_range("&", mask, words) == Range(*expected)
 
 
 def test_a_prepared_table_saves_arithmetic():

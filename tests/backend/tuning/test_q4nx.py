@@ -3,7 +3,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from backend.tuning import npu
-from backend.tuning.q4nx import compare, decode
+from backend.tuning.q4nx import MOST_ERROR, compare, decode
 from tests.backend.tuning.packing import pack, write_q4nx
 
 UP = "model.layers.0.mlp.up_proj.weight"
@@ -52,14 +52,31 @@ def test_a_true_file_passes_with_its_tied_head(weights, tmp_path):
         lambda stored: stored.update({UP: stored[UP].flip(0)}),
         lambda stored: stored.update({UP: stored[UP][:-1].clone()}),
         lambda stored: stored[UP][0, :2].fill_(-1),
+        lambda stored: stored.update({UP: stored[UP].view(torch.uint8)}),
     ],
-    ids=["left out", "tiles out of order", "cut short", "a scale that is no number"],
+    ids=["left out", "tiles out of order", "cut short", "a scale that is no number", "unsigned"],
 )
 def test_one_bad_matrix_is_named(weights, tmp_path, spoil):
     write_q4nx(weights, tmp_path / "m.q4nx")
     spoil(stored := {name: each.clone() for name, each in load_file(tmp_path / "m.q4nx").items()})
     save_file(stored, tmp_path / "bad.q4nx")
     assert compare(tmp_path / "bad.q4nx", tmp_path)["failed_names"] == [UP]
+
+
+def test_one_lost_tile_in_a_large_matrix_is_found(weights, tmp_path):
+    weights[UP] = torch.randn(2048, 1024).half()
+    save_file(weights, tmp_path / "model.safetensors")
+    write_q4nx(weights, tmp_path / "m.q4nx")
+    stored = {name: each.clone() for name, each in load_file(tmp_path / "m.q4nx").items()}
+    stored[UP][7] = 0
+    save_file(stored, tmp_path / "bad.q4nx")
+    assert (decode(stored[UP], 2048, 1024) - weights[UP]).norm() < MOST_ERROR * weights[UP].norm()
+    assert compare(tmp_path / "bad.q4nx", tmp_path)["failed_names"] == [UP]
+
+
+def test_an_unreadable_file_is_a_failed_attempt(weights, tmp_path):
+    (tmp_path / "m.q4nx").write_bytes(b"half")
+    assert "cannot be read" in compare(tmp_path / "m.q4nx", tmp_path)["error"]
 
 
 def test_fastflowlm_runs_models_and_not_families():

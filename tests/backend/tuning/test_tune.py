@@ -118,8 +118,9 @@ def tools(tmp_path):
     return tmp_path / "tools"
 
 
-def test_a_bad_row_is_named_by_its_line(store, data):
-    data.write_text(row("Fine?") + '\n\n{"messages": 1}\n')
+@pytest.mark.parametrize("bad", ['{"messages": 1}', row("Cut \ud83d")])
+def test_a_bad_row_is_named_by_its_line(store, data, bad):
+    data.write_text(f"{row('Fine?')}\n\n{bad}\n")
     with pytest.raises(InputError, match=r"chats\.jsonl, line 3"):
         submit(store, "tune", "", {"name": "mine", "data": data})
 
@@ -128,6 +129,57 @@ def test_a_tasks_data_names_its_verifier(store, data, tools):
     data.write_text(row("Plan?", task="vliw", action="plan", verdict={"variant": "3,16,6"}))
     origin = Plan(store, {"name": "mine", "data": data, "llama_cpp": tools}).origin
     assert (origin.task, origin.action, origin.settings) == ("vliw", "plan", {"shape": "3,16,6"})
+
+
+def test_probes_are_short_and_of_the_first_rows_task(store, data, tools):
+    vliw = {"task": "vliw", "action": "plan", "verdict": {"variant": "3,16,6"}}
+    rows = [row("long " * 999, **vliw), row("Graph?", task="wcc", action="plan")]
+    data.write_text("\n".join([*rows, row("One?", **vliw), row("Two?", **vliw)]))
+    plan = Plan(store, {"name": "mine", "data": data, "llama_cpp": tools, "max_length": 64})
+    assert [chat[0]["content"] for chat in plan.probes] == ["One?", "Two?"]
+
+
+def write_adapter(folder, base):
+    folder.mkdir(parents=True)
+    (folder / "adapter_config.json").write_text(json.dumps({"base_model_name_or_path": base}))
+    (folder / "adapter_model.safetensors").touch()
+
+
+def test_a_mistyped_folder_is_not_taken_for_a_run_of_its_name(store, tools):
+    write_adapter(store.home / "runs/first", "some/model")
+    settings = {"name": "mine", "llama_cpp": tools}
+    assert Plan(store, settings | {"adapter": "first"}).base == "some/model"
+    with pytest.raises(InputError, match="neither a run"):
+        Plan(store, settings | {"adapter": "elsewhere/first"})
+
+
+@pytest.mark.parametrize("base", [None, "/gone/model"])
+def test_an_adapter_whose_base_is_not_here_needs_one(store, tools, tmp_path, base):
+    write_adapter(tmp_path / "adapter", base)
+    settings = {"name": "mine", "llama_cpp": tools, "adapter": str(tmp_path / "adapter")}
+    with pytest.raises(InputError, match="give one with --base"):
+        Plan(store, settings)
+    assert Plan(store, settings | {"base": "some/model"}).base == "some/model"
+
+
+@pytest.mark.slow
+def test_an_adapter_for_another_model_is_not_merged(tiny_model, tmp_path):
+    from peft import LoraConfig, get_peft_model
+    from safetensors.torch import load_file, save_file
+    from transformers import AutoModelForCausalLM
+
+    from backend.tuning.modelling import merge
+
+    model = AutoModelForCausalLM.from_pretrained(tiny_model)
+    get_peft_model(model, LoraConfig(target_modules=["q_proj"])).save_pretrained(tmp_path)
+    merge(str(tiny_model), tmp_path, tmp_path / "merged")
+    file = tmp_path / "adapter_model.safetensors"
+    moved = {
+        name.replace("layers.0", "layers.40"): x.clone() for name, x in load_file(file).items()
+    }
+    save_file(moved, file)
+    with pytest.raises(JobFailedError, match="does not fit"):
+        merge(str(tiny_model), tmp_path, tmp_path / "merged")
 
 
 def test_too_little_disk_is_found_with_the_way_to_mend_it(store, data, tools, monkeypatch):

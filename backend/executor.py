@@ -139,6 +139,7 @@ class _Process:
 def _serve(descriptor: int, niceness: int) -> None:
     when_parent_ends(lambda: os._exit(0))
     os.nice(niceness)
+    os.dup2(2, 1)  # Native libraries print, as HiGHS does, and stdout may be a command's JSON.
     connection = Connection(descriptor)
     for name in TASKS:
         with suppress(Exception):  # An evaluation will meet the same fault, and report it.

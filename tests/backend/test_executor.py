@@ -19,6 +19,13 @@ def test_calls_share_a_warm_process_and_errors_come_back(executor):
     assert isinstance(executor.submit(int, "x").exception(), ValueError)
 
 
+def test_what_native_code_prints_stays_out_of_stdout(capfd):
+    with closing(LocalExecutor(quick=True)) as fresh:
+        fresh.submit(os.write, 1, b"chatter").result()
+    printed = capfd.readouterr()
+    assert (printed.out, printed.err) == ("", "chatter")
+
+
 def test_cancel_ends_running_and_waiting_calls(executor):
     futures = [executor.submit(time.sleep, 600) for _ in range(3)]
     executor.cancel()

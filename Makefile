@@ -13,8 +13,9 @@ run: .venv/.base
 extras: .venv/.base
 	$(BIN)/pip install -r requirements.txt -e ".[explore,export,operators]"
 
+# Under nice, a search cannot go lower still, and starve beside the other tests.
 test: .venv/.dev browser
-	$(BIN)/pytest -n 2 --dist loadfile
+	nice -n 19 $(BIN)/pytest -n 2 --dist loadfile
 
 quick: .venv/.dev
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"

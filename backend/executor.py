@@ -4,6 +4,7 @@ This is not a `ProcessPoolExecutor`: its processes share one pipe for results, a
 if one is killed halfway through writing. Here each process has a connection of its own.
 """
 
+import gc
 import os
 import sys
 import threading
@@ -139,6 +140,7 @@ class _Process:
 def _serve(descriptor: int, niceness: int) -> None:
     when_parent_ends(lambda: os._exit(0))
     os.nice(niceness)
+    gc.set_threshold(50_000)  # Or collecting takes a quarter of the time that imports take.
     os.dup2(2, 1)  # Native libraries print, as HiGHS does, and stdout may be a command's JSON.
     connection = Connection(descriptor)
     for name in TASKS:

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 
@@ -16,6 +17,7 @@ pytest_plugins = ["tests.browsing"]
 
 # Test files run side by side, and PyTorch's threads crawl when they share their cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+gc.set_threshold(50_000)  # As in the product's own processes.
 
 MODEL_VARIABLES = ("OPENAI_", "ANTHROPIC_", "KERNELFORGE_LLM_", "LLM_GATEWAY_", "ADAPTER_DATASET_")
 

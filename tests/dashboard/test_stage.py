@@ -29,7 +29,7 @@ def visit_every_page(page, url):
         assert page.get_by_test_id("stException").all_inner_texts() == [], address
 
 
-def test_the_demo_fills_the_pages_and_its_jobs_replay(page, serve, store):
+def test_the_demo_fills_the_pages_and_its_jobs_replay(page, serve, warm_home, store):
     with serve() as product:
         visit_every_page(page, product.url)
         page.goto(product.url)

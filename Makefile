@@ -13,9 +13,9 @@ run: .venv/.base
 extras: .venv/.base
 	$(BIN)/pip install -r requirements.txt -e ".[explore,export,operators]"
 
-# Under nice, a search cannot go lower still, and starve beside the other tests.
+# Three at once, as many tests wait. Under nice, no search can go lower and starve beside the rest.
 test: .venv/.dev browser
-	nice -n 19 $(BIN)/pytest -n 2 --dist loadfile
+	nice -n 19 $(BIN)/pytest -n 3 --dist worksteal
 
 quick: .venv/.dev
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"

@@ -7,7 +7,7 @@ import streamlit as st
 from dashboard import access, actions, pulse
 from dashboard.server import stay_offline
 from dashboard.session import open_store
-from dashboard.widgets.text import literal, refusal_toast
+from dashboard.widgets.text import literal, refusal_toast, show_recent_refusal
 from storage.errors import StoreError
 from verification.errors import InputError
 from verification.sandbox import confinement
@@ -45,6 +45,7 @@ def show_app() -> None:
         page.run()
     except StoreError as error:
         pulse.show_outage(error)
+    show_recent_refusal()
     pulse.keep_beating()
 
 

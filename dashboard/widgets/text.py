@@ -1,10 +1,13 @@
 """Shows states and other people's text."""
 
 import re
+import time
 from typing import Literal
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
+_LAST_REFUSAL, _REPEATED_SECONDS = "last_refusal", 5
 _Colour = Literal["blue", "green", "red", "orange", "gray"]
 # Each has an icon too, so that colour is never the only sign.
 _LOOKS: dict[str, tuple[_Colour, str]] = {
@@ -31,7 +34,17 @@ def state_badge(state: str, label: str | None = None) -> None:
 
 
 def refusal_toast(reason: str) -> None:
-    st.toast(literal(reason), icon=":material/error:", duration="long")
+    """The shell shows it after the page, unless only a fragment is running."""
+    st.session_state[_LAST_REFUSAL] = reason, time.monotonic()
+    if (run := get_script_run_ctx()) and run.fragment_ids_this_run:
+        show_recent_refusal()
+
+
+def show_recent_refusal() -> None:
+    """For some seconds, as a rerun drops a toast unseen. In the same place it is not doubled."""
+    reason, since = st.session_state.get(_LAST_REFUSAL, (None, 0))
+    if reason and time.monotonic() - since < _REPEATED_SECONDS:
+        st.toast(literal(reason), icon=":material/error:", duration="long")
 
 
 def literal(text: str) -> str:

@@ -86,9 +86,9 @@ def test_edit_reject_optimize_and_watch_the_count_fall(page, serve, store):
         best = store.results.best_of_job(2)
         expect(headline(page)).to_have_text(f"{best.objective:,.0f} cycles")
         page.get_by_text("Speedup", exact=True).last.click()
-        expect(page.locator(".js-plotly-plot")).to_contain_text("108.4×")
+        expect(page.get_by_role("figure", name="Speedup chart")).to_contain_text("108.4×")
         page.get_by_text("Comparison", exact=True).click()
-        expect(page.locator(".js-plotly-plot")).to_contain_text("Best of job 2")
+        expect(page.get_by_role("figure", name="Comparison chart")).to_contain_text("Best of job 2")
 
         page.get_by_text("Fastest", exact=True).click()
         expect(history_row(page, 0)).to_have_attribute("data-id", str(best.candidate_id))

@@ -106,9 +106,9 @@ def test_search_baselines_and_a_graph_of_ones_own(page, serve, warm_home, store)
         expect(page.get_by_text("Job 1 stopped after")).to_be_visible()
         assert store.results.fastest("wcc", "grid 1000 on emulator", 1)
         page.get_by_text("Comparison", exact=True).click()
-        expect(page.locator(".js-plotly-plot")).to_contain_text("ECL-CC")
+        expect(page.get_by_role("figure", name="Comparison chart")).to_contain_text("ECL-CC")
         button(page, "Profile baselines").click()
-        expect(page.locator(".js-plotly-plot")).to_contain_text("SciPy (cpu)")
+        expect(page.get_by_role("figure", name="Runtime comparison")).to_contain_text("SciPy (cpu)")
 
         def upload(content):
             file = {"name": "my graph.txt", "mimeType": "text/plain", "buffer": content}
@@ -127,6 +127,18 @@ def test_search_baselines_and_a_graph_of_ones_own(page, serve, warm_home, store)
         assert store.results.newest("wcc", "grid 1000 on emulator", 9)[0].job_id == 1
         page.reload()
         expect(button(page, "my graph.txt")).to_be_visible()
+
+
+@pytest.mark.slow
+def test_a_refusal_outlives_the_rerun_that_follows_it(page, serve):
+    with serve() as product:
+        page.goto(f"{product.url}/live?task=wcc")
+        change_setting(page, "Epsilon", "many")
+        button(page, "Profile baselines").click()
+        expect(page.get_by_test_id("stToast")).to_contain_text("epsilon")
+        button(page, "Evaluate").click()
+        page.locator("[data-test-script-state=notRunning]").wait_for()
+        assert page.get_by_test_id("stToast").count() == 1
 
 
 def test_a_large_counterexample_is_drawn_around_its_offending_edge():

@@ -13,9 +13,9 @@ run: .venv/.base
 extras: .venv/.base
 	$(BIN)/pip install -r requirements.txt -e ".[explore,export,operators]"
 
-# Three at once, as many tests wait. Under nice, no search can go lower and starve beside the rest.
+# Under nice, a search cannot go lower still, and starve beside the other tests.
 test: .venv/.dev browser
-	nice -n 19 $(BIN)/pytest -n 3 --dist worksteal
+	nice -n 19 $(BIN)/pytest -n 2 --dist loadfile
 
 quick: .venv/.dev
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"

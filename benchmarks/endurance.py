@@ -61,10 +61,13 @@ def crowd(home: Path, workers: int, jobs: int) -> list[str]:
 def kills(home: Path, count: int) -> list[str]:
     """Returns the faults. A record is acknowledged once a reader has seen it."""
     store, chance, faults, seen = Store(home), random.Random(0), [], set[Result]()
-    for _ in range(count):
+    for turn in range(1, count + 1):
         worker = _start_worker(home, stderr=subprocess.DEVNULL)
         jobs = [submit(store, kind, "vliw", _SMALL, _LOOP) for kind in ("optimize", "evaluate")]
         time.sleep(chance.uniform(0.3, 5))
+        deadline = time.monotonic() + (60 if turn == count and not seen else 0)
+        while time.monotonic() < deadline and not store.results.of_job(jobs[1].id):
+            time.sleep(0.1)  # On a busy machine every kill could come before the first verdict.
         family = psutil.Process(worker.pid).children(recursive=True)
         seen |= {each for job in jobs for each in store.results.of_job(job.id)}
         if family and chance.random() < 0.5:

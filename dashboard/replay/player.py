@@ -55,7 +55,9 @@ class Player:
         return head
 
     def show_controls(self) -> None:
-        state, speed, place = st.session_state, f"{self._key}_speed", f"{self._key}_place"
+        state, speed = st.session_state, f"{self._key}_speed"
+        # A new slider on Play, or a slow browser's word of the old place would count as a jump.
+        place = f"{self._key}_place_{self.head.is_playing}"
         # Two buttons and no toggle, so that a click that is heard twice does not undo itself.
         pause, play = ("Pause", "pause", Playhead.paused), ("Play", "play_arrow", Playhead.playing)
         label, icon, change = pause if self.head.is_playing else play

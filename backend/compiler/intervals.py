@@ -79,8 +79,10 @@ def binary_range(op: str, x: Range, y: Range) -> Range:
             return Range(arithmetic(op, x.low, y.high), arithmetic(op, x.high, y.low))
         case "%":
             return x if x.high < y.low else Range(0, min(x.high, y.high - 1))
-        case "&" if _keeps_whole(y, x) or _keeps_whole(x, y):
-            return x if _keeps_whole(y, x) else y
+        case "&" if _keeps_whole(y, x):
+            return x
+        case "&" if _keeps_whole(x, y):
+            return y
         case "&":
             return Range(0, min(x.high, y.high))
         case "|" | "^":

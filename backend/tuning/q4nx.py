@@ -5,7 +5,7 @@ bytes: scales and minimums in bfloat16 for each 32 columns of a row, then four b
 """
 
 import math
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -80,8 +80,10 @@ def compare(q4nx: Path, merged: Path) -> dict[str, Any]:
 def _weights_in(stored: Any, name: str, weights: Any) -> Any:
     """None unless it has the form and the size that the format gives it."""
     if weights.ndim == 2 and name != _EMBEDDING:
-        with suppress(ValueError):
+        try:
             return decode(stored, *weights.shape) if stored.dtype == torch.int8 else None
+        except ValueError:
+            return None
     is_plain = stored.dtype == torch.bfloat16 and stored.shape == weights.shape
     return stored.float() if is_plain else None
 

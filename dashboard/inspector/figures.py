@@ -74,7 +74,8 @@ def _slots_text(run: InspectedRun, cycle: int, engine: str) -> str:
 
 
 def bounds_figure(bounds: Sequence[Bound], cycles: int) -> go.Figure:
-    colours = [ORANGE, *(BLUE if each == binding(bounds) else GREY for each in bounds)]
+    binds = binding(bounds)
+    colours = [ORANGE, *(BLUE if each == binds else GREY for each in bounds)]
     values = [cycles, *(each.cycles for each in bounds)]
     names, texts = ["achieved", *(each.name for each in bounds)], [f"{x:,}" for x in values]
     return _bars(names, values, texts, colours, "cycles: achieved, and each lower bound")

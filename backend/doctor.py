@@ -2,9 +2,12 @@
 
 import importlib.util
 import platform
+import re
+import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib import metadata
+from pathlib import Path
 from typing import Literal
 
 from backend.explorer import python_tools
@@ -21,29 +24,6 @@ from verification.operators import machine
 from verification.operators.device_code import find_hip_compiler
 from verification.profiles.profilers import find_profiler
 from verification.sandbox import confinement
-
-# Distributions, and the modules that they bring.
-_LIBRARIES = {
-    "alembic": "alembic",
-    "anthropic": "anthropic",
-    "jinja2": "jinja2",
-    "networkx": "networkx",
-    "numba": "numba",
-    "numpy": "numpy",
-    "nvidia-ml-py": "pynvml",
-    "openai": "openai",
-    "optuna": "optuna",
-    "pandas": "pandas",
-    "platformdirs": "platformdirs",
-    "plotly": "plotly",
-    "psutil": "psutil",
-    "pydantic": "pydantic",
-    "rich": "rich",
-    "scipy": "scipy",
-    "sqlalchemy": "sqlalchemy",
-    "streamlit": "streamlit",
-    "typer": "typer",
-}
 
 
 @dataclass(frozen=True)
@@ -104,11 +84,16 @@ def examine_export() -> Iterator[Finding]:
 
 
 def _libraries() -> Finding:
-    missing = [name for name, module in _LIBRARIES.items() if not importlib.util.find_spec(module)]
-    if missing:
+    try:
+        declared = metadata.requires("kernelforge-workbench") or []
+    except metadata.PackageNotFoundError:  # This is a checkout that was never installed.
+        project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
+        declared = project["project"]["dependencies"]
+    names = [re.split(r"[^\w-]", each)[0] for each in declared if "extra ==" not in each]
+    if missing := [name for name in names if _with_version(name) == name]:
         fix = "In the checkout: pip install -r requirements.txt"
         return Finding("Libraries", "broken", f"missing: {', '.join(missing)}", fix)
-    return Finding("Libraries", "ok", ", ".join(map(_with_version, _LIBRARIES)))
+    return Finding("Libraries", "ok", ", ".join(map(_with_version, names)))
 
 
 def _with_version(distribution: str) -> str:

@@ -1,4 +1,5 @@
 import tomllib
+from importlib import metadata
 from pathlib import Path
 
 import pynvml
@@ -14,20 +15,31 @@ def findings():
     return {finding.name: finding for finding in doctor.examine()}
 
 
-def test_doctor_and_requirements_cover_the_declared_dependencies():
+def test_requirements_pin_every_declared_dependency():
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     ranges = {each.name: each.specifier for each in map(Requirement, declared)}
     lines = (ROOT / "requirements.txt").read_text().splitlines()
     pins = dict(line.split("==") for line in lines if not line.startswith("#"))
-    assert set(pins) == set(ranges) == set(doctor._LIBRARIES)
+    assert set(pins) == set(ranges)
     assert all(pins[name] in ranges[name] for name in pins)
 
 
 def test_a_missing_library_comes_with_its_fix(monkeypatch):
-    monkeypatch.setitem(doctor._LIBRARIES, "optuna", "not_installed")
+    declared = ["optuna>=5.0", "not-installed>=1", "optional>=1; extra == 'train'"]
+    monkeypatch.setattr(metadata, "requires", lambda project: declared)
     found = findings()["Libraries"]
-    assert (found.state, found.detail) == ("broken", "missing: optuna")
+    assert (found.state, found.detail) == ("broken", "missing: not-installed")
     assert "pip install" in found.fix
+
+
+def test_a_checkout_that_was_never_installed_has_its_libraries_checked(monkeypatch):
+    def not_installed(project):
+        raise metadata.PackageNotFoundError(project)
+
+    monkeypatch.setattr(metadata, "requires", not_installed)
+    found = findings()["Libraries"]
+    assert found.state == "ok"
+    assert f"nvidia-ml-py {metadata.version('nvidia-ml-py')}" in found.detail
 
 
 def test_a_store_that_cannot_open_is_reported(home):

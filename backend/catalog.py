@@ -8,27 +8,27 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from backend.cloud.options import CloudOptions
-from backend.cluster.options import ClusterOptions
-from backend.environment.options import EnvironmentOptions
 from backend.explorer.options import ExploreOptions
-from backend.hardware import GPU_MODEL, HardwareOptions
-from backend.jobs.options import (
+from backend.optimize.llm.options import LoopOptions, ModelOptions
+from backend.runtime.dask.options import ClusterOptions
+from backend.runtime.jobs.options import (
     EvaluateOptions,
     OptimizeOptions,
     ProfileOptions,
     RecheckOptions,
     SearchOptions,
 )
-from backend.llm.options import LoopOptions, ModelOptions
-from backend.training.options import DatasetOptions, OperatorOptions, TrainOptions
-from backend.tuning.options import ToolOptions, TuneOptions
-from storage.inputs import InputFolder, folder_of
-from verification.errors import InputError
-from verification.operators import options as operators
-from verification.options import Setting, check_settings, options_of, read_options
-from verification.vliw.options import VliwOptions
-from verification.wcc.options import WccOptions
+from backend.runtime.modal.options import CloudOptions
+from backend.tasks.hardware import GPU_MODEL, HardwareOptions
+from backend.training.finetune.options import ToolOptions, TuneOptions
+from backend.training.openenv.options import EnvironmentOptions
+from backend.training.options import AdminOptions, DatasetOptions, TrainOptions
+from storage.files.inputs import InputFolder, folder_of
+from verification.core.errors import InputError
+from verification.core.options import Setting, check_settings, options_of, read_options
+from verification.tasks.operators import options as operators
+from verification.tasks.vliw.options import VliwOptions
+from verification.tasks.wcc.options import WccOptions
 
 if TYPE_CHECKING:
     from backend.tasks.kit import TaskKit
@@ -55,22 +55,22 @@ class JobKind(Entry):
 
 
 TASKS = {
-    "vliw": Entry("backend.tasks.vliw:VliwKit", (VliwOptions,)),
-    "wcc": Entry("backend.tasks.wcc:WccKit", (WccOptions, HardwareOptions)),
+    "vliw": Entry("backend.tasks.vliw.kit:VliwKit", (VliwOptions,)),
+    "wcc": Entry("backend.tasks.wcc.kit:WccKit", (WccOptions, HardwareOptions)),
     operators.TASK: Entry(
-        "backend.tasks.operator:OperatorKit",
+        "backend.tasks.operators.kit:OperatorKit",
         (operators.ProblemOptions, HardwareOptions),
         check="backend.checks:can_be_opened",
     ),
 }
 PROPOSERS = {
     "search": Entry(
-        "backend.proposers.spaces:SpacesProposer",
+        "backend.optimize.spaces:SpacesProposer",
         (SearchOptions,),
         check="backend.checks:can_be_searched",
     ),
     "llm": Entry(
-        "backend.proposers.llm:LlmProposer",
+        "backend.optimize.llm.proposer:LlmProposer",
         (ModelOptions, LoopOptions),
         {"seconds": 3600},
         "backend.checks:model_is_configured",
@@ -78,34 +78,38 @@ PROPOSERS = {
 }
 JOB_KINDS = {
     "evaluate": JobKind(
-        "backend.jobs.evaluate:run", (EvaluateOptions, ClusterOptions, CloudOptions), quick=True
+        "backend.runtime.jobs.evaluate:run",
+        (EvaluateOptions, ClusterOptions, CloudOptions),
+        quick=True,
     ),
-    "optimize": JobKind("backend.jobs.optimize:run", (OptimizeOptions, ClusterOptions)),
-    "baselines": JobKind("backend.jobs.baselines:run", (ClusterOptions,)),
-    "dataset": JobKind("backend.jobs.dataset:run", (DatasetOptions, ClusterOptions)),
+    "optimize": JobKind("backend.optimize.job:run", (OptimizeOptions, ClusterOptions)),
+    "baselines": JobKind("backend.runtime.jobs.baselines:run", (ClusterOptions,)),
+    "dataset": JobKind("backend.training.dataset:run", (DatasetOptions, ClusterOptions)),
     "train": JobKind(
-        "backend.jobs.train:run",
-        (TrainOptions, OperatorOptions, ClusterOptions, CloudOptions),
+        "backend.training.job:run",
+        (TrainOptions, AdminOptions, ClusterOptions, CloudOptions),
         check="backend.checks:can_be_trained",
     ),
-    "script": JobKind("backend.jobs.script:run", (ClusterOptions,)),
+    "script": JobKind("backend.training.job:resume_script", (ClusterOptions,)),
     "explore": JobKind(
-        "backend.jobs.explore:run",
+        "backend.explorer.job:run",
         (ExploreOptions,),
         check="backend.checks:can_be_explored",
         quick=True,
         needs_task=False,
     ),
     "tune": JobKind(
-        "backend.jobs.tune:run",
+        "backend.training.finetune.job:run",
         (TuneOptions, ToolOptions, CloudOptions),
         check="backend.checks:can_be_tuned",
         needs_task=False,
     ),
-    "profile": JobKind("backend.jobs.profile:run", (ProfileOptions, ClusterOptions), quick=True),
-    "recheck": JobKind("backend.jobs.recheck:run", (RecheckOptions, ClusterOptions)),
+    "profile": JobKind(
+        "backend.runtime.jobs.profile:run", (ProfileOptions, ClusterOptions), quick=True
+    ),
+    "recheck": JobKind("backend.runtime.jobs.recheck:run", (RecheckOptions, ClusterOptions)),
     "serve_env": JobKind(
-        "backend.jobs.serve_env:run",
+        "backend.training.openenv.job:run",
         (EnvironmentOptions, ClusterOptions),
         check="backend.checks:can_be_served",
     ),

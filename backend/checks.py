@@ -3,22 +3,22 @@
 import importlib.util
 from collections.abc import Mapping
 
-from backend.access import PASSWORD, has_password, is_loopback
 from backend.catalog import open_task
-from backend.jobs.options import SearchOptions
-from backend.listening import listen
+from backend.runtime.jobs.options import SearchOptions
+from backend.runtime.listening import listen
+from backend.service.access import PASSWORD, has_password, is_loopback
 from storage.store import Store
-from verification.candidate import Candidate
-from verification.errors import InputError
-from verification.options import read_options
+from verification.core.candidate import Candidate
+from verification.core.errors import InputError
+from verification.core.options import read_options
 from verification.sandbox import confinement
 
 Settings = Mapping[str, object]
 
 
 def model_is_configured(store: Store, task: str, settings: Settings, _: Candidate | None) -> None:
-    from backend.llm.endpoint import find_endpoint
-    from backend.llm.options import ModelOptions
+    from backend.optimize.llm.endpoint import find_endpoint
+    from backend.optimize.llm.options import ModelOptions
 
     find_endpoint(read_options(ModelOptions, settings))
 
@@ -40,7 +40,7 @@ def can_be_trained(store: Store, task: str, settings: Settings, _: Candidate | N
 
 
 def can_be_tuned(store: Store, task: str, settings: Settings, _: Candidate | None) -> None:
-    from backend.tuning.plan import Plan
+    from backend.training.finetune.plan import Plan
 
     Plan(store, settings)
 

@@ -11,19 +11,19 @@ from pathlib import Path
 from typing import Literal
 
 from backend.explorer import python_tools
-from backend.llm.endpoint import find_endpoint
-from backend.llm.options import ModelOptions
+from backend.optimize.llm.endpoint import find_endpoint
+from backend.optimize.llm.options import ModelOptions
+from backend.training.finetune.tools import Converter, LlamaCpp, require_libraries
 from backend.training.recipe import INSTALL_HINT, missing_libraries
-from backend.tuning.tools import Converter, LlamaCpp, require_libraries
 from storage.errors import StoreError
 from storage.store import Store
+from verification.core.errors import InputError
 from verification.cuda.gpu import find_gpu
+from verification.cuda.profiles.profilers import find_profiler
 from verification.cuda.toolchain import ToolchainError, find_toolchain
-from verification.errors import InputError
-from verification.operators import machine
-from verification.operators.device_code import find_hip_compiler
-from verification.profiles.profilers import find_profiler
 from verification.sandbox import confinement
+from verification.tasks.operators import machine
+from verification.tasks.operators.device_code import find_hip_compiler
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from verification.candidate import read_text
-from verification.errors import InputError
+from verification.core.candidate import read_text
+from verification.core.errors import InputError
 
 Files = Mapping[str, bytes]
 """By name, with the one that the option is to name first."""
@@ -29,22 +29,22 @@ def _chats(path: Path) -> Files:
 
 
 def _graph(path: Path) -> Files:
-    from verification.wcc.graph_files import parse_graph, read_graph_bytes
+    from verification.tasks.wcc.graph_files import parse_graph, read_graph_bytes
 
     parse_graph(content := read_graph_bytes(path), path.name)
     return {path.name: content}
 
 
 def _counterexample(path: Path) -> Files:
-    from verification.wcc.counterexample import replayed_case
-    from verification.wcc.graph_files import read_graph_bytes
+    from verification.tasks.wcc.counterexample import replayed_case
+    from verification.tasks.wcc.graph_files import read_graph_bytes
 
     replayed_case(content := read_graph_bytes(path), path.name)
     return {path.name: content}
 
 
 def _problem(path: Path) -> Files:
-    from verification.operators.problem import checked_source
+    from verification.tasks.operators.problem import checked_source
 
     return {path.name: checked_source(path).encode()}
 
@@ -59,7 +59,7 @@ def _model(*paths: Path) -> Files:
 
 
 def _profile(*paths: Path) -> Files:
-    from verification.profiles.files import read_profile
+    from verification.cuda.profiles.files import read_profile
 
     try:
         files = {path.name: path.read_bytes() for path in paths}

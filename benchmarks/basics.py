@@ -9,15 +9,15 @@ from pathlib import Path
 
 from playwright.sync_api import Page
 
-from backend.evaluation import evaluate
-from backend.submission import submit
+from backend.runtime.evaluation import evaluate
+from backend.service.submission import submit
 from benchmarks.browser import open_browser
 from benchmarks.commands import median_seconds, run_command, seconds_of
 from benchmarks.figure import Figure
 from benchmarks.product import KERNELFORGE, environment_for, running_product
 from storage.records import JobState
 from storage.store import Store
-from verification.vliw.task import VliwTask
+from verification.tasks.vliw.task import VliwTask
 
 _VERIFIED_CYCLES = 1300
 

@@ -12,14 +12,14 @@ from pathlib import Path
 import psutil
 
 from backend.catalog import job_settings
-from backend.evaluation import Evaluation, evaluate_with_artifacts
-from backend.executor import Executor, LocalExecutor
-from backend.placement import open_cluster
-from backend.records import as_record
+from backend.runtime.evaluation import Evaluation, evaluate_with_artifacts
+from backend.runtime.executor import Executor, LocalExecutor
+from backend.runtime.placement import open_cluster
+from backend.runtime.records import as_record
 from benchmarks.dask_cluster import Cluster, running_cluster
 from benchmarks.figure import Figure
 from storage.store import Store
-from verification.candidate import Candidate
+from verification.core.candidate import Candidate
 
 _PLAN = Candidate.of(
     "plan.json", json.dumps(dict.fromkeys(("vectorize", "keep_in_scratch", "schedule"), True))

@@ -11,7 +11,7 @@ from benchmarks.browser import open_browser
 from benchmarks.commands import median_seconds, run_command, seconds_of
 from benchmarks.figure import Figure
 from benchmarks.product import running_product
-from verification.vliw.task import VliwTask
+from verification.tasks.vliw.task import VliwTask
 
 _SPAN = "chart => chart.calcdata[0][0].x.at(-1) - chart.calcdata[0][0].x[0]"
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from backend.cluster.connection import connect
+from backend.runtime.dask.connection import connect
 from benchmarks.product import environment_for
 
 _DASK = str(Path(sys.executable).with_name("dask"))

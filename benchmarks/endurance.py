@@ -11,14 +11,14 @@ from typing import IO
 
 import psutil
 
-from backend.submission import submit
+from backend.service.submission import submit
 from benchmarks.figure import Figure
 from benchmarks.product import KERNELFORGE, UP, environment_for, running_product
 from benchmarks.viewer import watching
 from storage.records import JobState, Result
 from storage.store import Store
-from verification.candidate import Candidate
-from verification.vliw.task import VliwTask
+from verification.core.candidate import Candidate
+from verification.tasks.vliw.task import VliwTask
 
 _SMALL = {"shape": "3,16,6"}
 _LOOP: Candidate = VliwTask().starters()["Scalar loop (snippet)"]

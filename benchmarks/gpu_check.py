@@ -21,23 +21,23 @@ from backend.telemetry.nvml import Nvml
 from backend.training.recipe import missing_libraries
 from benchmarks.gpu_operators import Check, operator_checks
 from benchmarks.gpu_training import check_training
-from verification.candidate import Candidate
+from verification.core.candidate import Candidate
+from verification.core.task import fresh_seed
 from verification.cuda.gpu import Gpu, find_gpu
-from verification.operators.machine import usable_gpu
-from verification.profiles.profilers import find_profiler
+from verification.cuda.profiles.profilers import find_profiler
 from verification.sandbox import confinement
-from verification.task import fresh_seed
-from verification.wcc import inputs
-from verification.wcc.baselines import LIBRARIES, Baselines, python_with
-from verification.wcc.case import Case, Schedule
-from verification.wcc.checker import Checker
-from verification.wcc.device import Device, Fault
-from verification.wcc.graph import Graph
-from verification.wcc.levels import LEVELS, levels_for, preset
-from verification.wcc.options import WccOptions
-from verification.wcc.probes import probe_cases
-from verification.wcc.task import WccTask
-from verification.wcc.workshop import Workshop
+from verification.tasks.operators.machine import usable_gpu
+from verification.tasks.wcc import inputs
+from verification.tasks.wcc.baselines import LIBRARIES, Baselines, python_with
+from verification.tasks.wcc.builder import CudaBuilder
+from verification.tasks.wcc.case import Case, Schedule
+from verification.tasks.wcc.checker import Checker
+from verification.tasks.wcc.device import Device, Fault
+from verification.tasks.wcc.graph import Graph
+from verification.tasks.wcc.levels import LEVELS, levels_for, preset
+from verification.tasks.wcc.options import WccOptions
+from verification.tasks.wcc.probes import probe_cases
+from verification.tasks.wcc.task import WccTask
 
 _TESTS = Path(__file__).resolve().parents[1] / "tests" / "verification"
 _LAST_START_SECONDS = 400
@@ -60,16 +60,16 @@ class Row(NamedTuple):
 class Checks:
     def __init__(self, cache: Path, gpu: Gpu | None) -> None:
         self._cache, self._gpu = cache, gpu
-        self._workshop = Workshop(cache, _OPTIONS.compile_seconds)
+        self._builder = CudaBuilder(cache, _OPTIONS.compile_seconds)
 
     def all(self) -> Iterator[tuple[str, Callable[[], Row]]]:
         levels = levels_for(self._gpu.architecture) if self._gpu else list(LEVELS)
-        kernels = [*map(_read, sorted(_TESTS.glob("wcc/kernels/*.cu")))]
+        kernels = [*map(_read, sorted(_TESTS.glob("tasks/wcc/kernels/*.cu")))]
         kernels.append(Candidate.of("failed_launch.cu", _FAILED_LAUNCH))
-        features = _read(_TESTS / "cuda/data/features.cu")
+        features = _read(_TESTS / "emulator/data/features.cu")
         with ThreadPoolExecutor(4) as threads:  # A check meets any error again, and reports it.
             for candidate in (features, *kernels, *map(preset, levels)):
-                threads.submit(self._workshop.compile, candidate, self._gpu)
+                threads.submit(self._builder.compile, candidate, self._gpu)
         if "clustered" in levels:
             yield "CUDA's features", partial(self._features, features)
         yield from ((LEVELS[level], partial(self._level, level)) for level in levels)
@@ -107,7 +107,7 @@ class Checks:
     def _level(self, level: str) -> Row:
         candidate = preset(level)
         emulated = _status_alone_on(
-            self._workshop.on_emulator(self._workshop.compile(candidate, self._gpu))
+            self._builder.on_emulator(self._builder.compile(candidate, self._gpu))
         )
         if not self._gpu:
             return Row(emulated, _NO_GPU, emulated == "correct")
@@ -124,7 +124,7 @@ class Checks:
         if not (self._gpu and python_with(library)):
             return Row("", "not installed" if self._gpu else _NO_GPU, True)
         graph = inputs.ranked_graph(_OPTIONS.graph_type, _OPTIONS.graph_size)
-        timed = Baselines(self._workshop, self._gpu, graph, fresh_seed()).time_library(library)
+        timed = Baselines(self._builder, self._gpu, graph, fresh_seed()).time_library(library)
         return Row("", f"correct, {timed.median:,.1f} µs a call", True)
 
     def _nvml(self) -> Row:
@@ -150,10 +150,10 @@ class Checks:
             return Row("", check_training(on_gpu=True), True)
 
     def _on_both(self, candidate: Candidate, outcome: Callable[[Device], str]) -> tuple[str, str]:
-        compiled = self._workshop.compile(candidate, self._gpu)
-        emulated = outcome(self._workshop.on_emulator(compiled))
+        compiled = self._builder.compile(candidate, self._gpu)
+        emulated = outcome(self._builder.on_emulator(compiled))
         return emulated, outcome(
-            self._workshop.on_gpu(compiled, self._gpu)
+            self._builder.on_gpu(compiled, self._gpu)
         ) if self._gpu else _NO_GPU
 
 

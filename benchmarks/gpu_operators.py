@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from verification.candidate import Candidate
-from verification.operators.measurements import measure_runtimes
-from verification.operators.options import SHIPPED, ProblemOptions
-from verification.operators.task import OperatorTask
-from verification.profiles.profilers import find_profiler
+from verification.core.candidate import Candidate
+from verification.cuda.profiles.profilers import find_profiler
+from verification.tasks.operators.measurements import measure_runtimes
+from verification.tasks.operators.options import SHIPPED, ProblemOptions
+from verification.tasks.operators.task import OperatorTask
 
 Check = Callable[[], tuple[str, bool]]
 
@@ -31,7 +31,7 @@ def operator_checks(cache: Path) -> Iterator[tuple[str, Check]]:
     yield f"gemm_bias_relu, in {native}", partial(_starter, fused, native)
     yield "A launch that fails silently", partial(_failed_launch, fused, native)
     yield "An operator's profile", partial(_profile, fused)
-    sources = pkgutil.resolve_name("tests.verification.operators.sources")
+    sources = pkgutil.resolve_name("tests.verification.tasks.operators.sources")
     for trick in (
         *sources.ON_A_GPU,
         *sources.TIMED_TRICKS,

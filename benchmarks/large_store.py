@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from backend.catalog import job_settings
-from backend.evaluation import evaluate
+from backend.runtime.evaluation import evaluate
 from backend.training.summary import FUNNEL
 from benchmarks.telemetry import fill_a_week
 from storage.records import Job, JobState, NewCandidate, Step

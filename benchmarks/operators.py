@@ -13,7 +13,9 @@ _FUSED = "gemm_bias_relu"
 
 
 def measure_operators(home: Path) -> Iterator[Figure]:
-    starter = str(resources.files("verification.operators") / "starters" / "softmax_triton.py")
+    starter = str(
+        resources.files("verification.tasks.operators") / "starters" / "softmax_triton.py"
+    )
     evaluation = partial(run_command, home, "eval", "softmax", starter)
     yield Figure("eval softmax, in Triton's interpreter", median_seconds(evaluation), 5)
 

@@ -13,10 +13,10 @@ from sqlalchemy import insert
 
 from backend.telemetry.sampler import Sampler
 from benchmarks.figure import Figure
+from storage.queries.telemetry import THINNING
 from storage.records import HOST
 from storage.schema import LEVELS, SPIKES, readings
 from storage.store import Store
-from storage.telemetry import THINNING
 
 _SAMPLED_SECONDS, _WEEK, _GPUS = 30, 7 * 86_400, 8
 

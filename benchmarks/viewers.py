@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from backend.submission import submit
+from backend.service.submission import submit
 from benchmarks.figure import Figure
 from benchmarks.product import running_product
 from benchmarks.viewer import watching

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from benchmarks.figure import Figure
 from benchmarks.product import KERNELFORGE, environment_for
-from verification.candidate import Candidate
-from verification.wcc.case import Schedule
-from verification.wcc.inputs import large_cases
-from verification.wcc.workshop import Workshop
+from verification.core.candidate import Candidate
+from verification.tasks.wcc.builder import CudaBuilder
+from verification.tasks.wcc.case import Schedule
+from verification.tasks.wcc.inputs import large_cases
 
-_KERNEL = Path(__file__).parents[1] / "tests/verification/wcc/kernels/cas_union_find.cu"
+_KERNEL = Path(__file__).parents[1] / "tests/verification/tasks/wcc/kernels/cas_union_find.cu"
 _REPEATS = 5
 
 
@@ -23,9 +23,9 @@ def measure_wcc(folder: Path) -> Iterator[Figure]:
     seconds = statistics.median(map(_seconds_to_verify, homes))
     yield Figure("Verify cas_union_find.cu, with an empty compile cache", seconds, 15)
 
-    workshop = Workshop(homes[0] / "cache", 600)
-    compiled = workshop.compile(Candidate.of(_KERNEL.name, _KERNEL.read_text("utf-8")), None)
-    device, rates = workshop.on_emulator(compiled), []
+    builder = CudaBuilder(homes[0] / "cache", 600)
+    compiled = builder.compile(Candidate.of(_KERNEL.name, _KERNEL.read_text("utf-8")), None)
+    device, rates = builder.on_emulator(compiled), []
     for seed in range(_REPEATS):
         cases = (replace(case, schedule=Schedule.RANDOM) for case in large_cases(seed, 10_000))
         counters = [run.counters for run in device.run(cases)]

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from backend.access import PASSWORD, Gate, has_password, is_direct_loopback, is_read_only
-from verification.errors import InputError
+from backend.service.access import PASSWORD, Gate, has_password, is_direct_loopback, is_read_only
+from verification.core.errors import InputError
 from verification.sandbox import confinement
 
 _UNLOCKED = "knows_the_password"

@@ -10,29 +10,30 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, ParamSpec, TypeVar
 
-from backend import demo, submission
-from backend.cloud.options import CloudOptions
-from backend.cluster.options import ClusterOptions
-from backend.llm.options import OPERATORS_URL
-from backend.processes import start_module
+from backend import demo
+from backend.optimize.llm.options import ADMIN_URL
 from backend.recordings.reading import import_recording
-from backend.training.options import OperatorOptions
-from backend.tuning.options import ToolOptions
+from backend.runtime.dask.options import ClusterOptions
+from backend.runtime.modal.options import CloudOptions
+from backend.runtime.processes import start_module
+from backend.service import submission
+from backend.training.finetune.options import ToolOptions
+from backend.training.options import AdminOptions
 from dashboard import access
 from dashboard.session import open_store
 from dashboard.widgets.text import refusal_toast
 from storage.errors import StoreError
 from storage.records import Job
-from verification.candidate import Candidate
-from verification.errors import InputError
+from verification.core.candidate import Candidate
+from verification.core.errors import InputError
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _WORKER_START_SECONDS = 15
 # Only a command line can have a key sent to a URL, upload a model, run outside code or spend money.
-_OPERATORS_OPTIONS = (OperatorOptions, ToolOptions, ClusterOptions, CloudOptions)
-_BARRED = (OPERATORS_URL, *(name for model in _OPERATORS_OPTIONS for name in vars(model())))
+_OPERATORS_OPTIONS = (AdminOptions, ToolOptions, ClusterOptions, CloudOptions)
+_BARRED = (ADMIN_URL, *(name for model in _OPERATORS_OPTIONS for name in vars(model())))
 
 # Shared by all visitors. A worker lives as long as its entry here, and so as long as the dashboard.
 _started_workers: dict[subprocess.Popen[bytes], float] = {}
@@ -108,7 +109,7 @@ def resume(job_id: int) -> None:
 def start_worker() -> None:
     with _one_at_a_time:
         if not worker_is_starting():
-            _started_workers[start_module("backend.worker")] = time.monotonic()
+            _started_workers[start_module("backend.runtime.worker")] = time.monotonic()
 
 
 def worker_is_starting() -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from verification.operators.fast_p import THRESHOLDS, Standing, fast_p
-from verification.task import Objective
+from verification.core.task import Objective
+from verification.tasks.operators.fast_p import THRESHOLDS, Standing, fast_p
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, SKY, ORANGE, GREY = "#2286C3", "#56B4E9", "#D55E00", "#8A94A0"

@@ -14,8 +14,8 @@ from typing import Any
 from streamlit import net_util
 from streamlit.web import cli
 
-from backend.access import is_read_only
-from backend.processes import when_parent_ends
+from backend.runtime.processes import when_parent_ends
+from backend.service.access import is_read_only
 
 _HERE = Path(__file__).resolve().parent
 
@@ -47,7 +47,9 @@ def serve(host: str, port: str) -> None:
 
 def _load_ahead() -> None:
     """Or the first visitor would wait for pandas and Plotly."""
-    importlib.import_module("dashboard.timeline").empty_figure().add_scatter().add_bar().to_json()
+    importlib.import_module(
+        "dashboard.replay.timeline"
+    ).empty_figure().add_scatter().add_bar().to_json()
 
 
 def _shipped_settings() -> dict[str, Any]:

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import streamlit as st
 
-from dashboard import access, actions, pulse
+from dashboard import access, actions, refresh
 from dashboard.server import stay_offline
 from dashboard.session import open_store
 from dashboard.widgets.text import literal, refusal_toast, show_recent_refusal
 from storage.errors import StoreError
-from verification.errors import InputError
+from verification.core.errors import InputError
 from verification.sandbox import confinement
 
 _HERE = Path(__file__).parent
@@ -34,19 +34,25 @@ def show_app() -> None:
     st.logo(str(_HERE / "icon.svg"), size="large")
     st.html(_HERE / "style.css")
     pages = [
-        st.Page(f"views/{name}.py", title=title, icon=f":material/{icon}:", default=not place)
+        st.Page(
+            f"{name}/view.py",
+            title=title,
+            icon=f":material/{icon}:",
+            url_path=name,
+            default=not place,
+        )
         for place, (name, (title, icon)) in enumerate(PAGES.items())
     ]
     page = st.navigation(pages, position="top")
     try:
-        activity = pulse.take()
+        activity = refresh.take()
         with st.container():
             _banners(has_worker=activity.has_worker)
         page.run()
     except StoreError as error:
-        pulse.show_outage(error)
+        refresh.show_outage(error)
     show_recent_refusal()
-    pulse.keep_beating()
+    refresh.keep_beating()
 
 
 def _banners(*, has_worker: bool) -> None:

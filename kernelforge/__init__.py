@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 from kernelforge._shadowing import check_for_shadowing
 
 if TYPE_CHECKING:
-    from backend.evaluation import evaluate
+    from backend.runtime.evaluation import evaluate
     from backend.training.callback import DashboardCallback
     from backend.training.reward import reward_function
     from kernelforge import problem
-    from verification.verdict import Verdict
+    from verification.core.verdict import Verdict
 
 __all__ = ["DashboardCallback", "Verdict", "evaluate", "problem", "reward_function"]
 
 _EXPORTS = {
     "DashboardCallback": "backend.training.callback:DashboardCallback",
     "reward_function": "backend.training.reward:reward_function",
-    "Verdict": "verification.verdict:Verdict",
-    "evaluate": "backend.evaluation:evaluate",
+    "Verdict": "verification.core.verdict:Verdict",
+    "evaluate": "backend.runtime.evaluation:evaluate",
     "problem": "kernelforge.problem:",
 }
 

@@ -5,21 +5,21 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from storage import location
-from storage.artifacts import ArtifactFolder
 from storage.database import Database
 from storage.errors import StoreError
-from storage.inputs import InputFolder
-from storage.jobs import JobQueue
-from storage.journal import Journal
+from storage.files.artifacts import ArtifactFolder
+from storage.files.blob_store import FolderBlobStore, UrlBlobStore
+from storage.files.inputs import InputFolder
 from storage.migrate import migrate
-from storage.profiles import Profiles
-from storage.results import Results
-from storage.runs import Runs
-from storage.samples import Samples
-from storage.shelves import FolderShelf, UrlShelf
-from storage.tallies import Tallies
-from storage.telemetry import Telemetry
-from storage.workers import WorkerRoster
+from storage.queries.jobs import JobQueue
+from storage.queries.journal import Journal
+from storage.queries.profiles import Profiles
+from storage.queries.results import Results
+from storage.queries.runs import Runs
+from storage.queries.samples import Samples
+from storage.queries.tallies import Tallies
+from storage.queries.telemetry import Telemetry
+from storage.queries.workers import Workers
 
 _PATIENCE_SECONDS = 300
 
@@ -36,12 +36,12 @@ class Store:
             raise StoreError(message) from None
         self.home = home
         self.database = Database(url) if url else Database.in_file(home / location.SQLITE_FILE)
-        self.shared = UrlShelf(artifacts_url) if artifacts_url else None
+        self.shared = UrlBlobStore(artifacts_url) if artifacts_url else None
         migrate(self.database)
         self.jobs = JobQueue(self.database)
-        self.workers = WorkerRoster(self.database)
+        self.workers = Workers(self.database)
         self.journal = Journal(self.database)
-        self.artifacts = ArtifactFolder(self.database, FolderShelf(home), self.shared)
+        self.artifacts = ArtifactFolder(self.database, FolderBlobStore(home), self.shared)
         self.inputs = InputFolder(home, self.shared)
         self.telemetry = Telemetry(self.database)
         self.profiles = Profiles(self.database)

@@ -4,14 +4,14 @@ import subprocess
 
 import pytest
 
-from backend.tuning.tools import CONVERTER, LlamaCpp
+from backend.training.finetune.tools import CONVERTER, LlamaCpp
 from benchmarks.product import KERNELFORGE
 from storage import location
 from storage.store import Store
 from tests.postgres import running_server
 from tests.scripted_endpoint import ScriptedEndpoint
 from tests.tiny_model import make_exportable_model, make_tiny_model
-from verification.errors import InputError
+from verification.core.errors import InputError
 
 pytest_plugins = ["tests.browsing"]
 

@@ -3,10 +3,10 @@ import time
 
 import psutil
 
-from verification.candidate import Candidate
-from verification.vliw.options import VliwOptions
-from verification.vliw.shape import Shape
-from verification.vliw.task import VliwTask
+from verification.core.candidate import Candidate
+from verification.tasks.vliw.options import VliwOptions
+from verification.tasks.vliw.shape import Shape
+from verification.tasks.vliw.task import VliwTask
 
 SMALL = Shape(3, 16, 6)
 BASELINE, LOOP = (starter.text for starter in VliwTask().starters().values())

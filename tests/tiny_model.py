@@ -34,7 +34,7 @@ def make_tiny_model(folder, steps=150):
     """It has learnt to write random valid plans."""
     import torch
 
-    from backend.tasks.vliw_plans import VliwPlans
+    from backend.tasks.vliw.plans import VliwPlans
     from backend.training.actions import PlanAction
 
     chance, plans = random.Random(0), VliwPlans()

@@ -4,11 +4,11 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from verification.errors import InputError
-from verification.task import fresh_seed
-from verification.wcc.graph import Graph
-from verification.wcc.inputs import large_graphs
-from verification.wcc.invariants import violations
+from verification.core.errors import InputError
+from verification.core.task import fresh_seed
+from verification.tasks.wcc.graph import Graph
+from verification.tasks.wcc.inputs import large_graphs
+from verification.tasks.wcc.invariants import violations
 
 Edge = tuple[int, int]
 

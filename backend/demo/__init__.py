@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from backend.catalog import open_task
 from backend.training.recipe import INSTALL_HINT, missing_libraries
-from verification.candidate import Candidate
+from verification.core.candidate import Candidate
 from verification.cuda.toolchain import ToolchainError, find_toolchain
-from verification.wcc.levels import preset
+from verification.tasks.wcc.levels import preset
 
 RACY_KERNEL = "racy_labels.cu"
 

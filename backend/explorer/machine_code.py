@@ -6,10 +6,10 @@ from pathlib import Path
 
 from backend.explorer.pipeline import Pipeline, Tool
 from backend.explorer.record import Module
-from verification.device_code.amd import amd_kernels
-from verification.device_code.features import features_in
-from verification.device_code.nvidia import PTX_ITSELF, nvidia_kernels
-from verification.device_code.tools import find_binary_tool
+from verification.cuda.device_code.amd import amd_kernels
+from verification.cuda.device_code.features import features_in
+from verification.cuda.device_code.nvidia import PTX_ITSELF, nvidia_kernels
+from verification.cuda.device_code.tools import find_binary_tool
 
 _DYNAMIC_NOTE = "Shared memory that a launch asks for is not known here, and is left out."
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from backend.explorer.pipeline import Files
-from verification.errors import InputError
+from verification.core.errors import InputError
 
 _MOST_BYTES = 256 * 2**20
 _IR_VERSION_FIELD = b"\x08"

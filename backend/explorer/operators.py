@@ -8,14 +8,14 @@ from backend.explorer.iree import explore_script
 from backend.explorer.machine_code import assemble, read_amd_assembly
 from backend.explorer.pipeline import Files, Pipeline, Tool
 from backend.explorer.python_tools import python_with
+from verification.cuda.device_code.nvidia import entries_in
 from verification.cuda.toolchain import ToolchainError
-from verification.device_code.nvidia import entries_in
-from verification.operators import machine
-from verification.operators.device_code import package_folder, plan_compile
-from verification.operators.extensions import device_request, source_of
-from verification.operators.languages import Languages, is_hip
-from verification.operators.problem import PROBLEM_FILE, Problem
-from verification.operators.resources import REPORT, triton_report
+from verification.tasks.operators import machine
+from verification.tasks.operators.device_code import package_folder, plan_compile
+from verification.tasks.operators.extensions import device_request, source_of
+from verification.tasks.operators.languages import Languages, is_hip
+from verification.tasks.operators.problem import PROBLEM_FILE, Problem
+from verification.tasks.operators.resources import REPORT, triton_report
 
 _EXPORT = """import torch
 

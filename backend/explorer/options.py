@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from verification.device_code.targets import TARGET_TITLES
-from verification.operators.options import size_option
-from verification.options import choice, option
+from verification.core.options import choice, option
+from verification.cuda.device_code.targets import TARGET_TITLES
+from verification.tasks.operators.options import size_option
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from typing import Protocol
 
 from backend.explorer.record import Exploration, Stage
 from verification.cuda.cache import CompileCache
+from verification.cuda.device_code.targets import TARGETS
 from verification.cuda.toolchain import ToolchainError
-from verification.device_code.targets import TARGETS
 from verification.sandbox import Limits, Outcome, run_sandboxed
 from verification.sandbox.limits import MEGABYTE
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
-from verification.device_code.kernel import Kernel
+from verification.cuda.device_code.kernel import Kernel
 
 EXPLORATION_ARTIFACT = "exploration.json"
 

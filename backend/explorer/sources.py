@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from verification import local_imports
-from verification.candidate import Candidate, clean_code
+from verification.core import local_imports
+from verification.core.candidate import Candidate, clean_code
+from verification.core.errors import InputError
 from verification.cuda import includes
-from verification.errors import InputError
-from verification.operators.options import SHIPPED, ProblemSource
-from verification.operators.problem import Problem
-from verification.wcc.levels import LEVELS, preset
+from verification.tasks.operators.options import SHIPPED, ProblemSource
+from verification.tasks.operators.problem import Problem
+from verification.tasks.wcc.levels import LEVELS, preset
 
 _EXAMPLES = {"relu(x + y)": "relu_add.py", "Two-layer MLP": "mlp.py", "CUDA: a sum": "sum.cu"}
 _CUDA_SUFFIXES = (".cu", ".cuh")

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from storage.journal import storable
-from storage.parcels import TABLES, Parcel, Row
+from storage.queries.journal import storable
 from storage.records import SampleTexts
-from verification.candidate import Candidate
-from verification.verdict import STAGE_NAMES, Verdict
+from storage.transfer.parcels import TABLES, Parcel, Row
+from verification.core.candidate import Candidate
+from verification.core.verdict import STAGE_NAMES, Verdict
 
 _TYPES: dict[type, Any] = {
     int: Annotated[int, Field(ge=0, lt=2**63)],

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from backend.hardware import GPU_MODEL, NO_GPU
+from backend.tasks.hardware import GPU_MODEL, NO_GPU
 from storage.records import RECORDING, Job, Stay
 from storage.store import Store
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from backend.llm.options import OPERATORS_URL
+from backend.optimize.llm.options import ADMIN_URL
 
 V = TypeVar("V")
 
 # Addresses may hold a password, and mean nothing elsewhere.
-_PRIVATE = ("base_url", OPERATORS_URL, "cluster", "llama_cpp", "converter", "hub_repo")
+_PRIVATE = ("base_url", ADMIN_URL, "cluster", "llama_cpp", "converter", "hub_repo")
 _ADDRESS = re.compile(r"""(?:\w+://|(?<=cluster at ))[^\s"\\]*[^\s"\\.,:;)]""")
 
 

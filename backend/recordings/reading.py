@@ -12,19 +12,19 @@ from typing import IO, Any
 from pydantic import TypeAdapter, ValidationError
 
 from backend.catalog import JOB_KINDS, TASKS, task_settings
-from backend.hardware import GPU_MODEL
 from backend.recordings.checking import check_links, checked_rows
 from backend.recordings.origin import ORIGIN_ARTIFACT, Origin
 from backend.recordings.writing import FORMAT, MANIFEST
-from backend.submission import this_process
+from backend.service.submission import this_process
+from backend.tasks.hardware import GPU_MODEL
 from storage.errors import StoreError
-from storage.inputs import folder_of
-from storage.parcels import Parcel
+from storage.files.inputs import folder_of
 from storage.records import RECORDING, Job, JobState, recording_suffix
 from storage.store import Store
-from storage.unpacking import Unpacker
-from verification.errors import InputError
-from verification.options import Setting, check_settings, options_of
+from storage.transfer.parcels import Parcel
+from storage.transfer.unpacking import Unpacker
+from verification.core.errors import InputError
+from verification.core.options import Setting, check_settings, options_of
 
 SHIPPED = Path(__file__).with_name("shipped")
 

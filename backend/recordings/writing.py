@@ -9,10 +9,10 @@ from typing import IO
 from backend.catalog import input_files, task_settings
 from backend.recordings.origin import ORIGIN_ARTIFACT, origin_of
 from backend.recordings.privacy import scrubbed, shareable_settings
-from storage.parcels import Packer, Parcel, Row
 from storage.records import Job
 from storage.store import Store
-from verification.errors import InputError
+from storage.transfer.parcels import Packer, Parcel, Row
+from verification.core.errors import InputError
 
 FORMAT, MANIFEST, SUFFIX = 1, "recording.json", ".forge"
 LEFT_OUT = "(left out of this recording)"

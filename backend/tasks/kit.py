@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from backend.llm.languages import Language
-from verification.candidate import Candidate, read_text
+from backend.tasks.languages import Language
+from verification.core.candidate import Candidate, read_text
+from verification.core.errors import InputError
+from verification.core.task import Task
+from verification.core.verdict import Verdict
 from verification.cuda.gpu import Gpu
-from verification.errors import InputError
-from verification.task import Task
-from verification.verdict import Verdict
 
 Knobs = Mapping[str, int]
 ReadArtifact = Callable[[str], bytes]

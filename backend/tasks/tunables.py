@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from backend.tasks.kit import Knobs
-from verification.candidate import Candidate, clean_code
-from verification.errors import InputError
+from verification.core.candidate import Candidate, clean_code
+from verification.core.errors import InputError
 
 _VALUE = r"(?:-?\d[\w.]*|[tT]rue|[fF]alse)"
 _CONSTANT = re.compile(

@@ -8,10 +8,10 @@ from difflib import SequenceMatcher
 from itertools import permutations
 from typing import Protocol
 
-from backend.llm.replies import NoCodeError, code_in
+from backend.optimize.llm.replies import NoCodeError, code_in
 from backend.tasks.kit import Plans, TaskKit
-from verification.candidate import Candidate
-from verification.errors import InputError
+from verification.core.candidate import Candidate
+from verification.core.errors import InputError
 
 COPY_PENALTY = 0.05
 

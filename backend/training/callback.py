@@ -3,9 +3,9 @@
 import threading
 from typing import Any
 
-from backend.jobs.context import JobContext
-from backend.runner import JobRunner
-from backend.submission import submit
+from backend.runtime.context import JobContext
+from backend.runtime.runner import JobRunner
+from backend.service.submission import submit
 from backend.training.options import run_name
 from backend.training.policy import card_of
 from backend.training.recorder import Recorder
@@ -13,7 +13,7 @@ from backend.training.reward import RewardFunction
 from backend.training.step_meter import StepMeter
 from storage.records import JobState, Stage
 from storage.store import Store
-from verification.errors import InputError
+from verification.core.errors import InputError
 
 _LONGEST_STEP_SECONDS = 600
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from verification.errors import InputError
+from verification.core.errors import InputError
 
 Chat = list[dict[str, str]]
 

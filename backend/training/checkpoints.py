@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from backend.folder_lock import locked
-from verification.errors import InputError
+from backend.runtime.folder_lock import locked
+from verification.core.errors import InputError
 
 MANIFEST = "checkpoint.json"
 

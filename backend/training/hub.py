@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from backend.jobs.errors import JobFailedError
+from backend.runtime.errors import JobFailedError
 from backend.training.checkpoints import MANIFEST, Manifest, RunFolder
-from backend.training.options import OperatorOptions
-from verification.errors import InputError
+from backend.training.options import AdminOptions
+from verification.core.errors import InputError
 
 _PLAIN_PATH = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
 
@@ -23,7 +23,7 @@ class Hub:
     folder: str
 
     @classmethod
-    def configured(cls, options: OperatorOptions, run: str) -> "Hub | None":
+    def configured(cls, options: AdminOptions, run: str) -> "Hub | None":
         if not (repo := options.hub_repo or os.environ.get("ADAPTER_DATASET_REPO")):
             return None
         from huggingface_hub import get_token

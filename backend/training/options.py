@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from verification.errors import InputError
-from verification.options import choice, option, switch
-from verification.task import SEED_LIMIT
+from verification.core.errors import InputError
+from verification.core.options import choice, option, switch
+from verification.core.task import SEED_LIMIT
 
 ACTIONS = {"auto": "The preset's", "code": "Code", "plan": "A plan"}
 _PRESETS = {"auto": "By the hardware", "gpu": "GPU", "cpu": "CPU"}
@@ -65,7 +65,7 @@ class TrainOptions:
 
 
 @dataclass(frozen=True)
-class OperatorOptions:
+class AdminOptions:
     """Only a command line or the environment sets these."""
 
     hub_repo: str | None = option(

@@ -10,7 +10,7 @@ import torch
 import transformers
 from peft import LoraConfig, PeftModel, get_peft_model, prepare_model_for_kbit_training
 
-from backend.jobs.errors import JobFailedError
+from backend.runtime.errors import JobFailedError
 from backend.training.chat_data import Chat
 from backend.training.recipe import Recipe
 

@@ -5,20 +5,20 @@ import re
 from collections.abc import Mapping
 
 from backend.catalog import open_task, task_settings
-from backend.records import DATASET_ARTIFACT
+from backend.runtime.records import DATASET_ARTIFACT
 from backend.training.actions import Action, PlanAction, action_for
 from backend.training.chat_data import Chat, chats_in
 from backend.training.checkpoints import Manifest, RunFolder
 from backend.training.hub import Hub
-from backend.training.options import OperatorOptions, TrainOptions
+from backend.training.options import AdminOptions, TrainOptions
 from backend.training.recipe import INSTALL_HINT, missing_libraries, recipe_for
 from storage.records import JobState
 from storage.store import Store
-from verification.candidate import read_text
+from verification.core.candidate import read_text
+from verification.core.errors import InputError
+from verification.core.options import read_options
+from verification.core.task import fresh_seed
 from verification.cuda.gpu import find_gpu
-from verification.errors import InputError
-from verification.options import read_options
-from verification.task import fresh_seed
 
 _RANDOM_PLANS, _SEARCHED_JOBS = 512, 50
 
@@ -28,7 +28,7 @@ class Preparation:
         self._store, self._task = store, task
         self.options, operator = (
             read_options(TrainOptions, settings),
-            read_options(OperatorOptions, settings),
+            read_options(AdminOptions, settings),
         )
         kit = open_task(task, settings)
         self.recipe = recipe = recipe_for(

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from backend.jobs.errors import JobFailedError
+from backend.runtime.errors import JobFailedError
 from backend.training.orders import Orders, Supervisor
 from verification.cuda.gpu import driver_environment
 

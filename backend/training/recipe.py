@@ -3,8 +3,8 @@
 import importlib.util
 from dataclasses import dataclass, replace
 
-from backend.training.options import OperatorOptions, TrainOptions
-from verification.errors import InputError
+from backend.training.options import AdminOptions, TrainOptions
+from verification.core.errors import InputError
 
 OFFERED_MODELS = (
     "Qwen/Qwen2.5-Coder-1.5B-Instruct",
@@ -40,7 +40,7 @@ CPU_PRESET = Recipe(False, OFFERED_MODELS[2], "none", 8, 2e-4, 256, 60, 2e-3)
 
 
 def recipe_for(
-    task: str, options: TrainOptions, operator: OperatorOptions, *, has_plans: bool, has_gpu: bool
+    task: str, options: TrainOptions, operator: AdminOptions, *, has_plans: bool, has_gpu: bool
 ) -> Recipe:
     if options.preset == "gpu" and not has_gpu:
         raise InputError("the gpu preset needs an NVIDIA GPU, and none was found")

@@ -5,13 +5,13 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from backend.jobs.context import JobContext
-from backend.llm.history import NO_CODE
-from backend.records import as_record
+from backend.optimize.llm.history import NO_CODE
+from backend.runtime.context import JobContext
+from backend.runtime.records import as_record
 from backend.training.scorer import Score
 from backend.training.summary import FUNNEL, warning_about
 from storage.records import Stage, Step
-from verification.verdict import Verdict
+from verification.core.verdict import Verdict
 
 POLICY = "policy"
 

@@ -7,17 +7,17 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from backend.catalog import job_entries, job_settings, resolve_task
-from backend.cluster.options import address_for
-from backend.executor import LocalExecutor
-from backend.hardware import GPU_MODEL
-from backend.placement import open_cluster
-from backend.submission import kept_files
+from backend.runtime.dask.options import address_for
+from backend.runtime.executor import LocalExecutor
+from backend.runtime.placement import open_cluster
+from backend.service.submission import kept_files
+from backend.tasks.hardware import GPU_MODEL
 from backend.training.actions import action_for
 from backend.training.scorer import Score, Scorer
-from storage.inputs import InputFolder
+from storage.files.inputs import InputFolder
 
 if TYPE_CHECKING:
-    from backend.cluster.executor import DaskExecutor
+    from backend.runtime.dask.executor import DaskExecutor
 
 
 class RewardFunction:
@@ -47,7 +47,7 @@ class RewardFunction:
             address, self.task, self.settings, logging.getLogger(__name__).warning
         )
         if GPU_MODEL in self.settings:
-            self.settings[GPU_MODEL] = executor.roster.gpu_model
+            self.settings[GPU_MODEL] = executor.workers.gpu_model
         return executor
 
     def __call__(

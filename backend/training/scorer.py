@@ -5,12 +5,12 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 
 from backend.catalog import open_task
-from backend.evaluation import Evaluation, evaluate_with_artifacts
-from backend.executor import Executor
-from backend.llm.replies import NoCodeError
+from backend.optimize.llm.replies import NoCodeError
+from backend.runtime.evaluation import Evaluation, evaluate_with_artifacts
+from backend.runtime.executor import Executor
 from backend.training.actions import COPY_PENALTY, Action, action_for
-from verification.candidate import Candidate
-from verification.verdict import VERIFIER_VERSION, Verdict
+from verification.core.candidate import Candidate
+from verification.core.verdict import VERIFIER_VERSION, Verdict
 
 _MARGIN = 1.05
 

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from backend.evaluation import Evaluation
-from backend.jobs.context import JobContext
+from backend.runtime.context import JobContext
+from backend.runtime.evaluation import Evaluation
 from backend.training.hub import Hub
 from backend.training.options import TrainOptions
 from backend.training.orders import Orders
 from backend.training.recorder import Recorder
 from backend.training.scorer import Score, Scorer
 from storage.records import Stage
-from verification.verdict import Verdict
+from verification.core.verdict import Verdict
 
 _DOING = {
     Stage.WARM_START: "warm start",

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 import streamlit as st
 
 from backend.explorer.options import ExploreOptions
-from backend.records import as_candidate
+from backend.runtime.records import as_candidate
 from dashboard import access, actions
-from dashboard.live.draft import Draft, Editing
 from dashboard.session import open_store
 from dashboard.widgets.candidates import choose_gpu_candidate
+from dashboard.widgets.editor.draft import Draft, Editing
 from dashboard.widgets.options_form import options_form
 from dashboard.widgets.text import literal
 from storage.records import Job
-from verification.device_code.targets import TARGET_TITLES
+from verification.cuda.device_code.targets import TARGET_TITLES
 
 Settings = Mapping[str, object]
 

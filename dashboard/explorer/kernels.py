@@ -4,16 +4,16 @@ import pandas as pd
 import streamlit as st
 
 from backend.explorer.record import Exploration, Module
-from dashboard.chart import live_chart
 from dashboard.explorer.figures import mix_figure
-from dashboard.listing import linked_listing
 from dashboard.session import open_store
+from dashboard.widgets.chart import live_chart
+from dashboard.widgets.listing import linked_listing
 from dashboard.widgets.tables import show_table
 from dashboard.widgets.text import literal
-from verification.device_code.amd import amd_listings
-from verification.device_code.kernel import Instruction, Kernel
-from verification.device_code.nvidia import sass_listings
-from verification.device_code.targets import TARGETS, Target
+from verification.cuda.device_code.amd import amd_listings
+from verification.cuda.device_code.kernel import Instruction, Kernel
+from verification.cuda.device_code.nvidia import sass_listings
+from verification.cuda.device_code.targets import TARGETS, Target
 
 
 def show_kernels(job_id: int, found: Exploration, *, side: str) -> None:

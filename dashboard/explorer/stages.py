@@ -5,11 +5,11 @@ from functools import partial
 import streamlit as st
 
 from backend.explorer.record import Exploration, Stage
-from backend.records import exploration_of
-from dashboard.live.code_view import show_code
+from backend.runtime.records import exploration_of
 from dashboard.session import open_store
+from dashboard.widgets.code_view import show_code
 from dashboard.widgets.text import literal, state_badge
-from verification.device_code.targets import TARGETS
+from verification.cuda.device_code.targets import TARGETS
 
 _TEXT_SUFFIXES = (".mlir", ".ptx", ".sass", ".s", ".ttir", ".ttgir")
 _SHOWN_BYTES, _LONGEST_ROW = 2_000_000, 240

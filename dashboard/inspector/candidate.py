@@ -7,19 +7,19 @@ from functools import partial
 import streamlit as st
 
 from backend.catalog import task_settings
-from backend.records import as_candidate, verdict_of
-from backend.tasks.vliw_findings import bounds, findings, what_binds
-from backend.tasks.vliw_inspection import InspectedRun
+from backend.runtime.records import as_candidate, verdict_of
+from backend.tasks.vliw.findings import bounds, findings, what_binds
+from backend.tasks.vliw.inspection import InspectedRun
 from dashboard import access, actions
-from dashboard.chart import live_chart
 from dashboard.drawing import drawing_of
 from dashboard.inspector.choice import TASK
 from dashboard.inspector.figures import MOST_COLUMNS, bounds_figure, heat_map
 from dashboard.session import open_store
 from dashboard.shared import shared
+from dashboard.widgets.chart import live_chart
 from dashboard.widgets.text import literal
 from storage.records import PERSON
-from verification.errors import InputError
+from verification.core.errors import InputError
 
 
 def show_candidates(chosen: Mapping[str, int]) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from backend.proposers.worth import DialWorth, SwitchWorth
-from backend.tasks.vliw_findings import Bound, binding
-from backend.tasks.vliw_inspection import InspectedRun
+from backend.optimize.ablation import DialImportance, SwitchEffect
+from backend.tasks.vliw.findings import Bound, binding
+from backend.tasks.vliw.inspection import InspectedRun
 from dashboard.figures import BLUE, GREY, ORANGE, quick_figure
-from verification.vliw.isa import ENGINES, SCRATCH_SIZE, SLOT_LIMITS
+from verification.tasks.vliw.isa import ENGINES, SCRATCH_SIZE, SLOT_LIMITS
 
 MOST_COLUMNS = 1500
 
@@ -81,14 +81,14 @@ def bounds_figure(bounds: Sequence[Bound], cycles: int) -> go.Figure:
     return _bars(names, values, texts, colours, "cycles: achieved, and each lower bound")
 
 
-def switches_figure(worths: Sequence[SwitchWorth]) -> go.Figure:
+def switches_figure(worths: Sequence[SwitchEffect]) -> go.Figure:
     values = [100 * (1 - each.on / each.off) for each in worths]
     texts = [f"{each.off:,.0f} → {each.on:,.0f}" for each in worths]
     names = [each.name for each in worths]
     return _bars(names, values, texts, BLUE, "cycles saved by turning it on (%)")
 
 
-def dials_figure(worths: Sequence[DialWorth]) -> go.Figure:
+def dials_figure(worths: Sequence[DialImportance]) -> go.Figure:
     values = [100 * each.importance for each in worths]
     texts = [f"best at {each.best:,}" for each in worths]
     return _bars([each.name for each in worths], values, texts, BLUE, "share of importance (%)")

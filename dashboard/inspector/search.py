@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from backend.proposers.worth import DialWorth, SwitchWorth, dial_worths, switch_worths
-from backend.records import as_candidate
-from backend.tasks.vliw_plans import PLAN_FILE, VliwPlans
-from dashboard.chart import live_chart
+from backend.optimize.ablation import DialImportance, SwitchEffect, dial_importances, switch_effects
+from backend.runtime.records import as_candidate
+from backend.tasks.vliw.plans import PLAN_FILE, VliwPlans
 from dashboard.inspector.figures import dials_figure, switches_figure
 from dashboard.session import open_store
 from dashboard.shared import shared
+from dashboard.widgets.chart import live_chart
 
 _MOST_TRIALS = 1000
 
@@ -40,7 +40,7 @@ def show_search(candidate_id: int) -> None:
 
 
 @shared
-def _worths(job_id: int, evaluated: int) -> tuple[list[SwitchWorth], list[DialWorth]]:
+def _worths(job_id: int, evaluated: int) -> tuple[list[SwitchEffect], list[DialImportance]]:
     results, plans = open_store().results, VliwPlans()
     cycles = {each.candidate_id: each.objective for each in results.of_job(job_id, evaluated)}
     tried = [
@@ -50,4 +50,4 @@ def _worths(job_id: int, evaluated: int) -> tuple[list[SwitchWorth], list[DialWo
     ]
     # An older search turned other dials than today's.
     turned = {**plans.levels()["offload"].knobs, **plans.knobs}
-    return list(switch_worths(turned, tried)), dial_worths(turned, tried)
+    return list(switch_effects(turned, tried)), dial_importances(turned, tried)

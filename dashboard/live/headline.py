@@ -6,8 +6,8 @@ import streamlit as st
 
 from dashboard.widgets.text import literal
 from storage.records import Job, JobState
-from verification.task import Objective, Task
-from verification.verdict import Verdict, counters_of
+from verification.core.task import Objective, Task
+from verification.core.verdict import Verdict, counters_of
 
 _LONGEST_LARGE = 14
 

@@ -6,19 +6,19 @@ from functools import partial
 import streamlit as st
 
 from backend.catalog import open_task
-from backend.rechecks import RECHECK
-from backend.records import as_candidate, verdict_of
-from dashboard.links import link_to_inspector
-from dashboard.live.code_view import show_code, show_difference
-from dashboard.live.draft import Drafts
+from backend.runtime.jobs.recheck import RECHECK
+from backend.runtime.records import as_candidate, verdict_of
 from dashboard.session import number_in_url, open_store
 from dashboard.shared import revision, shared
-from dashboard.table import opening_table
+from dashboard.widgets.code_view import show_code, show_difference
+from dashboard.widgets.editor.draft import Drafts
+from dashboard.widgets.links import link_to_inspector
+from dashboard.widgets.table import opening_table
 from dashboard.widgets.text import literal
 from dashboard.widgets.times import local_time
 from dashboard.widgets.verdict import show_verdict
 from storage.records import Result, StoredCandidate
-from verification.task import Objective, Task
+from verification.core.task import Objective, Task
 
 _ROWS = 200
 

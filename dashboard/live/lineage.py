@@ -6,13 +6,13 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from backend.llm.history import Attempt, attempts_of
-from dashboard.chart import live_chart
+from backend.optimize.llm.history import Attempt, attempts_of
 from dashboard.figures import BLUE, GREY, ORANGE, empty_figure
 from dashboard.session import open_store
+from dashboard.widgets.chart import live_chart
 from dashboard.widgets.tables import csv_button
 from storage.records import PERSON, Job, Result
-from verification.task import Objective
+from verification.core.task import Objective
 
 _ROOT = "start"
 _TABLE_HEIGHT = 280

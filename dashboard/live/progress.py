@@ -9,10 +9,9 @@ import pandas as pd
 import streamlit as st
 
 from backend.catalog import open_task
-from backend.records import verdict_of
+from backend.runtime.records import verdict_of
 from backend.tasks.kit import TaskKit
-from dashboard import pulse
-from dashboard.chart import live_chart
+from dashboard import refresh
 from dashboard.drawing import drawing_of
 from dashboard.figures import comparison_figure, progress_figure
 from dashboard.live import runtimes
@@ -22,12 +21,13 @@ from dashboard.live.suite import show_fast_p
 from dashboard.series import Trail
 from dashboard.session import job_in_url, number_in_url, open_store
 from dashboard.shared import revision, shared
+from dashboard.widgets.chart import live_chart
 from dashboard.widgets.times import local_time
 from storage.records import Job, JobState
-from verification.errors import InputError
-from verification.operators.options import TASK as OPERATOR
-from verification.task import Objective, Task
-from verification.verdict import Verdict
+from verification.core.errors import InputError
+from verification.core.task import Objective, Task
+from verification.core.verdict import Verdict
+from verification.tasks.operators.options import TASK as OPERATOR
 
 _OFFERED_RUNS = 30
 _ALL = 0
@@ -145,7 +145,7 @@ def _choose_run(runs: Mapping[int, Job]) -> Job | None:
     """The run in the URL; without one, the most telling. None stands for all results."""
     if not runs:
         return None
-    runs = {job.id: job for job in pulse.current(runs.values())}
+    runs = {job.id: job for job in refresh.current(runs.values())}
     chosen = number_in_url("job")
     if chosen != _ALL and chosen not in runs:
         chosen = _most_telling(runs)

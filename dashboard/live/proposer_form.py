@@ -5,14 +5,14 @@ from collections.abc import Mapping
 import streamlit as st
 
 from backend.catalog import PROPOSERS
-from backend.jobs.options import OptimizeOptions, SearchOptions
-from backend.llm.endpoint import HOW_TO_CONNECT, find_endpoint
-from backend.llm.options import OPERATORS_URL, LoopOptions, ModelOptions
-from dashboard.task_choice import linked_settings
+from backend.optimize.llm.endpoint import HOW_TO_CONNECT, find_endpoint
+from backend.optimize.llm.options import ADMIN_URL, LoopOptions, ModelOptions
+from backend.runtime.jobs.options import OptimizeOptions, SearchOptions
 from dashboard.widgets.options_form import options_form
+from dashboard.widgets.task_choice import linked_settings
 from dashboard.widgets.text import literal
-from verification.errors import InputError
-from verification.options import read_options
+from verification.core.errors import InputError
+from verification.core.options import read_options
 
 _TITLES = {"search": "Search", "llm": "Language model"}
 _HOW_TO_CONNECT = """\
@@ -57,7 +57,7 @@ def model_form(task: str) -> dict[str, object]:
     with st.popover("Model"):
         reaching, looping = st.columns(2)
         with reaching:
-            settings = options_form(ModelOptions, linked_settings(), leave_out=(OPERATORS_URL,))
+            settings = options_form(ModelOptions, linked_settings(), leave_out=(ADMIN_URL,))
         with looping:
             return settings | options_form(LoopOptions, linked_settings())
 

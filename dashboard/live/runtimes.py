@@ -6,14 +6,14 @@ import pandas as pd
 import streamlit as st
 
 from backend.catalog import open_task
-from backend.records import baselines_of, verdict_of
+from backend.runtime.records import baselines_of, verdict_of
 from dashboard import access, actions
-from dashboard.chart import live_chart
 from dashboard.figures import runtimes_figure
 from dashboard.session import open_store
+from dashboard.widgets.chart import live_chart
 from dashboard.widgets.text import literal
 from storage.records import Job, JobState
-from verification.task import Task
+from verification.core.task import Task
 
 _SEARCHED_JOBS = 50
 

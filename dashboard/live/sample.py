@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from backend.records import as_candidate, verdict_of
-from dashboard.live.code_view import show_code, show_difference
-from dashboard.live.draft import Drafts
+from backend.runtime.records import as_candidate, verdict_of
 from dashboard.session import number_in_url, open_store
+from dashboard.widgets.code_view import show_code, show_difference
+from dashboard.widgets.editor.draft import Drafts
 from dashboard.widgets.verdict import show_verdict
 from storage.records import Sample
 

@@ -3,11 +3,11 @@
 import pandas as pd
 import streamlit as st
 
-from dashboard.chart import live_chart
 from dashboard.figures import fast_p_figure
 from dashboard.session import open_store
-from verification.operators.fast_p import Standing
-from verification.task import Task
+from dashboard.widgets.chart import live_chart
+from verification.core.task import Task
+from verification.tasks.operators.fast_p import Standing
 
 
 def show_fast_p(task: Task) -> None:

@@ -5,12 +5,12 @@ from functools import partial
 import streamlit as st
 
 from backend.training.checkpoints import RunFolder
-from backend.tuning.plan import ADAPTER_FILES
+from backend.training.finetune.plan import ADAPTER_FILES
 from dashboard import access
 from dashboard.models.files import megabytes, zipped
 from dashboard.models.form import start
 from dashboard.session import open_store
-from verification.errors import InputError
+from verification.core.errors import InputError
 
 _LISTED = 30
 

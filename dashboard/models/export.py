@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from backend.cloud.options import SUFFIX, is_on_modal
-from backend.tuning.folder import REPORT
-from backend.tuning.report import (
+from backend.runtime.modal.options import SUFFIX, is_on_modal
+from backend.training.finetune.folder import REPORT
+from backend.training.finetune.report import (
     SIDES,
     TITLES,
     describe_attempt,
@@ -19,10 +19,10 @@ from backend.tuning.report import (
     serving_commands,
 )
 from dashboard import access, actions
-from dashboard.chart import live_chart
 from dashboard.models.figures import timings_figure
 from dashboard.models.files import megabytes, zipped
 from dashboard.session import open_store
+from dashboard.widgets.chart import live_chart
 from dashboard.widgets.log import show_log
 from dashboard.widgets.text import literal, state_badge
 from storage.records import Job
@@ -62,7 +62,7 @@ def _show_headline(job: Job, report: Report | None) -> None:
         if report and report["epochs"]:
             run = {"run": monitor_name(report["name"]) + SUFFIX * is_on_modal(job.settings)}
             st.page_link(
-                "views/training.py",
+                "training/view.py",
                 label="Its loss",
                 icon=":material/show_chart:",
                 query_params=run,

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from backend.records import DATASET_ARTIFACT
+from backend.runtime.records import DATASET_ARTIFACT
+from backend.training.finetune.options import DEFAULT_BASE, TuneOptions
 from backend.training.recipe import OFFERED_MODELS
-from backend.tuning.options import DEFAULT_BASE, TuneOptions
 from dashboard import access, actions
 from dashboard.session import open_store
 from dashboard.widgets.options_form import options_form

@@ -6,15 +6,15 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from dashboard import pulse
-from dashboard.chart import live_chart
+from dashboard import refresh
 from dashboard.drawing import drawing_of
 from dashboard.figures import BLUE, GREY, ORANGE, quick_figure
-from dashboard.links import link_to
 from dashboard.session import open_store
 from dashboard.shared import revision, shared
+from dashboard.widgets.chart import live_chart
+from dashboard.widgets.links import link_to
 from storage.records import Job, JobState
-from verification.verdict import Status
+from verification.core.verdict import Status
 
 _LISTED = 5
 _COLOURS: Mapping[str, str] = {Status.CORRECT: BLUE, Status.NOT_EVALUATED: GREY}
@@ -23,11 +23,11 @@ _COLOURS: Mapping[str, str] = {Status.CORRECT: BLUE, Status.NOT_EVALUATED: GREY}
 def show_activity() -> None:
     jobs, verdicts = st.columns([11, 10], gap="large")
     with jobs, st.container(gap="xsmall"):
-        active = sorted(pulse.active_jobs(), key=lambda x: (x.state is JobState.QUEUED, x.id))
+        active = sorted(refresh.active_jobs(), key=lambda x: (x.state is JobState.QUEUED, x.id))
         running = sum(each.state is JobState.RUNNING for each in active)
         queued = f", {len(active) - running:,} queued" * (len(active) > running)
         st.subheader(f"Jobs: {running:,} running{queued}", anchor=False)
-        ended = _ended(pulse.taken())
+        ended = _ended(refresh.taken())
         for job in [*active, *ended][:_LISTED]:
             _show_job(job)
     with verdicts:
@@ -46,7 +46,7 @@ def _show_job(job: Job) -> None:
 
 
 @shared
-def _ended(activity: pulse.Activity) -> list[Job]:
+def _ended(activity: refresh.Activity) -> list[Job]:
     return [each for each in open_store().jobs.newest(2 * _LISTED) if not each.state.active]
 
 

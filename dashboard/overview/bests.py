@@ -5,12 +5,12 @@ from typing import NamedTuple
 import streamlit as st
 
 from backend.catalog import TASKS, open_task
-from backend.records import verdict_of
+from backend.runtime.records import verdict_of
 from dashboard.live.headline import with_measured_baseline
 from dashboard.session import open_store
 from dashboard.shared import revision, shared
 from dashboard.widgets.text import literal
-from verification.errors import InputError
+from verification.core.errors import InputError
 
 
 class Best(NamedTuple):
@@ -34,7 +34,7 @@ def show_bests() -> None:
                 delta_color="off",
             )
             st.page_link(
-                "views/live.py",
+                "live/view.py",
                 label=literal(best.where) if best else "No result yet. Open its editor",
                 icon=":material/arrow_forward:",
                 query_params={"candidate": str(best.candidate_id)} if best else {"task": task},

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from backend import demo
-from dashboard import access, actions, pulse
+from dashboard import access, actions, refresh
 from dashboard.widgets.text import literal
 
 
@@ -15,13 +15,13 @@ def show_invitation() -> None:
     )
     with st.container(horizontal=True, vertical_alignment="center"):
         _button(is_first=True)
-        st.page_link("views/live.py", label="Edit a kernel", icon=":material/edit:")
-        st.page_link("views/replay.py", label="Play a recording", icon=":material/history:")
+        st.page_link("live/view.py", label="Edit a kernel", icon=":material/edit:")
+        st.page_link("replay/view.py", label="Play a recording", icon=":material/history:")
     st.caption(literal(" ".join(demo.caveats())))
 
 
 def show_demo() -> None:
-    if not pulse.taken().active_jobs:
+    if not refresh.taken().active_jobs:
         _button(is_first=False)
 
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import streamlit as st
 
-from backend.records import as_candidate
+from backend.runtime.records import as_candidate
 from dashboard import access, actions
-from dashboard.chart import live_chart
-from dashboard.live.draft import Draft, Drafts
 from dashboard.pac.controls import verify
 from dashboard.pac.figures import counterexample_figure, laid_out
 from dashboard.session import open_store
+from dashboard.widgets.chart import live_chart
+from dashboard.widgets.editor.draft import Draft, Drafts
 from storage.records import Job, StoredCandidate
-from verification.verdict import Verdict
-from verification.wcc.artifacts import COUNTEREXAMPLE_ARTIFACT
+from verification.core.verdict import Verdict
+from verification.tasks.wcc.artifacts import COUNTEREXAMPLE_ARTIFACT
 
 
 def show_counterexample(

@@ -5,8 +5,8 @@ import streamlit as st
 
 from dashboard.widgets.tables import csv_button
 from dashboard.widgets.text import literal
-from verification.wcc.inputs import PROBES, PURPOSES
-from verification.wcc.invariants import INVARIANTS
+from verification.tasks.wcc.inputs import PROBES, PURPOSES
+from verification.tasks.wcc.invariants import INVARIANTS
 
 
 def show_families(tallies: pd.DataFrame) -> None:

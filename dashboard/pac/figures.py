@@ -12,7 +12,7 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from dashboard.figures import BLUE, GREY, ORANGE, empty_figure, levels_marked
-from verification.pac import PacStatement, bound_after
+from verification.core.pac import PacStatement, bound_after
 
 _CURVE_POINTS = 200
 _MOST_DRAWN, _MOST_DRAWN_EDGES, _FEW = 60, 600, 12

@@ -3,18 +3,18 @@
 import pandas as pd
 import streamlit as st
 
-from backend.records import SAMPLES_PASSED, verdict_of_evaluation
-from dashboard.chart import live_chart
-from dashboard.live.draft import Drafts
+from backend.runtime.records import SAMPLES_PASSED, verdict_of_evaluation
 from dashboard.pac.counterexample import show_counterexample
 from dashboard.pac.families import show_families
 from dashboard.pac.figures import bound_figure, bounds_up_to
 from dashboard.session import open_store
+from dashboard.widgets.chart import live_chart
+from dashboard.widgets.editor.draft import Drafts
 from dashboard.widgets.text import literal, state_badge
 from dashboard.widgets.verdict import show_verdict
 from storage.records import Job
-from verification.pac import PacStatement, bound_after, statement_asked_by
-from verification.verdict import Verdict
+from verification.core.pac import PacStatement, bound_after, statement_asked_by
+from verification.core.verdict import Verdict
 
 
 def show_report(job_id: int, drafts: Drafts) -> None:

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from dashboard.chart import live_chart
 from dashboard.drawing import drawing_of
+from dashboard.replay.timeline import Timeline, clock, date_of
 from dashboard.shared import shared
-from dashboard.timeline import Timeline, clock, date_of
+from dashboard.widgets.chart import live_chart
 from dashboard.widgets.text import literal
 from dashboard.widgets.times import local_time
 from dashboard.widgets.verdict import show_verdict
 from storage.records import RECORDING
-from verification.verdict import Verdict
+from verification.core.verdict import Verdict
 
 _LOG_LINES, _LOG_HEIGHT = 60, 200
 

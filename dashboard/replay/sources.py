@@ -10,9 +10,9 @@ import streamlit as st
 from backend.recordings.reading import SHIPPED, import_recording
 from backend.recordings.writing import SUFFIX
 from dashboard import access, actions
+from dashboard.replay.timeline import Timeline
 from dashboard.session import job_in_url, open_store
 from dashboard.shared import shared
-from dashboard.timeline import Timeline
 from storage.records import Job
 from storage.store import Store
 

@@ -8,11 +8,11 @@ import jinja2
 
 from backend.recordings.privacy import scrubbed
 from dashboard.drawing import LIBRARY, drawing_of
+from dashboard.replay.timeline import Timeline, clock, date_of
 from dashboard.report.commands import commands_for
-from dashboard.timeline import Timeline, clock, date_of
 from storage.records import PERSON, Job
 from storage.store import Store
-from verification.verdict import small_print
+from verification.core.verdict import small_print
 
 _HERE = Path(__file__).parent
 _LOG_LINES, _LONGEST_FILE = 200, 1_000_000

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from backend.catalog import TASKS, Entry, job_entries
-from backend.hardware import GPU_MODEL
 from backend.recordings.origin import Origin
 from backend.recordings.privacy import shareable_settings
+from backend.tasks.hardware import GPU_MODEL
 from storage.records import StoredCandidate
-from verification.options import options_of
-from verification.verdict import Verdict
+from verification.core.options import options_of
+from verification.core.verdict import Verdict
 
 _COMMANDS = {
     **{kind: kind for kind in ("optimize", "train", "dataset", "baselines", "tune")},

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 import pandas as pd
 import streamlit as st
 
-from backend.records import as_candidate, exploration_of
+from backend.runtime.records import as_candidate, exploration_of
 from dashboard import access, actions
 from dashboard.session import open_store
 from dashboard.widgets.tables import csv_button
 from dashboard.widgets.text import literal
 from storage.records import Device, Job, StoredCandidate
 from verification.cuda.compile import DEFAULT_ARCHITECTURE
-from verification.device_code.features import FEATURES, Feature
-from verification.device_code.targets import TARGETS
+from verification.cuda.device_code.features import FEATURES, Feature
+from verification.cuda.device_code.targets import TARGETS
 
 _SEARCHED_JOBS = 30
 
@@ -42,7 +42,7 @@ def show_features(gpu: Device | None, stored: StoredCandidate | None) -> None:
     csv_button(lambda: pd.DataFrame(plain), "features", key="features")
     if job and used is not None:
         st.page_link(
-            "views/explorer.py",
+            "explorer/view.py",
             label=f"Read from its code for {arch}: see it in the Compiler Explorer",
             icon=":material/code:",
             query_params={"job": str(job.id)},

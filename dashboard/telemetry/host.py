@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from dashboard.chart import live_chart
 from dashboard.drawing import drawing_of
 from dashboard.session import open_store
 from dashboard.shared import shared
@@ -22,6 +21,7 @@ from dashboard.telemetry.figures import (
     time_axis,
     with_gaps,
 )
+from dashboard.widgets.chart import live_chart
 from dashboard.widgets.tables import csv_button
 from dashboard.widgets.times import local_time
 from storage.records import HOST, Device, Stint

@@ -6,17 +6,17 @@ import pandas as pd
 import streamlit as st
 
 from backend.catalog import task_settings
-from backend.records import hints_of, profile_of, verdict_of
+from backend.runtime.records import hints_of, profile_of, verdict_of
 from dashboard import access, actions
-from dashboard.chart import live_chart
 from dashboard.session import open_store
 from dashboard.telemetry.roofline import WORK, roofline_figure
+from dashboard.widgets.chart import live_chart
 from dashboard.widgets.tables import show_table
 from dashboard.widgets.text import literal
 from storage.records import Job, StoredCandidate
-from verification.device_code.names import short_name
-from verification.profiles.profile import Profile
-from verification.verdict import Verdict
+from verification.core.verdict import Verdict
+from verification.cuda.device_code.names import short_name
+from verification.cuda.profiles.profile import Profile
 
 _SEARCHED_JOBS = 50
 _HEADLINES = {

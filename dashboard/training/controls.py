@@ -5,17 +5,17 @@ from functools import partial
 
 import streamlit as st
 
-from backend.cloud.options import is_on_modal
-from backend.records import DATASET_ARTIFACT
+from backend.runtime.modal.options import is_on_modal
+from backend.runtime.records import DATASET_ARTIFACT
 from backend.training.options import DatasetOptions, TrainOptions
 from backend.training.recipe import OFFERED_MODELS
 from dashboard import access, actions
 from dashboard.session import open_store
-from dashboard.task_choice import task_form
 from dashboard.widgets.options_form import options_form
+from dashboard.widgets.task_choice import task_form
 from dashboard.widgets.text import literal
 from storage.records import Job, JobState, Run
-from verification.options import options_of
+from verification.core.options import options_of
 
 _OFFERED_RUNS = 100
 _SCOPE = "train"

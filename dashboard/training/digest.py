@@ -13,7 +13,7 @@ from dashboard.session import open_store
 from dashboard.shared import shared
 from dashboard.training import figures
 from storage.records import Run, Stage, StoredStep
-from verification.task import Objective
+from verification.core.task import Objective
 
 _SMALL_CHARTS = {
     "loss": "loss",

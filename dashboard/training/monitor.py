@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from dashboard.chart import live_chart
 from dashboard.session import open_store
 from dashboard.training.details import show_card, show_completions
 from dashboard.training.digest import Digest, digest_of
+from dashboard.widgets.chart import live_chart
 from dashboard.widgets.log import show_log
 from dashboard.widgets.tables import csv_button
 from dashboard.widgets.text import literal
-from verification.task import Objective
+from verification.core.task import Objective
 
 
 def show_runs(names: Sequence[str], objective: Objective) -> None:

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from backend.catalog import TASKS
-from backend.hardware import HardwareOptions
+from backend.tasks.hardware import HardwareOptions
 from dashboard.session import number_in_url, open_store
 from storage.records import StoredCandidate
 

@@ -10,7 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from dashboard import access, actions
 from dashboard.widgets.text import literal
-from verification.options import Option, options_of
+from verification.core.options import Option, options_of
 
 _WIDTH_IN_A_ROW, _CHOICE_WIDTH_IN_A_ROW = 110, 175
 

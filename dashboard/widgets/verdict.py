@@ -7,7 +7,7 @@ import streamlit as st
 
 from dashboard.widgets.tables import show_table
 from dashboard.widgets.text import literal, state_badge
-from verification.verdict import Verdict, counters_of, differences_of, marks_of, small_print
+from verification.core.verdict import Verdict, counters_of, differences_of, marks_of, small_print
 
 
 def show_verdict(verdict: Verdict, place: str = "main") -> None:

@@ -23,7 +23,7 @@ from kernelforge.cli import (
 )
 from kernelforge.cli.output import ExitCode
 from storage.errors import StoreError
-from verification.errors import InputError
+from verification.core.errors import InputError
 
 app = typer.Typer(
     help="Edit a compute kernel, make it faster, and trust the verdict. With no command: up.",

@@ -14,9 +14,9 @@ from kernelforge.cli.flags import JsonFlag, with_options_of
 from kernelforge.cli.output import ExitCode, plain, print_json, print_table, print_verdict
 from kernelforge.cli.work import TaskName, run_job
 from storage.records import Job, JobState
-from verification.errors import InputError
-from verification.operators.fast_p import Standing
-from verification.verdict import Verdict
+from verification.core.errors import InputError
+from verification.core.verdict import Verdict
+from verification.tasks.operators.fast_p import Standing
 
 
 @with_options_of([JOB_KINDS["evaluate"], *TASKS.values()], leave_out={"level"})
@@ -50,7 +50,7 @@ def evaluate(
 
 
 def _judge(task: str, file: Path, settings: Mapping[str, object]) -> tuple[Job, Verdict]:
-    from backend.records import verdict_of_evaluation
+    from backend.runtime.records import verdict_of_evaluation
 
     kit = open_task(task, job_settings("evaluate", task, settings))
     store, job = run_job("evaluate", task, settings, kit.read(file))

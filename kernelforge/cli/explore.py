@@ -13,10 +13,10 @@ from kernelforge.cli.flags import JsonFlag, with_options_of
 from kernelforge.cli.output import ExitCode, plain, print_json, print_table
 from kernelforge.cli.work import run_job
 from storage.records import JobState
-from verification.candidate import Candidate
-from verification.device_code.targets import TARGETS
-from verification.errors import InputError
-from verification.operators.options import SHIPPED, ProblemSource
+from verification.core.candidate import Candidate
+from verification.core.errors import InputError
+from verification.cuda.device_code.targets import TARGETS
+from verification.tasks.operators.options import SHIPPED, ProblemSource
 
 if TYPE_CHECKING:
     from backend.explorer.record import Exploration
@@ -43,7 +43,7 @@ def explore(
     **settings: str | None,
 ) -> None:
     """Compile a model or a kernel, and show what the compiler made."""
-    from backend.records import exploration_of
+    from backend.runtime.records import exploration_of
 
     is_model = file.suffix.lower() == ".onnx"
     source, parent_id = (None, None) if is_model else _source(file)
@@ -67,7 +67,7 @@ def explore(
 
 
 def _problem_path(name: str) -> Path:
-    from verification.operators.problem import path_of
+    from verification.tasks.operators.problem import path_of
 
     return path_of(ProblemSource(name)) if name in SHIPPED else Path(name)
 
@@ -75,7 +75,7 @@ def _problem_path(name: str) -> Path:
 def _source(file: Path) -> tuple[Candidate, int | None]:
     """With its number, if it is a stored one."""
     from backend.explorer.sources import Sources
-    from backend.records import as_candidate
+    from backend.runtime.records import as_candidate
     from storage.store import Store
 
     if not str(file).isdecimal():

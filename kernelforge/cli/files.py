@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from verification.errors import InputError
+from verification.core.errors import InputError
 
 
 def check_writable(out: Path, flag: str = "--out") -> None:

@@ -8,9 +8,9 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from backend.catalog import Entry
-from backend.hardware import GPU_MODEL
-from backend.llm.options import OPERATORS_URL
-from verification.options import Option, options_of
+from backend.optimize.llm.options import ADMIN_URL
+from backend.tasks.hardware import GPU_MODEL
+from verification.core.options import Option, options_of
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -49,7 +49,7 @@ def as_operators(settings: Mapping[str, object]) -> dict[str, object]:
         and not settings.get("base_url")
         and os.path.isdir(path)  # noqa: PTH112
     }
-    return {**settings, **folders, OPERATORS_URL: settings.get("base_url")}
+    return {**settings, **folders, ADMIN_URL: settings.get("base_url")}
 
 
 def _flag(option: Option, *namesakes: Option) -> inspect.Parameter:

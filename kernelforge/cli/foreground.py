@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from backend.catalog import JOB_KINDS
-from backend.cloud.options import is_on_modal
-from backend.executor import LocalExecutor
-from backend.runner import JobRunner
+from backend.runtime.executor import LocalExecutor
+from backend.runtime.modal.options import is_on_modal
+from backend.runtime.runner import JobRunner
 from kernelforge.cli.output import plain
 from storage.errors import ClaimLostError, StoreError
 from storage.records import Job, JobState

@@ -9,7 +9,7 @@ import typer
 from kernelforge.cli.files import write_whole
 from kernelforge.cli.flags import JsonFlag
 from kernelforge.cli.output import print_json, print_table
-from verification.errors import InputError
+from verification.core.errors import InputError
 
 
 def inspect(
@@ -20,8 +20,8 @@ def inspect(
     as_json: JsonFlag = False,
 ) -> None:
     """Say where a stored vliw candidate's cycles go."""
-    from backend.tasks.vliw_findings import bounds, findings
-    from backend.tasks.vliw_inspection import InspectedRun
+    from backend.tasks.vliw.findings import bounds, findings
+    from backend.tasks.vliw.inspection import InspectedRun
     from storage.store import Store
 
     store = Store.from_environment()

@@ -76,7 +76,7 @@ def stop(job_id: JobId, as_json: JsonFlag = False) -> None:
 @app.command()
 def resume(job_id: JobId, as_json: JsonFlag = False) -> None:
     """Go on with a job: on a worker if one is alive, and otherwise right here."""
-    from backend.submission import this_process
+    from backend.service.submission import this_process
     from kernelforge.cli.foreground import run_in_foreground
 
     store = _open_store()

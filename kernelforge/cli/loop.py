@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from backend.catalog import JOB_KINDS, PROPOSERS, TASKS, job_settings, open_task, resolve_task
-from backend.llm.options import OPERATORS_URL
+from backend.optimize.llm.options import ADMIN_URL
 from kernelforge.cli import suite
 from kernelforge.cli.flags import JsonFlag, as_operators, with_options_of
 from kernelforge.cli.output import ExitCode, print_json, print_table
 from storage.records import Job, JobState
-from verification.candidate import Candidate
-from verification.errors import InputError
-from verification.operators.fast_p import Standing
-from verification.operators.options import SHIPPED
-from verification.options import Setting, options_of
+from verification.core.candidate import Candidate
+from verification.core.errors import InputError
+from verification.core.options import Setting, options_of
+from verification.tasks.operators.fast_p import Standing
+from verification.tasks.operators.options import SHIPPED
 
 if TYPE_CHECKING:
     from storage.store import Store
@@ -29,7 +29,7 @@ _Plan = tuple[dict[str, Setting], Candidate | None]
 
 @with_options_of(
     [JOB_KINDS["optimize"], PROPOSERS["llm"], *TASKS.values()],
-    leave_out={"proposer", "level", OPERATORS_URL},
+    leave_out={"proposer", "level", ADMIN_URL},
 )
 def loop(
     problem: Annotated[
@@ -48,8 +48,8 @@ def loop(
     **settings: str | None,
 ) -> None:
     """Let a language model write, and mend, a kernel for each problem."""
-    from backend.llm.report import failed_summary
-    from backend.submission import submit
+    from backend.optimize.llm.report import failed_summary
+    from backend.service.submission import submit
     from kernelforge.cli.foreground import run_in_foreground
     from kernelforge.cli.loop_folder import LoopFolder
     from storage.store import Store
@@ -129,8 +129,8 @@ def _standings(results: Sequence[Mapping[str, Any]]) -> list[Standing]:
 
 def _plan(store: "Store", task: str, settings: Mapping[str, object], start: Path | None) -> _Plan:
     """A flag of one task means nothing to another."""
-    from backend.placement import look_ahead
-    from backend.submission import prepare
+    from backend.runtime.placement import look_ahead
+    from backend.service.submission import prepare
 
     def names_of(*tasks: str) -> set[str]:
         return {
@@ -163,7 +163,7 @@ def _refuse_changes(job: Job, settings: Mapping[str, object]) -> None:
 
 def _reclaim(store: "Store", job: Job) -> Job:
     """A job that was killed looks alive until its heartbeat is missed."""
-    from backend.submission import this_process
+    from backend.service.submission import this_process
 
     if job.state.active:
         print(f"Waiting for job {job.id} to end, or to fall silent.", file=sys.stderr)

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from backend.catalog import open_task
-from backend.llm.report import JobReport
+from backend.optimize.llm.report import JobReport
 from kernelforge.cli.files import write_whole
 from storage.errors import StoreError
 from storage.records import Job
 from storage.store import Store
-from verification.errors import InputError
+from verification.core.errors import InputError
 
 _SUMMARY, _JOBS = "loop_summary.json", ".loop_jobs"
 _OURS = re.compile(r"best_code\.\w+|best_result\.json|attempt_\d+_(sample_\d+|prompt)[._].*")

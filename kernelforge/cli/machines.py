@@ -10,7 +10,7 @@ from kernelforge.cli.flags import with_options_of
 from kernelforge.cli.output import ExitCode, plain
 from kernelforge.cli.work import TaskName, run_job
 from storage.records import JobState
-from verification.errors import InputError
+from verification.core.errors import InputError
 
 
 @with_options_of([JOB_KINDS["serve_env"], *TASKS.values()], leave_out={"level", "replay"})
@@ -32,8 +32,9 @@ def copy_store(
     ] = None,
 ) -> None:
     """Copy the SQLite store into PostgreSQL, whole."""
-    from storage import copying, location
+    from storage import location
     from storage.store import Store
+    from storage.transfer import copying
 
     home, configured = location.home(), location.database_url()
     database = database or configured

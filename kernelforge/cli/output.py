@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any
 
-from verification.verdict import Status, Verdict, counters_of, differences_of, small_print
+from verification.core.verdict import Status, Verdict, counters_of, differences_of, small_print
 
 
 class ExitCode(IntEnum):

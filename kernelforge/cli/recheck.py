@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from backend.catalog import TASKS, task_settings
-from backend.rechecks import RECHECK, describe
+from backend.runtime.jobs.recheck import RECHECK, describe
 from kernelforge.cli.flags import JsonFlag
 from kernelforge.cli.output import ExitCode, print_json, print_table
 from kernelforge.cli.work import run_job
 from storage.records import RECORDING, JobState
-from verification.errors import InputError
+from verification.core.errors import InputError
 
 if TYPE_CHECKING:
     from storage.store import Store
@@ -109,7 +109,7 @@ def _device_for(task: str, device: str) -> str:
 
 
 def _outcomes(store: "Store", job_id: int) -> Iterator[dict[str, Any]]:
-    from backend.records import verdict_of
+    from backend.runtime.records import verdict_of
 
     for result in store.results.of_job(job_id):
         numbers = result.parent_id or 0, result.candidate_id

@@ -11,9 +11,9 @@ from typing import Annotated
 
 import typer
 
-from backend.access import READ_ONLY
-from backend.cluster.options import VARIABLE, address_for
-from backend.listening import listen, url_of
+from backend.runtime.dask.options import VARIABLE, address_for
+from backend.runtime.listening import listen, url_of
+from backend.service.access import READ_ONLY
 from kernelforge.cli.output import ExitCode
 
 _POLL_SECONDS = 0.1
@@ -46,7 +46,7 @@ def up(
     cluster: ClusterFlag = None,
 ) -> None:
     """Start the dashboard and one worker. Ctrl-C ends both."""
-    from backend.processes import start_module
+    from backend.runtime.processes import start_module
     from storage.store import Store
 
     listen(host, port).close()
@@ -59,7 +59,7 @@ def up(
     children: list[subprocess.Popen[bytes]] = []
     try:
         if not no_worker:
-            children.append(start_module("backend.worker"))
+            children.append(start_module("backend.runtime.worker"))
         children.append(dashboard := start_module("dashboard.server", host, str(port)))
         local_host = _EVERY_ADDRESS.get(host, host)
         while dashboard.poll() is None and not _is_listening(local_host, port):
@@ -79,7 +79,7 @@ def up(
 
 def worker(cluster: ClusterFlag = None) -> None:
     """Run queued jobs until Ctrl-C."""
-    from backend.worker import main
+    from backend.runtime.worker import main
 
     _use_cluster(cluster)
     main()

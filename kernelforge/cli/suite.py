@@ -8,10 +8,10 @@ from pathlib import Path
 from backend.catalog import resolve_task
 from kernelforge.cli.files import write_whole
 from kernelforge.cli.output import print_table
-from verification.errors import InputError
-from verification.operators.fast_p import THRESHOLDS, Standing, fast_p
-from verification.operators.options import TASK, ProblemSource, sizes_in
-from verification.options import read_options
+from verification.core.errors import InputError
+from verification.core.options import read_options
+from verification.tasks.operators.fast_p import THRESHOLDS, Standing, fast_p
+from verification.tasks.operators.options import TASK, ProblemSource, sizes_in
 
 _BAR_WIDTH = 40
 
@@ -26,7 +26,7 @@ def problems_in(folder: Path) -> list[Path]:
 
 def with_own_sizes(problem: str, settings: Mapping[str, object]) -> dict[str, object]:
     """Among several problems, each takes those of --set's constants that it has."""
-    from verification.operators.problem import Problem
+    from verification.tasks.operators.problem import Problem
 
     task, resolved = resolve_task(problem, settings)
     if task != TASK:

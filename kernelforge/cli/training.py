@@ -12,7 +12,7 @@ from kernelforge.cli.flags import JsonFlag, with_options_of
 from kernelforge.cli.output import ExitCode, plain, print_json
 from kernelforge.cli.work import TaskName, run_job
 from storage.records import Job, JobState, Stage
-from verification.operators.options import SHIPPED
+from verification.tasks.operators.options import SHIPPED
 
 if TYPE_CHECKING:
     from storage.store import Store
@@ -27,7 +27,7 @@ def dataset(
     **settings: str | None,
 ) -> None:
     """Write verified examples as chat-format JSONL."""
-    from backend.records import DATASET_ARTIFACT
+    from backend.runtime.records import DATASET_ARTIFACT
 
     out = out or Path(f"{Path(task).stem}.jsonl")
     check_writable(out)

@@ -19,7 +19,7 @@ _LONGEST_ANSWER = 400
 @with_options_of([JOB_KINDS["tune"]])
 def tune(as_json: JsonFlag = False, **settings: str | None) -> None:
     """Tune a model on a data set, and export it as a checked GGUF and Q4NX."""
-    from backend.tuning.report import report_of
+    from backend.training.finetune.report import report_of
 
     store, job = run_job("tune", "", settings, None)
     report = report_of(store, job.id) or {}
@@ -36,8 +36,8 @@ def tune(as_json: JsonFlag = False, **settings: str | None) -> None:
 
 
 def _print(report: Mapping[str, Any]) -> None:
-    from backend.tuning.folder import REPORT
-    from backend.tuning.report import SIDES, serving_commands
+    from backend.training.finetune.folder import REPORT
+    from backend.training.finetune.report import SIDES, serving_commands
 
     for probe in report["probes"]:
         print(f"\n{plain(probe['question'][-300:])}")

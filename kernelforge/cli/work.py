@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from backend.catalog import JOB_KINDS, PROPOSERS, TASK_NAMES, TASKS, job_settings, open_task
-from backend.llm.options import OPERATORS_URL
+from backend.optimize.llm.options import ADMIN_URL
 from kernelforge.cli.files import check_writable, write_whole
 from kernelforge.cli.flags import JsonFlag, as_operators, with_options_of
 from kernelforge.cli.output import ExitCode, plain, print_baselines, print_json, print_verdict
 from storage.records import Job, JobState
-from verification.candidate import Candidate
-from verification.errors import InputError
+from verification.core.candidate import Candidate
+from verification.core.errors import InputError
 
 if TYPE_CHECKING:
     from backend.tasks.kit import Exporter, TaskKit
@@ -37,7 +37,7 @@ TaskName = Annotated[str, typer.Argument(metavar="TASK", help=f"{TASK_NAMES}.")]
 
 
 @with_options_of(
-    [JOB_KINDS["optimize"], *PROPOSERS.values(), *TASKS.values()], leave_out={OPERATORS_URL}
+    [JOB_KINDS["optimize"], *PROPOSERS.values(), *TASKS.values()], leave_out={ADMIN_URL}
 )
 def optimize(
     task: TaskName,
@@ -53,7 +53,7 @@ def optimize(
     **settings: str | None,
 ) -> None:
     """Search for a faster kernel."""
-    from backend.records import verdict_of
+    from backend.runtime.records import verdict_of
 
     kit = open_task(task, job_settings("optimize", task, settings))
     export = _exporter_for(kit, out) if out else None  # Refused now rather than after the search.
@@ -81,7 +81,7 @@ def optimize(
 )
 def baselines(task: TaskName = "wcc", as_json: JsonFlag = False, **settings: str | None) -> None:
     """Time what candidates are up against: for wcc, or for a problem."""
-    from backend.records import baselines_of
+    from backend.runtime.records import baselines_of
 
     store, job = run_job("baselines", task, settings, None)
     if job.state is not JobState.FINISHED:
@@ -101,8 +101,8 @@ def run_job(
     candidate: Candidate | None,
     parent_id: int | None = None,
 ) -> tuple["Store", Job]:
-    from backend.placement import look_ahead
-    from backend.submission import submit
+    from backend.runtime.placement import look_ahead
+    from backend.service.submission import submit
     from kernelforge.cli.foreground import run_in_foreground
     from storage.store import Store
     from verification.sandbox import confinement

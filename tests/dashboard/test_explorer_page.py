@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.locators import button, editor, headline
-from tests.verification.profiles.samples import NSIGHT
+from tests.verification.cuda.profiles.samples import NSIGHT
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("warm_home")]
 

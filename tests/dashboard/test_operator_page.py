@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.locators import button, change_setting, editor, headline, verdict
-from tests.verification.operators.sources import CPP, RELU, candidate
+from tests.verification.tasks.operators.sources import CPP, RELU, candidate
 
 
 @pytest.mark.slow

@@ -5,15 +5,15 @@ import pytest
 from streamlit import net_util
 from streamlit.web.server.server_util import is_url_from_allowed_origins
 
-from backend.access import is_direct_loopback
+from backend.service.access import is_direct_loopback
 from dashboard import access, actions
 from dashboard.figures import comparison_figure, progress_figure
-from dashboard.live.code_view import difference
 from dashboard.server import stay_offline
+from dashboard.widgets.code_view import difference
 from dashboard.widgets.text import literal
 from storage.records import JobState, StoredCandidate
-from verification.candidate import Candidate
-from verification.task import Objective
+from verification.core.candidate import Candidate
+from verification.core.task import Objective
 
 CYCLES = Objective("cycles", "cycles", baseline=1000, target=50)
 LOCAL = {"Host": "127.0.0.1:8501", "Origin": "http://127.0.0.1:8501"}

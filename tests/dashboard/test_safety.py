@@ -10,10 +10,11 @@ import pandas as pd
 import plotly.graph_objects as go
 import pytest
 
-from backend import access as rules
-from backend import demo, placement
-from backend.executor import LocalExecutor
-from backend.runner import JobRunner
+from backend import demo
+from backend.runtime import placement
+from backend.runtime.executor import LocalExecutor
+from backend.runtime.runner import JobRunner
+from backend.service import access as rules
 from dashboard import access
 from dashboard.drawing import drawing_of
 from dashboard.series import Trail, thinned

@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 from dashboard.pac.figures import counterexample_figure, laid_out
 from tests.dashboard.locators import button, change_setting, editor, headline, verdict
 from tests.helpers import BASELINE
-from tests.verification.wcc.sources import HONEST, LOST_UPDATE
-from verification.wcc.levels import preset
+from tests.verification.tasks.wcc.sources import HONEST, LOST_UPDATE
+from verification.tasks.wcc.levels import preset
 
 
 def choose(page, label, option):

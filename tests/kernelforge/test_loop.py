@@ -7,13 +7,13 @@ import subprocess
 
 import pytest
 
-from backend.submission import submit
+from backend.service.submission import submit
 from benchmarks.product import KERNELFORGE
 from storage.records import JobState
 from tests.helpers import LOOP, builder, eventually
 from tests.scripted_endpoint import HANG, Raw, Says, fenced
-from tests.verification.profiles.samples import NSIGHT
-from tests.verification.wcc.sources import HONEST
+from tests.verification.cuda.profiles.samples import NSIGHT
+from tests.verification.tasks.wcc.sources import HONEST
 
 pytestmark = pytest.mark.slow
 

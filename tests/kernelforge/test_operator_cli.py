@@ -6,8 +6,8 @@ import pytest
 
 import kernelforge as library
 from tests.scripted_endpoint import fenced
-from tests.verification.operators.sources import CPP, LINEAR, RELU, TRITON, candidate
-from verification.operators.options import REPORTED
+from tests.verification.tasks.operators.sources import CPP, LINEAR, RELU, TRITON, candidate
+from verification.tasks.operators.options import REPORTED
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("warm_home")]
 

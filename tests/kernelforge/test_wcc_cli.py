@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import kernelforge as api
-from backend.records import SAMPLES_PASSED
-from tests.verification.wcc.sources import HONEST, KERNELS
+from backend.runtime.records import SAMPLES_PASSED
+from tests.verification.tasks.wcc.sources import HONEST, KERNELS
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("warm_home")]
 

@@ -11,14 +11,15 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import text
 
-from backend.records import verdict_of
+from backend.runtime.records import verdict_of
 from benchmarks.endurance import kills
 from benchmarks.product import KERNELFORGE
 from dashboard.report import report_of
-from storage import jobs, journal, schema
+from storage import schema
 from storage.database import Database
 from storage.errors import StoreError
 from storage.migrate import MIGRATIONS
+from storage.queries import jobs, journal
 from storage.store import Store
 from tests.helpers import LOOP
 from tests.storage.test_store import running_job

@@ -1,7 +1,7 @@
-from storage.parcels import Packer
 from storage.records import NewCandidate, Step
 from storage.store import Store
-from storage.unpacking import Unpacker
+from storage.transfer.parcels import Packer
+from storage.transfer.unpacking import Unpacker
 from tests.storage.test_store import record, running_job
 
 

@@ -4,15 +4,15 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from verification.candidate import Candidate, clean_code
+from verification.core.candidate import Candidate, clean_code
+from verification.core.task import RejectedError
+from verification.core.verdict import Status
 from verification.cuda.cache import CompileCache
 from verification.cuda.ptx.syntax import Place
 from verification.cuda.reports import Resources, errors_in, resources_in
 from verification.cuda.toolchain import Toolchain, ToolchainError
 from verification.sandbox import Breach, Limits, Outcome
 from verification.sandbox.limits import MEGABYTE
-from verification.task import RejectedError
-from verification.verdict import Status
 
 # nvcc passes names through a shell, so the main file always gets this one.
 MAIN_FILE = "candidate.cu"

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from verification.candidate import MAX_FILES, Candidate, clean_code, read_text
-from verification.errors import InputError
+from verification.core.candidate import MAX_FILES, Candidate, clean_code, read_text
+from verification.core.errors import InputError
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 

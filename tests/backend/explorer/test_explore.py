@@ -8,15 +8,15 @@ from pathlib import Path
 import pytest
 
 from backend.explorer.sources import Sources
-from backend.records import exploration_of
+from backend.runtime.records import exploration_of
+from verification.cuda.device_code import tools
+from verification.cuda.device_code.nvidia import sass_listings
 from verification.cuda.toolchain import ToolchainError
-from verification.device_code import tools
-from verification.device_code.nvidia import sass_listings
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("warm_home")]
 
 EXAMPLES = Path("backend/explorer/examples").resolve()
-LEVELS = Path("verification/wcc/levels").resolve()
+LEVELS = Path("verification/tasks/wcc/levels").resolve()
 HALF_MATMUL = """import torch
 class Product(torch.nn.Module):
     def forward(self, a, b):

@@ -5,20 +5,20 @@ from contextlib import closing
 
 import pytest
 
-from backend.executor import LocalExecutor
 from backend.recordings.origin import origin_of
 from backend.recordings.reading import SHIPPED, import_recording
 from backend.recordings.writing import write_recording
-from backend.records import verdict_of
-from backend.runner import JobRunner
-from backend.submission import submit
-from dashboard.timeline import Timeline
+from backend.runtime.executor import LocalExecutor
+from backend.runtime.records import verdict_of
+from backend.runtime.runner import JobRunner
+from backend.service.submission import submit
+from dashboard.replay.timeline import Timeline
 from storage.errors import StoreError
 from storage.records import JobState
 from storage.store import Store
-from verification.errors import InputError
-from verification.operators.options import ProblemSource
-from verification.operators.problem import path_of
+from verification.core.errors import InputError
+from verification.tasks.operators.options import ProblemSource
+from verification.tasks.operators.problem import path_of
 
 
 def exported(store, job, **how):

@@ -2,12 +2,12 @@
 
 import pytest
 
-from backend.jobs.errors import JobFailedError
+from backend.runtime.errors import JobFailedError
 from backend.training.checkpoints import Manifest, RunFolder
 from backend.training.hub import Hub
-from backend.training.options import OperatorOptions
+from backend.training.options import AdminOptions
 from tests.backend.training.stand_in_hub import REPO
-from verification.errors import InputError
+from verification.core.errors import InputError
 
 HUB = Hub(REPO, "runs/mine")
 
@@ -78,11 +78,11 @@ def test_another_run_in_the_same_folder_is_left_alone(hub_server, tmp_path):
 
 
 def test_there_is_no_default_repository_and_one_needs_a_token(monkeypatch):
-    assert Hub.configured(OperatorOptions(), "run") is None
+    assert Hub.configured(AdminOptions(), "run") is None
     monkeypatch.setenv("ADAPTER_DATASET_REPO", REPO)
     monkeypatch.setenv("ADAPTER_DATASET_SUBDIR", "/a/b/")
     monkeypatch.setattr("huggingface_hub.get_token", lambda: None)
     with pytest.raises(InputError, match="set HF_TOKEN"):
-        Hub.configured(OperatorOptions(), "run")
+        Hub.configured(AdminOptions(), "run")
     monkeypatch.setattr("huggingface_hub.get_token", lambda: "made up")
-    assert Hub.configured(OperatorOptions(), "run") == Hub(REPO, "a/b")
+    assert Hub.configured(AdminOptions(), "run") == Hub(REPO, "a/b")

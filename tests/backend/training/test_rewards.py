@@ -8,19 +8,19 @@ import pytest
 
 import kernelforge
 from backend.catalog import open_task
-from backend.tasks.vliw_plans import VliwPlans
+from backend.tasks.vliw.plans import VliwPlans
 from backend.training import scorer
 from backend.training.actions import CodeAction, PlanAction
 from backend.training.chat_data import chats_in
-from backend.training.options import OperatorOptions, TrainOptions
+from backend.training.options import AdminOptions, TrainOptions
 from backend.training.recipe import recipe_for
 from backend.training.scorer import Scorer
 from backend.training.summary import describe_gain, warning_about
 from storage.records import Step
 from tests.helpers import LOOP
 from tests.scripted_endpoint import fenced
-from tests.verification.wcc.sources import HONEST
-from verification.errors import InputError
+from tests.verification.tasks.wcc.sources import HONEST
+from verification.core.errors import InputError
 
 SMALL = {"shape": "3,16,6"}
 ROW = {
@@ -103,7 +103,7 @@ def test_the_warm_starts_plans_are_valid_and_favour_nothing():
 def test_the_presets():
     def recipe(has_gpu, **options):
         return recipe_for(
-            "vliw", TrainOptions(**options), OperatorOptions(), has_plans=True, has_gpu=has_gpu
+            "vliw", TrainOptions(**options), AdminOptions(), has_plans=True, has_gpu=has_gpu
         )
 
     gpu, cpu = recipe(True), recipe(False)

@@ -2,14 +2,14 @@
 
 import pytest
 
-from verification.candidate import Candidate, clean_code
+from verification.core.candidate import Candidate, clean_code
+from verification.core.errors import InputError
+from verification.core.task import RejectedError
+from verification.core.verdict import Status
 from verification.cuda import cache, toolchain
 from verification.cuda.cache import CompileCache
 from verification.cuda.compile import compile_cuda
 from verification.cuda.includes import main_file, read_with_includes
-from verification.errors import InputError
-from verification.task import RejectedError
-from verification.verdict import Status
 
 SPILLING = """\
 #include "sizes.cuh"

@@ -1,0 +1,1 @@
+"""The optimization loop, and the proposers that make its candidates."""

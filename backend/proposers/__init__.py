@@ -1,1 +1,0 @@
-"""Proposers make candidates from the history so far."""

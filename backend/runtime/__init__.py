@@ -1,0 +1,1 @@
+"""Runs jobs: their context, the runner, the worker, and the places where work is done."""

@@ -1,0 +1,71 @@
+"""What runs in the container: the job, on a store of its own whose records it sends out."""
+
+import itertools
+import tempfile
+import threading
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from backend.catalog import JOB_KINDS
+from backend.runtime.executor import LocalExecutor
+from backend.runtime.runner import JobRunner
+from backend.service.submission import this_process
+from backend.telemetry.sampler import Sampler
+from storage.files.inputs import InputFolder
+from storage.records import Job, JobState, NewCandidate
+from storage.store import Store
+from storage.transfer.parcels import Packer, Parcel
+
+_REPORT_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Order:
+    kind: str
+    task: str
+    settings: Mapping[str, object]
+    candidate: NewCandidate | None
+    files: Mapping[str, bytes]
+    outputs: str
+    """The folder for checkpoints and models."""
+
+
+@dataclass(frozen=True)
+class Report:
+    container: str
+    number: int
+    job: Job
+    parcels: list[Parcel]
+
+
+def run_order(order: Order) -> Iterator[Report]:
+    """The last report is of a job that has ended."""
+    InputFolder.from_environment().unpack(order.files)
+    quick, ending = JOB_KINDS[order.kind].quick, threading.Event()
+    # SQLite must not lie on a volume.
+    with tempfile.TemporaryDirectory() as scratch, closing(LocalExecutor(quick=quick)) as executor:
+        store = Store(Path(order.outputs), f"sqlite:///{scratch}/store.db")
+        job = store.jobs.enqueue(
+            order.kind, order.task, order.settings, order.candidate, runner=this_process()
+        )
+        runner, packer = JobRunner(store, job, executor), Packer(store, job.id)
+        working = threading.Thread(target=runner.run)
+        working.start()
+        sampling = Sampler(store).start(ending)
+        try:
+            container = uuid.uuid4().hex
+            for number in itertools.count():
+                working.join(_REPORT_SECONDS)
+                is_last = not working.is_alive()
+                now, parcels = store.jobs.get(job.id), packer.pack(store.jobs.stays(job.id))
+                yield Report(container, number, now, [*parcels])
+                if is_last:
+                    return
+        finally:
+            runner.halt(JobState.INTERRUPTED)
+            ending.set()
+            working.join()
+            sampling.join(_REPORT_SECONDS)

@@ -1,0 +1,148 @@
+"""Runs a job on Modal, and keeps what it records in the local store as it comes."""
+
+import importlib.util
+import os
+import queue
+import threading
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from backend.catalog import input_files
+from backend.runtime.context import JobContext
+from backend.runtime.dask.options import OFF
+from backend.runtime.errors import JobFailedError
+from backend.runtime.modal.container import Order, Report, run_order
+from backend.runtime.modal.options import OUTPUTS, SUFFIX, VOLUME
+from backend.runtime.records import as_candidate, as_record
+from backend.tasks.hardware import GPU_MODEL, NO_GPU
+from backend.training.finetune.options import Q4NX
+from backend.training.finetune.tools import CONVERTER, Converter
+from storage.records import Job, JobState
+from storage.transfer.unpacking import Unpacker
+from verification.core.errors import InputError
+
+_CORES, _MEGABYTES = 4, 16_384
+_LONGEST_SECONDS = 24 * 3600  # The most that Modal allows.
+_POLL_SECONDS, _GOODBYE_SECONDS = 0.1, 10
+_PREEMPTED = "Modal ended or replaced the container; resume the job to go on from what is saved"
+_SECRETS = ("HF_TOKEN", "ADAPTER_DATASET_REPO", "ADAPTER_DATASET_SUBDIR")
+
+
+def check_can_run(settings: Mapping[str, object]) -> None:
+    if not importlib.util.find_spec("modal"):
+        raise InputError('--on modal needs modal. In the checkout: pip install ".[modal]"')
+
+    from modal.config import config
+
+    if settings.get("cluster") not in (None, OFF):
+        raise InputError("give --on modal or --cluster, and not both")
+    for name in ("model", "base", "adapter", "llama_cpp"):
+        if os.path.isdir(path := str(settings.get(name) or "")):  # noqa: PTH112
+            raise InputError(
+                f"the container cannot see {path}; name a model on the Hub, or a run made on Modal"
+            )
+    if settings.get("warm_start") == "on" and not settings["data"] and settings["action"] != "plan":
+        raise InputError("the container cannot see this store's data sets; give --warm-start FILE")
+    if not (config["token_id"] and config["token_secret"]):
+        raise InputError("Modal has no token here; run `modal setup`")
+
+
+def run(context: JobContext) -> None:
+    job = context.job
+    check_can_run(job.settings)
+    given = context.store.results.unjudged(job.id)
+    order = Order(
+        job.kind,
+        job.task,
+        {**job.settings, "on": None, "gpu": None, "converter": None, "cluster": OFF},
+        as_record(as_candidate(given[0]), given[0].proposer, None) if given else None,
+        input_files(job.settings),
+        OUTPUTS,
+    )
+    # The container's store is new, so the candidate that it is given is its first.
+    unpacker = Unpacker(context.store, job, SUFFIX, {1: given[0].id} if given else {})
+    context.message = "starting a container; the first time, its image is built"
+    ended, container = None, ""
+    for number, report in enumerate(_while_watching(context, _reports(job, order))):
+        # After a preemption Modal runs the call anew, and drops as many reports as it had sent.
+        if (report.container, report.number) != (
+            container := container or report.container,
+            number,
+        ):
+            raise JobFailedError(_PREEMPTED)
+        for parcel in report.parcels:
+            unpacker.unpack(parcel)
+        ended = report.job
+        context.note_gpu(str(ended.settings.get(GPU_MODEL) or NO_GPU))
+        context.progress, context.message = ended.progress, unpacker.renumbered(ended.message)
+    if not ended or ended.state is not JobState.FINISHED:
+        raise JobFailedError(
+            context.message if ended and ended.state is JobState.FAILED else _PREEMPTED
+        )
+    if job.kind != "evaluate":
+        folder = "models" if job.kind == "tune" else "runs"
+        context.log(f"Its files are on Modal. To fetch them: modal volume get {VOLUME} {folder}")
+
+
+def _reports(job: Job, order: Order) -> Generator[Report, None, None]:
+    import modal
+
+    from backend.runtime.modal.image import image_for
+
+    # Under gVisor the sandbox may not hold, and a candidate then sees all that its container has.
+    is_trusted = job.kind != "evaluate"
+    secrets = {name: os.environ[name] for name in _SECRETS if is_trusted and name in os.environ}
+    volume = modal.Volume.from_name(VOLUME, create_if_missing=True)
+    app = modal.App("kernelforge", include_source=False)
+    function = app.function(
+        image=image_for(job.kind, job.task, _q4nx_converter(job)),
+        gpu=job.settings["gpu"],
+        cpu=_CORES,
+        memory=_MEGABYTES,
+        timeout=_LONGEST_SECONDS,
+        volumes={OUTPUTS: volume} if is_trusted else {},
+        secrets=[modal.Secret.from_dict(dict(secrets))] if secrets else [],
+    )(run_order)
+    with app.run():
+        yield from function.remote_gen(order)
+
+
+def _q4nx_converter(job: Job) -> Path | None:
+    named, formats = job.settings.get("converter"), job.settings.get("formats")
+    is_wanted = Q4NX in formats if formats else bool(named or os.environ.get(CONVERTER))
+    return Converter.find(named).root if job.kind == "tune" and is_wanted else None
+
+
+def _while_watching(
+    context: JobContext, reports: Generator[Report, None, None]
+) -> Iterator[Report]:
+    """Modal's calls block, for minutes while it builds, and a Stop must not wait for that."""
+    arrived, leaving = queue.SimpleQueue[Report | Exception | None](), threading.Event()
+
+    def fetch() -> None:
+        try:
+            for report in reports:
+                arrived.put(report)
+                if leaving.is_set():
+                    reports.close()
+            arrived.put(None)
+        except Exception as error:
+            arrived.put(error)
+
+    fetching = threading.Thread(target=fetch, daemon=True)
+    fetching.start()
+    try:
+        while True:
+            context.check_halt()
+            with suppress(queue.Empty):
+                match arrived.get(timeout=_POLL_SECONDS):
+                    case None:
+                        return
+                    case Exception() as error:
+                        raise JobFailedError(f"Modal: {error or repr(error)}") from error
+                    case report:
+                        yield report
+    finally:
+        leaving.set()
+        fetching.join(_GOODBYE_SECONDS)

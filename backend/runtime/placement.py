@@ -1,0 +1,88 @@
+"""Where a job's work is done: on this machine, on a cluster, or in a Modal container."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from backend.catalog import JOB_KINDS, job_settings, open_task_here, resolve_task, with_files_here
+from backend.runtime.context import JobContext
+from backend.runtime.dask.connection import connect, require_dask
+from backend.runtime.dask.options import ClusterOptions, address_for
+from backend.runtime.errors import JobFailedError
+from backend.runtime.modal.options import is_on_modal
+from backend.tasks.hardware import GPU_MODEL, NO_GPU, label_of
+from verification.sandbox import confinement
+
+if TYPE_CHECKING:
+    from backend.runtime.dask.executor import DaskExecutor
+
+
+def open_cluster(
+    address: str, task: str, settings: Mapping[str, object], log: Callable[[str], None]
+) -> "DaskExecutor":
+    require_dask()
+
+    from backend.runtime.dask.executor import DaskExecutor
+
+    return DaskExecutor(lambda: connect(address), task, settings, log)
+
+
+def look_ahead(kind: str, task: str, given: Mapping[str, object]) -> dict[str, object]:
+    """Refuse a place that cannot be used. Returns the settings, with the GPU that is there."""
+    settings = job_settings(kind, task, given)
+    if is_on_modal(settings):
+        from backend.runtime.modal.job import check_can_run
+
+        check_can_run(settings)
+    elif address := _cluster_of(kind, settings):
+        device = {"device": settings.get("device")}
+        found = open_cluster(address, resolve_task(task, {})[0], device, lambda _: None)
+        with closing(found):
+            if GPU_MODEL in settings:
+                return {**given, GPU_MODEL: found.workers.gpu_model}
+    return dict(given)
+
+
+def run_in_its_place(context: JobContext) -> None:
+    job = context.job = replace(context.job, settings=with_files_here(context.job.settings))
+    if job.needs_sandbox and (is_on_modal(job.settings) or not confinement().active):
+        raise JobFailedError("a remote visitor asked for this, and here it would run unconfined")
+    if is_on_modal(job.settings):
+        from backend.runtime.modal.job import run
+
+        run(context)
+    elif address := _cluster_of(job.kind, job.settings):
+        with _on_cluster(context, address):
+            JOB_KINDS[job.kind].load()(context)
+    else:
+        if job.task:
+            context.note_gpu(label_of(open_task_here(job.task, job.settings).gpu))
+        JOB_KINDS[job.kind].load()(context)
+
+
+def _cluster_of(kind: str, settings: Mapping[str, object]) -> str | None:
+    return address_for(settings) if ClusterOptions in JOB_KINDS[kind].options else None
+
+
+@contextmanager
+def _on_cluster(context: JobContext, address: str) -> Iterator[None]:
+    from backend.runtime.dask.hosts import ClusterHosts
+    from backend.telemetry.sampler import Sampler
+
+    job, local, ending = context.job, context.executor, threading.Event()
+    with closing(open_cluster(address, job.task, job.settings, context.log)) as executor:
+        workers = executor.workers
+        gpus = "" if workers.gpu_model == NO_GPU else f", each on its own {workers.gpu_model}"
+        context.log(f"The cluster at {address} evaluates {executor.width} at a time{gpus}.")
+        context.note_gpu(workers.gpu_model)
+        workers.tell_hosts_to(lambda hosts: context.store.jobs.add_hosts(job, hosts))
+        sampling = Sampler(context.store, ClusterHosts(address)).start(ending)
+        context.executor = executor
+        try:
+            yield
+        finally:
+            context.executor = local
+            ending.set()
+            sampling.join(1)

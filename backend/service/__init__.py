@@ -1,0 +1,1 @@
+"""The one way to ask for work. Pages and commands are its clients."""

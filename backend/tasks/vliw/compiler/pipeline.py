@@ -1,0 +1,63 @@
+"""From a kernel and a plan to a program."""
+
+from functools import partial
+
+from backend.tasks.vliw.compiler.emit import emit
+from backend.tasks.vliw.compiler.ir import Kernel
+from backend.tasks.vliw.compiler.lower import lower_versions
+from backend.tasks.vliw.compiler.ops import Op
+from backend.tasks.vliw.compiler.passes.algebra import move_constants
+from backend.tasks.vliw.compiler.passes.forwarding import keep_in_scratch
+from backend.tasks.vliw.compiler.passes.lookups import gathers_to_selects
+from backend.tasks.vliw.compiler.passes.ranges import fold_by_ranges
+from backend.tasks.vliw.compiler.passes.strength import reduce_strength
+from backend.tasks.vliw.compiler.plan import Plan
+from backend.tasks.vliw.compiler.schedule import one_slot_a_cycle, schedule
+from verification.tasks.vliw.isa import Program
+
+
+def compile_kernel(kernel: Kernel, plan: Plan) -> Program:
+    kernel = optimize(kernel, plan)
+    if plan.schedule and plan.repack:
+        # Imported here, like the solver below, so that pages load neither Numba nor SciPy.
+        from backend.tasks.vliw.compiler.packing.dataflow import dataflow_of
+        from backend.tasks.vliw.compiler.packing.search import pack
+
+        if (program := pack(dataflow_of(select_operations(kernel, plan)), plan)) is not None:
+            return program
+    # Shared values hold their scratch to the end here, and those that fill tables would use it up.
+    plan = plan.model_copy(update={"prepare_tables": False, "pair_lookups": False})
+    ops = select_operations(kernel, plan)
+    return emit(schedule(ops, plan) if plan.schedule else one_slot_a_cycle(ops))
+
+
+def optimize(kernel: Kernel, plan: Plan) -> Kernel:
+    if plan.keep_in_scratch:
+        kernel = keep_in_scratch(kernel)
+    if plan.range_analysis:
+        kernel = gathers_to_selects(fold_by_ranges(kernel), plan.select_span)
+    if plan.algebra:
+        finish = partial(_reduce, plan=plan)
+        kernel = move_constants(kernel, finish, masks_are_free=_balances(plan))
+    return _reduce(kernel, plan)
+
+
+def select_operations(kernel: Kernel, plan: Plan) -> list[Op]:
+    versions = [kernel]
+    if _balances(plan):
+        from backend.tasks.vliw.compiler.lookups.choose import choose_lookups
+
+        versions = choose_lookups(kernel, plan)
+    return lower_versions(versions, vectorize=plan.vectorize, share_loads=_balances(plan))
+
+
+def _reduce(kernel: Kernel, plan: Plan) -> Kernel:
+    if plan.strength_reduction:
+        kernel = reduce_strength(kernel)
+    if plan.range_analysis:
+        kernel = fold_by_ranges(kernel)  # The rewrites above leave masks that change nothing.
+    return kernel
+
+
+def _balances(plan: Plan) -> bool:
+    return plan.vectorize and plan.balance_lookups

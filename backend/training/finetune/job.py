@@ -1,0 +1,79 @@
+"""The job that tunes a model and exports it. It goes on from the stages that are finished."""
+
+import json
+import time
+from contextlib import closing
+
+from backend.runtime.context import JobContext
+from backend.runtime.errors import JobFailedError
+from backend.training.finetune.folder import REPORT, Finished, key_of
+from backend.training.finetune.plan import Plan
+from backend.training.finetune.preflight import check_disk, check_tools
+from backend.training.finetune.report import TITLES, write_report
+from backend.training.finetune.stage_runner import StageRunner
+from backend.training.finetune.stages import Stage, Stages
+from storage.files.blob_store import write_whole
+
+
+def run(context: JobContext) -> None:
+    plan = Plan(context.store, context.job.settings)
+    with plan.folder.alone():
+        _Tuning(context, plan).run()
+
+
+class _Tuning:
+    def __init__(self, context: JobContext, plan: Plan) -> None:
+        self._context, self._plan = context, plan
+        self._done: dict[str, Finished] = {}
+        self._runner = StageRunner(context, plan.folder.path / "logs", self._advance)
+        self._stages = Stages(context, plan, self._runner, self._done, self._advance).all()
+        self._is_checked = False
+
+    def run(self) -> None:
+        context, plan = self._context, self._plan
+        self._publish()
+        with closing(self._runner):
+            for stage in self._stages:
+                title, key = TITLES[stage.name], self._key_of(stage)
+                if earlier := plan.folder.finished(stage.name, key):
+                    self._done[stage.name] = earlier
+                    context.log(f"{title}: finished earlier.")
+                else:
+                    self._do(stage, key)
+                    context.log(f"{title}: {self._done[stage.name].seconds:,.1f} s")
+                self._advance(0)
+                report = self._publish()
+        write_whole(plan.folder.path / REPORT, report, plan.folder.path)
+        context.message = f"{plan.name} is in {plan.folder.path}"
+
+    def _do(self, stage: Stage, key: str) -> None:
+        folder = self._plan.folder
+        if stage.name != "data" and not self._is_checked:
+            self._context.message, base = (
+                "checking the tools and the disk",
+                self._done["data"].facts["base"],
+            )
+            check_disk(self._plan, base["parameters"])
+            check_tools(self._plan, base, self._runner)
+            self._is_checked = True
+        self._context.message, started = TITLES[stage.name], time.monotonic()
+        try:
+            facts = stage.work(folder.begin(stage.name))
+        except (JobFailedError, OSError) as error:
+            raise JobFailedError(f"{TITLES[stage.name]}: {error}") from None
+        self._done[stage.name] = folder.seal(stage.name, key, time.monotonic() - started, facts)
+
+    def _key_of(self, stage: Stage) -> str:
+        """By the files that it reads, so that a stage that is redone takes along those after it."""
+        if stage.name == "train":
+            return self._plan.training_key
+        return key_of(stage.inputs, self._done[stage.after].outputs if stage.after else None)
+
+    def _advance(self, share: float) -> None:
+        self._context.progress = min((len(self._done) + share) / len(self._stages), 1)
+
+    def _publish(self) -> bytes:
+        report = write_report(self._plan, self._done, [each.name for each in self._stages])
+        content = json.dumps(report, indent=2, allow_nan=False).encode() + b"\n"
+        self._context.store.artifacts.attach(self._context.job, REPORT, content)
+        return content

@@ -1,0 +1,95 @@
+"""Finds the outside tools. Each raises `InputError` with the way to get what is missing."""
+
+import importlib.util
+import json
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from backend.training.recipe import missing_libraries
+from verification.core.errors import InputError
+
+LLAMA_CPP, CONVERTER = "KERNELFORGE_LLAMA_CPP", "KERNELFORGE_Q4NX_CONVERTER"
+INSTALL_HINT = 'In the checkout: pip install ".[export]"'
+
+_LIBRARIES = ("gguf", "sentencepiece")
+_SCRIPT = "convert_hf_to_gguf.py"
+_CONVERT = (
+    "import sys; from q4nx import create_converter; "
+    "create_converter(sys.argv[1], '').convert(q4nx_path=sys.argv[2], weights_type='language')"
+)
+
+
+@dataclass(frozen=True)
+class LlamaCpp:
+    script: Path
+    quantize: Path
+    server: Path
+
+    @classmethod
+    def find(cls, folder: str | None = None) -> "LlamaCpp":
+        named = folder or os.environ.get(LLAMA_CPP)
+        root = Path(named).expanduser().absolute() if named else None
+        folders = [root, root / "build/bin", root / "bin"] if root else []
+        found = {}
+        for name in (_SCRIPT, "llama-quantize", "llama-server"):
+            own = (each / name for each in folders if (each / name).is_file())
+            if not (path := next(own, None) or shutil.which(name)):
+                raise InputError(f"llama.cpp's {name} is missing. {_how_to_get(name)}")
+            found[name] = Path(path)
+        return cls(*found.values())
+
+
+def _how_to_get(name: str) -> str:
+    if name == _SCRIPT:
+        return (
+            "Clone https://github.com/ggml-org/llama.cpp, and name that folder in "
+            f"{LLAMA_CPP} or --llama-cpp; it need not be built"
+        )
+    return "Build llama.cpp, or install conda-forge's llama.cpp, and put it on the PATH"
+
+
+@dataclass(frozen=True)
+class Converter:
+    root: Path
+
+    @classmethod
+    def find(cls, folder: str | None = None) -> "Converter":
+        named = folder or os.environ.get(CONVERTER)
+        if not (named and Path(named).expanduser().joinpath("q4nx").is_dir()):
+            raise InputError(
+                f"{f'{named} is no checkout of' if named else 'Q4NX needs'} FLM_Q4NX_Converter. "
+                "Clone https://github.com/FastFlowLM/FLM_Q4NX_Converter, and name that folder in "
+                f"{CONVERTER} or --converter; or use --formats gguf"
+            )
+        return cls(Path(named).expanduser().absolute())
+
+    @property
+    def python(self) -> list[str | Path]:
+        """That of its own environment, if it has one. It must run in the checkout's root."""
+        own = self.root / "venv/bin/python"
+        return [own if own.exists() else sys.executable, "-B"]
+
+    def command(self, gguf: Path, out: Path) -> list[str | Path]:
+        """Through its module, as its own command line ignores what it is given."""
+        return [*self.python, "-c", _CONVERT, gguf, out]
+
+    def own_type(self, family: str) -> str:
+        """The one that it takes without quantizing again."""
+        try:
+            settings = json.loads((self.root / "configs" / f"{family}.json").read_text("utf-8"))
+            return str(settings["default_tensor_type"])
+        except (OSError, ValueError, KeyError):
+            raise InputError(
+                f"the converter has no settings for {family}; use --formats gguf"
+            ) from None
+
+
+def require_libraries() -> tuple[str, ...]:
+    """Returns those that only exporting needs."""
+    others = [name for name in _LIBRARIES if not importlib.util.find_spec(name)]
+    if missing := [*missing_libraries(), *others]:
+        raise InputError(f"tuning needs {', '.join(missing)}. {INSTALL_HINT}")
+    return _LIBRARIES

@@ -1,0 +1,1 @@
+"""The store's files: artifacts, and copies of what jobs were given."""

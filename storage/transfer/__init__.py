@@ -1,0 +1,1 @@
+"""Moves records from one store to another."""

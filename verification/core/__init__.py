@@ -1,0 +1,1 @@
+"""What every task shares: candidates, verdicts, the driver, timing, options and the PAC bound."""

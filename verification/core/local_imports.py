@@ -1,0 +1,98 @@
+"""Read a Python file together with the modules beside it that it imports."""
+
+import ast
+import os
+import warnings
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path, PurePosixPath
+
+from verification.core.candidate import MAX_FILES, Candidate, clean_code, read_text
+from verification.core.errors import InputError
+
+
+def read_with_local_imports(path: Path, provided: Collection[str] = ()) -> Candidate:
+    """`provided` names the modules that the harness supplies; local copies of them are left out."""
+    files = {path.name: read_text(path)}
+    unscanned, folders = [path.name], [""]
+    while unscanned and len(files) <= MAX_FILES:
+        importer = unscanned.pop()
+        nodes = _nodes(files[importer])
+        folders += _folders_added_to_path(nodes)
+        for module in _imported_modules(nodes, PurePosixPath(importer).parent.parts):
+            if not module or module[0] in provided:
+                continue
+            for name in (folder + file for folder in folders for file in _files_of(module)):
+                if name not in files and os.path.isfile(path.parent / name):  # noqa: PTH113 (never raises)
+                    files[name] = read_text(path.parent / name)
+                    unscanned.append(name)
+    return Candidate(path.name, files)
+
+
+def main_file(files: Mapping[str, str]) -> str:
+    """Of files that came together, the one that no other imports."""
+    imported = {
+        name
+        for importer, source in files.items()
+        for module in _imported_modules(_nodes(source), ())
+        for name in _files_of(module)
+        if name != importer
+    }
+    roots = [name for name in files if name not in imported] or list(files)
+    builders = [name for name in roots if "KernelBuilder" in files[name]]
+    if len(roots) > 1 and len(builders) != 1:
+        raise InputError(f"cannot tell which is the main file: {', '.join(builders or roots)}")
+    return (builders or roots)[0]
+
+
+def _nodes(source: str) -> list[ast.AST]:
+    if "import" not in source:
+        return []
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return list(ast.walk(ast.parse(clean_code(source))))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []  # The build reports this, with its line.
+
+
+def _folders_added_to_path(nodes: list[ast.AST]) -> Iterator[str]:
+    """Subfolders that are spelled out in a call such as `sys.path.insert(0, HERE / "lib")`."""
+    for node in nodes:
+        match node:
+            case ast.Call(
+                func=ast.Attribute(value=ast.Attribute(attr="path"), attr="insert" | "append")
+            ):
+                texts = sorted(
+                    (each.lineno, each.col_offset, each.value)
+                    for each in ast.walk(node)
+                    if isinstance(each, ast.Constant) and isinstance(each.value, str)
+                )
+                parts = [
+                    part for *_, text in texts for part in text.split("/") if part not in ("", ".")
+                ]
+                if parts and ".." not in parts:
+                    yield "/".join(parts) + "/"
+
+
+def _imported_modules(nodes: list[ast.AST], package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    for node in nodes:
+        match node:
+            case ast.Import(names=names):
+                yield from (tuple(alias.name.split(".")) for alias in names)
+            case ast.ImportFrom(module=module, names=names, level=level):
+                base = package[: len(package) - level + 1] if level else ()
+                base += tuple(module.split(".")) if module else ()
+                # An imported name may be a submodule.
+                yield from ((*base, alias.name) for alias in names)
+            case ast.Call(
+                func=ast.Name(id="__import__" | "import_module")
+                | ast.Attribute(attr="import_module"),
+                args=[ast.Constant(value=str(name)), *_],
+            ) if all(part.isidentifier() for part in name.split(".")):
+                yield tuple(name.split("."))
+
+
+def _files_of(module: tuple[str, ...]) -> Iterator[str]:
+    for depth in range(1, len(module) + 1):
+        stem = "/".join(module[:depth])
+        yield f"{stem}.py"
+        yield f"{stem}/__init__.py"

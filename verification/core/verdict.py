@@ -1,0 +1,122 @@
+"""The outcome of judging one candidate, as plain immutable data."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any, Literal, Self
+
+from verification.core.pac import PacStatement
+
+# Raised whenever the same candidate and seed could get another verdict.
+VERIFIER_VERSION = 1
+
+StageName = Literal["build", "run", "verify", "measure"]
+STAGE_NAMES: tuple[StageName, ...] = ("build", "run", "verify", "measure")
+
+
+class Status(StrEnum):
+    CORRECT = "correct"
+    INCORRECT = "incorrect"
+    BUILD_ERROR = "build_error"
+    RUNTIME_ERROR = "runtime_error"
+    TIMEOUT = "timeout"
+    NOT_EVALUATED = "not_evaluated"
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: StageName
+    outcome: Literal["passed", "failed", "skipped"]
+    detail: str = ""
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    message: str
+    reward: float | None
+    device: str
+    metrics: Mapping[str, Any] = field(default_factory=dict)
+    pac: PacStatement | None = None
+    counterexample: Mapping[str, Any] | None = None
+    stages: tuple[Stage, ...] = ()
+    task: str = ""
+    variant: str = ""
+    """What results must share to be compared, such as the workload's shape."""
+    seed: int | None = None
+    replayed: bool = False
+    """Whether the seed was given. Its author could have known the inputs, so it is never ranked."""
+    sandbox: Literal["confined", "unconfined"] | None = None
+    """How the candidate's code ran; None if the candidate is only data."""
+    output: str = ""
+    """The end of what the candidate printed."""
+    toolchain: Mapping[str, str] = field(default_factory=dict)
+    verifier_version: int = VERIFIER_VERSION
+    imported: bool = False
+    """Whether it came in a recording, and so is only somebody's claim."""
+    overturned: bool = False
+    """Whether a recheck has since found a fault in this code."""
+
+    @property
+    def correct(self) -> bool:
+        return self.status is Status.CORRECT
+
+    @property
+    def built(self) -> bool:
+        """A library that will not load is a build error too, though it is found later."""
+        return self.stages[0].outcome == "passed" and self.status is not Status.BUILD_ERROR
+
+    def to_dict(self) -> dict[str, Any]:
+        """The verdict as JSON data."""
+        stages = [asdict(stage) for stage in self.stages]
+        return asdict(self) | {"status": self.status.value, "stages": stages}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        typed = {
+            "status": Status(data["status"]),
+            "pac": data["pac"] and PacStatement(**data["pac"]),
+            "stages": tuple(Stage(**stage) for stage in data["stages"]),
+        }
+        return cls(**{**data, **typed})
+
+
+def marks_of(verdict: Verdict) -> list[str]:
+    """Why it is not to be relied on."""
+    marks = {"imported": verdict.imported, "overturned by a recheck": verdict.overturned}
+    return [mark for mark, applies in marks.items() if applies]
+
+
+def small_print(verdict: Verdict) -> str:
+    """The reward, and where the verdict came from."""
+    reward = None if verdict.reward is None else round(verdict.reward, 4)
+    facts = {
+        "reward": reward,
+        "device": verdict.device,
+        "seed": verdict.seed,
+        "sandbox": verdict.sandbox,
+    }
+    known = (f"{name} {fact}" for name, fact in facts.items() if fact is not None)
+    return ", ".join([*marks_of(verdict), *known])
+
+
+def counters_of(verdict: Verdict) -> dict[str, str]:
+    """What the emulator counted on the ranked graph, for display."""
+    names = ("warp_instructions", "divergence", "memory_sectors", "atomics", "launches")
+    return {
+        name.replace("_", " "): f"{value:.0%}" if name == "divergence" else f"{value:,}"
+        for name in names
+        if (value := verdict.metrics.get(name)) is not None
+    }
+
+
+def differences_of(verdict: Verdict) -> str:
+    """How far an operator's outputs are from the reference's, for display."""
+    metrics = verdict.metrics
+    found = [
+        f"{name} {metrics[name]:.3g}"
+        for name in ("max_diff", "mean_diff")
+        if metrics.get(name) is not None
+    ]
+    return ", ".join([*found, *filter(metrics.get, ("has_nan", "has_inf"))])

@@ -1,0 +1,132 @@
+"""A function's registers and local memory, and its operands as C expressions.
+
+In the C code, `t` is the thread and `r` its frame.
+"""
+
+import struct
+
+from verification.cuda.ptx.syntax import (
+    Address,
+    Function,
+    Negated,
+    Number,
+    Operand,
+    Register,
+    Symbol,
+    UnsupportedError,
+    Variable,
+    bits_of,
+)
+from verification.emulator.layout import Layout, packed
+
+_BY_AXIS = {
+    "%tid": "t->tid",
+    "%ntid": "grid.ntid",
+    "%ctaid": "t->position->ctaid",
+    "%nctaid": "grid.nctaid",
+    "%clusterid": "t->position->clusterid",
+    "%nclusterid": "grid.nclusterid",
+    "%cluster_ctaid": "t->position->cluster_ctaid",
+    "%cluster_nctaid": "grid.cluster_nctaid",
+}
+_SPECIAL_REGISTERS = {
+    **{f"{name}.{axis}": f"{value}.{axis}" for name, value in _BY_AXIS.items() for axis in "xyz"},
+    **dict.fromkeys(("%clock", "%clock64", "%globaltimer", "%globaltimer_lo"), "read_clock(t)"),
+    "%laneid": "t->laneid",
+    "%warpid": "t->warpid",
+    "%nwarpid": "64",
+    "%smid": "t->position->smid",
+    "%nsmid": "grid.nsmid",
+    "%cluster_ctarank": "t->position->cluster_ctarank",
+    "%cluster_nctarank": "grid.cluster_nctarank",
+    "%is_explicit_cluster": "grid.is_explicit_cluster",
+    "%dynamic_smem_size": "grid.dynamic_smem_size",
+    "%lanemask_eq": "(1u << t->laneid)",
+    "%lanemask_lt": "((1u << t->laneid) - 1)",
+    "%lanemask_le": "((2u << t->laneid) - 1)",
+    "%lanemask_gt": "(~1u << t->laneid)",
+    "%lanemask_ge": "(~0u << t->laneid)",
+    "%envreg1": "(grid.workspace >> 32)",
+    "%envreg2": "grid.workspace",
+    "WARP_SZ": "32",
+}
+
+
+def c_type(type_name: str) -> str:
+    return "bool" if type_name == "pred" else type_name.replace("b", "u")
+
+
+def literal(number: Number, type_name: str) -> int:
+    """The bits of a number where a value of this type is wanted."""
+    value, width = number.value, bits_of(type_name)
+    wants_float = type_name[0] == "f" or isinstance(value, float)
+    if wants_float and number.float_bits != width:
+        if number.float_bits:
+            packed_bits = int(value).to_bytes(number.float_bits // 8, "little")
+            (value,) = struct.unpack("<f" if number.float_bits == 32 else "<d", packed_bits)
+        return int.from_bytes(struct.pack("<f" if width == 32 else "<d", value), "little")
+    return int(value) % (1 << width)
+
+
+class Frame:
+    def __init__(self, function: Function, layout: Layout) -> None:
+        self.layout = layout
+        self.kernel_parameters, _ = packed(function.parameters if function.is_kernel else ())
+        passed = [] if function.is_kernel else [*function.results, *function.parameters]
+        # Arrays come last, so that running off the end of one is noticed.
+        inner = (each for space in ("param", "local") for each in _in_space(function, space))
+        self.locals, self.local_bytes = packed([*passed, *inner])
+        self._fields: dict[Register, str] = {}
+
+    def declaration(self, loops: int) -> str:
+        """Of the C structure. Call it last: it holds the registers that have been used."""
+        by_size = sorted(self._fields.items(), key=lambda item: -bits_of(item[0].type))
+        registers = "".join(f" u{bits_of(each.type)} {name};" for each, name in by_size)
+        local = f"_Alignas(16) u8 local[{self.local_bytes}];"
+        return f"struct {{ Frame frame; Loop loops[{loops}];{registers} u8 carry; {local} }}"
+
+    def field(self, register: Register) -> str:
+        return "r->" + self._fields.setdefault(register, f"r{len(self._fields)}")
+
+    def bits(self, operand: Operand, type_name: str) -> str:
+        match operand:
+            case Register():
+                return self.field(operand)
+            case Number():
+                return f"{literal(operand, type_name):#x}ull"
+            case Negated(predicate):
+                return f"!{self.bits(predicate, type_name)}"
+            case Address(base, offset):
+                return f"((u64){self.bits(base, 'u64')} + {offset}ll)"
+            case Symbol(name) if name in _SPECIAL_REGISTERS:
+                return _SPECIAL_REGISTERS[name]
+            case Variable() if operand in self.locals:
+                return f"(r->frame.local_base + {self.locals[operand]})"
+            case Variable() if operand in self.kernel_parameters:
+                return f"(PARAMETER_WINDOW + {self.kernel_parameters[operand]})"
+        return self.layout.address_of(operand)
+
+    def read(self, operand: Operand, type_name: str) -> str:
+        bits = self.bits(operand, type_name)
+        return f"as_{type_name}({bits})" if type_name[0] == "f" else f"({c_type(type_name)}){bits}"
+
+    def write(self, operand: Operand, type_name: str, value: str) -> str:
+        """A wider register gets the value extended, as its type says."""
+        convert = f"bits_of_{type_name}" if type_name[0] == "f" else f"({c_type(type_name)})"
+        if operand == Symbol("_"):
+            return f"(void)({value});"
+        if not isinstance(operand, Register):
+            raise UnsupportedError("a result that is not a register")
+        return f"{self.field(operand)} = {convert}({value});"
+
+    def pointer_to(self, variable: Operand) -> str | None:
+        """To a parameter that is named outright, which needs no check."""
+        if not isinstance(variable, Variable) or variable.space != "param":
+            return None
+        if variable in self.kernel_parameters:
+            return f"(grid.parameters + {self.kernel_parameters[variable]})"
+        return f"(r->local + {self.locals[variable]})"
+
+
+def _in_space(function: Function, space: str) -> list[Variable]:
+    return [each for each in function.variables if each.space == space]

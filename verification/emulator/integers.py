@@ -1,0 +1,124 @@
+"""Integer and logic instructions. Sums and products wrap: the C is compiled with -fwrapv."""
+
+from verification.cuda.ptx.syntax import bits_of
+from verification.emulator.frame import c_type
+from verification.emulator.operation import Handler, Operation
+
+# {0}, {1}, ... are the sources, and {bits} and {signed} describe their type.
+_FORMULAS = {
+    "and": "{0} & {1}",
+    "or": "{0} | {1}",
+    "xor": "{0} ^ {1}",
+    "cnot": "!{0}",
+    "neg": "-{0}",
+    "abs": "{0} < 0 ? -{0} : {0}",
+    "sad": "{2} + ({0} < {1} ? {1} - {0} : {0} - {1})",
+    # A GPU does not trap on a division by zero, or on one that overflows.
+    "div": "!{1} ? ~0ull : {signed} && {1} == -1 ? -{0} : {0} / {1}",
+    "rem": "!{1} ? ~0ull : {signed} && {1} == -1 ? 0 : {0} % {1}",
+    "brev": "reversed({0}, {bits})",
+    "bfe": "extracted({0}, {1}, {2}, {bits}, {signed})",
+    "bfi": "inserted({0}, {1}, {2}, {3})",
+    "prmt": "permuted({0}, {1}, {2})",
+    "lop3": "looked_up({0}, {1}, {2}, {3})",
+    "fns": "nth_set_bit({0}, {1}, {2})",
+}
+
+
+def _by_formula(op: Operation) -> str:
+    facts = {"bits": bits_of(op.type), "signed": int(op.type[0] == "s")}
+    return op.result(_FORMULAS[op.name].format(*op.sources(), **facts))
+
+
+def _not(op: Operation) -> str:
+    return op.result(("!" if op.type == "pred" else "~") + op.read(1))
+
+
+def _sum(op: Operation) -> str:
+    sign = "+" if op.name.startswith("add") else "-"
+    if op.take("sat"):
+        return op.result(f"clamped((s64){op.read(1)} {sign} {op.read(2)}, INT32_MIN, INT32_MAX)")
+    return _carried(op, op.read(1), sign, op.read(2), op.type)
+
+
+def _carried(op: Operation, a: str, sign: str, b: str, type_name: str) -> str:
+    """`addc` and its kin take the carry in, and `.cc` gives it out."""
+    carry = f" {sign} r->carry" if op.name in ("addc", "subc", "madc") else ""
+    if not op.take("cc"):
+        return op.result(f"({a}) {sign} {b}{carry}", type_name)
+    bits = bits_of(type_name)
+    total = f"u128 total = (u128)(u{bits})({a}) {sign} (u{bits}){b}{carry};"
+    return f"{{ {total} r->carry = total >> {bits} & 1; {op.result('total', type_name)} }}"
+
+
+def _product(op: Operation) -> str:
+    half, bits = op.take("lo", "hi", "wide"), bits_of(op.type)
+    wide, a, b = f"{op.type[0]}{2 * bits}", op.read(1), op.read(2)
+    if op.name.endswith("24"):
+        a, b = (f"({op.type})({each} << 8) >> 8" for each in (a, b))
+        bits = 16
+    product = f"({c_type(wide)})({a}) * ({b})" + (f" >> {bits}" if half == "hi" else "")
+    result_type = wide if half == "wide" else op.type
+    if op.name.startswith("mul"):
+        return op.result(product, result_type)
+    return _carried(op, product, "+", op.read(3, result_type), result_type)
+
+
+def _extreme(op: Operation) -> str:
+    a, b = op.sources()
+    chosen = f"({a} {'<' if op.name == 'min' else '>'} {b} ? {a} : {b})"
+    return op.result(f"{chosen} < 0 ? 0 : {chosen}" if op.take("relu") else chosen)
+
+
+def _shift(op: Operation) -> str:
+    value, amount, bits = op.read(1), op.read(2, "u32"), bits_of(op.type)
+    shifted_out = f"{value} >> {bits - 1}" if op.name == "shr" and op.type[0] == "s" else "0"
+    operator = "<<" if op.name == "shl" else ">>"
+    return op.result(f"{amount} < {bits} ? {value} {operator} {amount} : {shifted_out}")
+
+
+def _limited(op: Operation, *amounts: str) -> list[str]:
+    clamps = op.take("clamp", "wrap") == "clamp"
+    return [f"({each} < 32 ? {each} : 32)" if clamps else f"({each} % 32)" for each in amounts]
+
+
+def _funnel_shift(op: Operation) -> str:
+    low, high, given = op.sources()
+    (amount,), both = _limited(op, given), f"((u64){high} << 32 | {low})"
+    is_left = op.take("l", "r") == "l"
+    return op.result(f"{both} << {amount} >> 32" if is_left else f"{both} >> {amount}")
+
+
+def _bit_mask(op: Operation) -> str:
+    start, length = _limited(op, *op.sources())
+    return op.result(f"low_bits({length}) << {start}")
+
+
+def _extend(op: Operation) -> str:
+    (length,) = _limited(op, op.read(2, "u32"))
+    return op.result(f"extracted({op.read(1)}, 0, {length}, 32, {int(op.type[0] == 's')})")
+
+
+def _count_bits(op: Operation) -> str:
+    value, bits = op.read(1), bits_of(op.type)
+    flags = f"{int(op.type[0] == 's')}, {int(bool(op.take('shiftamt')))}"
+    counts = {
+        "popc": f"__builtin_popcountll({value})",
+        "clz": f"leading_zeros({value}, {bits})",
+        "bfind": f"highest_bit({value}, {bits}, {flags})",
+    }
+    return op.result(counts[op.name], "u32")
+
+
+HANDLERS: dict[str, Handler] = {
+    **dict.fromkeys(_FORMULAS, _by_formula),
+    **dict.fromkeys(("add", "sub", "addc", "subc"), _sum),
+    **dict.fromkeys(("mul", "mad", "madc", "mul24", "mad24"), _product),
+    **dict.fromkeys(("min", "max"), _extreme),
+    **dict.fromkeys(("shl", "shr"), _shift),
+    **dict.fromkeys(("popc", "clz", "bfind"), _count_bits),
+    "not": _not,
+    "shf": _funnel_shift,
+    "bmsk": _bit_mask,
+    "szext": _extend,
+}

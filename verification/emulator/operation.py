@@ -1,0 +1,66 @@
+"""One instruction while it is being translated."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from verification.cuda.ptx.syntax import Group, Instruction, Operand, UnsupportedError
+from verification.emulator.frame import Frame
+
+_TYPES = {"pred", "f32", "f64"} | {kind + str(bits) for kind in "bsu" for bits in (8, 16, 32, 64)}
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+    accesses_memory: bool = False
+    """Other threads may run first."""
+
+
+class Operation:
+    """A handler takes the modifiers that it knows. One that is left over is never guessed at."""
+
+    def __init__(self, instruction: Instruction, frame: Frame, site: int) -> None:
+        if instruction.operands is None:
+            raise UnsupportedError("its operands")
+        self.name, *words = instruction.opcode.split(".")
+        self.types = [word for word in words if word in _TYPES]
+        self.modifiers = [word for word in words if word not in _TYPES]
+        self.operands = instruction.operands
+        self.frame = frame
+        self.site = site
+
+    @property
+    def type(self) -> str:
+        if not self.types:
+            raise UnsupportedError("its type")
+        return self.types[0]
+
+    def take(self, *words: str) -> str:
+        """The first of its modifiers that is among `words`, if any."""
+        found = next((each for each in self.modifiers if each in words), "")
+        if found:
+            self.modifiers.remove(found)
+        return found
+
+    def ignore(self, *prefixes: str) -> None:
+        """Drop the modifiers that are one of these, or begin with one and `::`."""
+        self.modifiers = [each for each in self.modifiers if each.split("::")[0] not in prefixes]
+
+    def read(self, position: int, type_name: str | None = None) -> str:
+        return self.frame.read(self.operands[position], type_name or self.type)
+
+    def sources(self, type_name: str | None = None) -> list[str]:
+        return [self.read(position, type_name) for position in range(1, len(self.operands))]
+
+    def result(self, value: str, type_name: str | None = None, flag: str = "") -> str:
+        """`flag` goes to the predicate of a result that is written `d|p`."""
+        first, *second = items_of(self.operands[0])
+        written = self.frame.write(first, type_name or self.type, value)
+        return written + "".join(self.frame.write(each, "pred", flag) for each in second)
+
+
+Handler = Callable[[Operation], str | Code]
+
+
+def items_of(operand: Operand) -> tuple[Operand, ...]:
+    return operand.items if isinstance(operand, Group) else (operand,)

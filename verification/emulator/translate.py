@@ -1,0 +1,102 @@
+"""Translates a PTX module into C: its functions, and the tables that describe them."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+
+from verification.cuda.ptx.syntax import Address, Function, Module, Number, Place, Variable, bits_of
+from verification.emulator.frame import literal
+from verification.emulator.function import FunctionTranslator, c_string
+from verification.emulator.layout import Layout, packed
+
+_MOST_THREADS = 1024
+
+
+def translate(module: Module, registers: Mapping[str, int], imported_calls: Iterable[str]) -> str:
+    """`registers` is each kernel's count from ptxas; `imported_calls` are the host code's."""
+    layout, places = Layout(module), list[Place | None]()
+    code, descriptions = [], []
+    for number, function in enumerate(module.functions.values()):
+        translator = FunctionTranslator(function, layout, places)
+        code.append(translator.translate(f"function{number}"))
+        fields = _description(function, translator, f"function{number}")
+        if function.is_kernel:
+            fields |= _kernel_description(function, layout, registers.get(function.name, 0))
+        descriptions.append("{" + ", ".join(f".{k} = {v}" for k, v in fields.items()) + "}")
+
+    variables = (f"{{{c_string(v.name)}, {v.size}, {int(v.managed)}}}" for v in layout.globals)
+    files = {each.file: c_string(each.file) for each in places if each}
+    return "\n".join([
+        '#include "kernels.h"',
+        f"static Variable variables[] = {_listed(variables)};",
+        *code,
+        "static void initialize_variables(void) {",
+        *(line for variable in layout.globals for line in _initializers(variable, layout)),
+        "}",
+        f"static const Function functions[] = {_listed(descriptions)};",
+        "static const Place places[] = "
+        + _listed(f"{{{files[each.file]}, {each.line}}}" if each else "{0}" for each in places),
+        f"; const Module module = {{functions, {len(descriptions)}, variables, "
+        f"{len(layout.globals)}, {layout.slot_count}, {module.architecture}, "
+        "initialize_variables, places};",
+        *map(_fallback, imported_calls),
+    ])  # fmt: skip
+
+
+def _listed(items: Iterable[str]) -> str:
+    return "{" + ",\n".join([*items, "{0}"]) + "}"  # C has no empty arrays.
+
+
+def _spans(offsets: Mapping[Variable, int], variables: Iterable[Variable]) -> Iterator[str]:
+    return (f"{{{offsets[each]}, {each.size}}}" for each in variables)
+
+
+def _description(
+    function: Function, translator: FunctionTranslator, name: str
+) -> dict[str, object]:
+    frame = translator.frame
+    offsets = frame.kernel_parameters if function.is_kernel else frame.locals
+    return {
+        "name": c_string(function.name),
+        "resume": name,
+        "entry": translator.entry,
+        "frame_bytes": f"sizeof({name}_frame)",
+        "local": f"{{__builtin_offsetof({name}_frame, local), {frame.local_bytes}}}",
+        "result": next(_spans(offsets, function.results), "{0}"),
+        "parameters": f"(const Span[]){_listed(_spans(offsets, function.parameters))}",
+        "parameter_count": len(function.parameters),
+    }
+
+
+def _kernel_description(kernel: Function, layout: Layout, registers: int) -> dict[str, object]:
+    offsets, size = packed(layout.shared_variables_of(kernel))
+    spans = (f"[{layout.shared_slots[v]}] = {{{at}, {v.size}}}, " for v, at in offsets.items())
+    bound = kernel.directives.get("maxntid") or kernel.directives.get("reqntid") or [_MOST_THREADS]
+    cluster = [*kernel.directives.get("reqnctapercluster", [0]), 1, 1][:3]
+    return {
+        "shared": f"(const Span[{layout.slot_count}]){{{''.join(spans)}}}",
+        "shared_bytes": -(-size // 16) * 16,
+        "registers": registers,
+        "most_threads": min(math.prod(bound), _MOST_THREADS),
+        "cluster": "{" + ", ".join(map(str, cluster)) + "}",
+    }
+
+
+def _initializers(variable: Variable, layout: Layout) -> Iterator[str]:
+    target, width = f"variables[{layout.globals[variable]}].bytes", bits_of(variable.type) // 8
+    data = b"".join(
+        (literal(each, variable.type) if isinstance(each, Number) else 0).to_bytes(width, "little")
+        for each in variable.initial
+    )
+    if data:
+        escaped = "".join(f"\\{byte:o}" for byte in data)
+        yield f'__builtin_memcpy({target}, "{escaped}", {len(data)});'
+    for index, each in enumerate(variable.initial):
+        if not isinstance(each, Number):
+            base, offset = (each.base, each.offset) if isinstance(each, Address) else (each, 0)
+            yield f"((u64*){target})[{index}] = {layout.address_of(base)} + {offset}ll;"
+
+
+def _fallback(name: str) -> str:
+    """Where the runtime has the function, the linker takes that one."""
+    attributes = '__attribute__((weak, visibility("default")))'
+    return f"{attributes} void {name}(void) {{ unsupported_call({c_string(f'the call {name}')}); }}"

@@ -1,0 +1,1 @@
+"""A package for each task. No task imports another."""

@@ -1,0 +1,142 @@
+"""Builds what a candidate asks `load_inline` for, in a sandbox of the build's own."""
+
+import json
+import platform
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from verification.core.task import RejectedError
+from verification.core.verdict import Status
+from verification.cuda.cache import CompileCache
+from verification.cuda.compile import CompileError
+from verification.cuda.gpu import Gpu
+from verification.cuda.toolchain import ToolchainError, find_toolchain
+from verification.sandbox import Breach, Limits, Outcome, run_sandboxed
+from verification.tasks.operators.machine import (
+    grants_for,
+    guest_command,
+    hipkittens,
+    require,
+    torch_version,
+)
+
+Request = Mapping[str, Any]
+
+_REQUEST, _LOG, _LIBRARY = "_request.json", "build.log", "library.so"
+_TOOLS_BROKEN = 70
+_MEMORY_BYTES = 8 * 2**30
+_ERROR = re.compile(
+    r"^(\S+?)(?::(\d+):\d+|\((\d+)\)): (?:fatal |catastrophic )?error[^:]*: (.*)", re.M
+)
+_MISSING_HEADER = re.compile(
+    r"error: '?((?:Python|omp|cu[a-z]|nv|hip|roc|thrust|kittens|ATen/hip|c10/hip|ck)[\w/.]*?"
+    r"\.(?:h|hpp|cuh))'?(?:: No such file| file not found)"
+)
+
+
+def limits_for(seconds: float) -> Limits:
+    return Limits(seconds, _MEMORY_BYTES, processes=64, disk_bytes=2**30)
+
+
+def build_extension(
+    request: Request, files: Mapping[str, str], gpu: Gpu | None, seconds: float, cache: CompileCache
+) -> Path:
+    """`files` are the candidate's. Raises `RejectedError` with the compiler's first error."""
+    require("ninja", "setuptools")
+    if not shutil.which("g++"):
+        raise ToolchainError("g++ is missing. Install it: apt install g++")
+    if request.get("cuda_sources") and gpu and not gpu.amd_target:
+        find_toolchain()
+    is_hip_as_cpp = gpu and gpu.amd_target and device_request(request) not in (None, request)
+    compiler = {"CXX": shutil.which("hipcc") or "/opt/rocm/bin/hipcc"} if is_hip_as_cpp else {}
+    grants, limits = grants_for(gpu), limits_for(seconds)
+    headers = {name: text for name, text in files.items() if not name.endswith(".py")}
+    included = [
+        *(request.get("extra_include_paths") or ()),
+        *(f"{x}/include" for x in hipkittens()),
+    ]
+    text = json.dumps({**request, "extra_include_paths": included})
+
+    def make() -> dict[str, bytes]:
+        outcome = run_sandboxed(
+            guest_command(
+                "build", json.dumps({"request_file": _REQUEST, "broken_code": _TOOLS_BROKEN})
+            ),
+            {**headers, _REQUEST: text},
+            grants.readable,
+            limits,
+            collect=["built/*.so", _LOG],
+            environment={**grants.environment, **compiler},
+        )
+        log = outcome.files.get(_LOG, b"").decode(errors="replace") or outcome.output
+        if outcome.exit_code == _TOOLS_BROKEN:
+            raise ToolchainError(f"no extension can be built: {log[-300:]}")
+        refuse_unless_built(outcome, limits, log, request, files)
+        return {_LIBRARY: next(outcome.files[name] for name in outcome.files if name != _LOG)}
+
+    # The host's name stands for its processor, which -march=native builds for.
+    key = [
+        text,
+        headers,
+        torch_version(),
+        platform.node(),
+        platform.python_version(),
+        gpu and gpu.name,
+    ]
+    return cache.entry(key, make) / _LIBRARY
+
+
+def device_request(request: Request) -> Request | None:
+    """HIP is often given as C++, for hipcc to compile. None if it has no device code."""
+    if request.get("cuda_sources"):
+        return request
+    as_hip = {
+        "cuda_sources": source_of(request, "cpp"),
+        "extra_cuda_cflags": request.get("extra_cflags"),
+    }
+    return {**request, **as_hip} if "__global__" in source_of(request, "cpp") else None
+
+
+def source_of(request: Request, kind: str) -> str:
+    given = request.get(f"{kind}_sources") or ""
+    return "\n".join(map(str, given)) if isinstance(given, list) else str(given)
+
+
+def refuse_unless_built(
+    outcome: Outcome, limits: Limits, log: str, request: Request, files: Mapping[str, str]
+) -> None:
+    if outcome.breach:
+        status = Status.TIMEOUT if outcome.breach is Breach.TIME else Status.BUILD_ERROR
+        raise RejectedError(status, f"the compiler {limits.describe(outcome.breach)}")
+    if not outcome.exit_code:
+        return
+    if missing := _MISSING_HEADER.search(log):
+        advice = "; name HipKittens' folder in KERNELFORGE_HIPKITTENS" * ("kittens" in missing[1])
+        raise ToolchainError(f"the header {missing[1]} is not on this machine{advice}")
+    log = "\n".join(row for row in log.splitlines() if "-isystem" not in row).strip()
+    if not (error := _ERROR.search(log)):
+        raise CompileError(f"the extension does not build: {log[-300:]}", None, log[:8192])
+    place = _place_of(error[1], int(error[2] or error[3]), request, files)
+    where = "{file}, line {line}".format(**place) if place else Path(error[1]).name
+    raise CompileError(f"{where}: {error[4][:500]}", place, log[:8192])
+
+
+def _place_of(
+    compiled: str, line: int, request: Request, files: Mapping[str, str]
+) -> dict[str, object] | None:
+    """The line of the Python file, if the source stands there as the compiler got it."""
+    kinds = {"main.cpp": ("cpp", 1), "cuda.cu": ("cuda", 3), "hip.hip": ("cuda", 3)}
+    kind, added = kinds.get(Path(compiled).name, ("", 0))
+    rows = source_of(request, kind).split("\n")
+    place = line - 1 - added * (not request.get("no_implicit_headers"))
+    if not (0 <= place < len(rows) and rows[place].strip()):
+        return None
+    twins_before = rows[:place].count(rows[place])
+    for name, text in files.items():
+        found = [number for number, row in enumerate(text.split("\n"), 1) if row == rows[place]]
+        if found[twins_before:]:
+            return {"file": name, "line": found[twins_before]}
+    return None

@@ -1,0 +1,55 @@
+"""The line to the judge: an order comes as one row of JSON, and its answer goes back as one."""
+
+import json
+import os
+import traceback
+from pathlib import Path
+from typing import Any
+
+Data = dict[str, Any]
+
+
+class UnsupportedError(BaseException):
+    """This machine cannot judge the code. No candidate's `except Exception` may hide that."""
+
+
+class Channel:
+    def __init__(self, orders_fd: int) -> None:
+        self._orders = os.fdopen(orders_fd, "rb")
+        self._answers = os.fdopen(int(os.environ.pop("KERNELFORGE_RESULT_FD")), "wb")
+
+    def ask(self, message: Data) -> Data:
+        self._answers.write(json.dumps(message).encode() + b"\n")
+        self._answers.flush()
+        order: Data = json.loads(self._orders.readline() or '{"do": "leave"}')
+        return order
+
+    def serve(self, handler: object) -> None:
+        """Each order names a method of the handler."""
+        answer: Data = {"pid": os.getpid()}
+        while (order := self.ask(answer))["do"] != "leave":
+            try:
+                answer = getattr(handler, order.pop("do"))(**order) or {}
+            except BaseException as error:
+                answer = {"error": describe(error)}
+
+
+def describe(error: BaseException) -> Data:
+    """With the innermost place in a file of the sandbox's folder."""
+    folder, places = os.environ["HOME"] + "/", []
+    causes: list[BaseException] = [error]
+    while (cause := causes[-1].__cause__) and cause not in causes:
+        causes.append(cause)
+    for each in causes:
+        places += [
+            (f.f_code.co_filename, line) for f, line in traceback.walk_tb(each.__traceback__)
+        ]
+    text = f"{type(error).__name__}: {error}".removesuffix(": ")
+    if isinstance(error, SyntaxError):
+        places.append((str(Path(error.filename or "").absolute()), error.lineno or 1))
+        text = f"{type(error).__name__}: {error.msg}"
+    own = [(path.removeprefix(folder), line) for path, line in places if path.startswith(folder)]
+    file, line = own[-1] if own else (None, None)
+    is_ours = isinstance(error, UnsupportedError)
+    text = str(error) if is_ours else text
+    return {"text": text.replace(folder, ""), "file": file, "line": line, "unsupported": is_ours}

@@ -1,0 +1,66 @@
+"""`load_inline`, as a candidate gets it. The judge has it built elsewhere, and keeps the result."""
+
+import importlib.util
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from verification.tasks.operators.guest.channel import Data, UnsupportedError
+
+_POSITIONAL = ("name", "cpp_sources", "cuda_sources", "sycl_sources", "functions", "extra_cflags")
+_WITHOUT_EFFECT = ("verbose", "build_directory", "keep_intermediates", "use_pch")
+
+
+def replace_load_inline(build: Callable[[Data], object]) -> None:
+    """The real module is slow to import, and is loaded only if something else of it is used."""
+
+    def load_inline(*args: Any, **kwargs: Any) -> object:
+        given = dict(zip(_POSITIONAL, args, strict=False)) | kwargs
+        return build({"build": {key: given[key] for key in given if key not in _WITHOUT_EFFECT}})
+
+    def from_the_real_one(name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        if name == "load":
+            raise UnsupportedError("only load_inline can build an extension here, and not load")
+        assert spec
+        assert spec.loader
+        del stand_in.__getattr__
+        spec.loader.exec_module(stand_in)
+        vars(stand_in)["load_inline"] = load_inline
+        return getattr(stand_in, name)
+
+    spec = importlib.util.find_spec("torch.utils.cpp_extension")
+    assert spec
+    stand_in = sys.modules[spec.name] = torch.utils.cpp_extension = importlib.util.module_from_spec(
+        spec
+    )
+    vars(stand_in).update(load_inline=load_inline, __getattr__=from_the_real_one)
+
+
+def load_built(answer: Data) -> object:
+    """A module; or for a library that is none, its path."""
+    if "library" not in answer:
+        return _Unrunnable()
+    if not answer["is_module"]:
+        torch.ops.load_library(answer["library"])
+        return answer["library"]
+    spec = importlib.util.spec_from_file_location(answer["name"], answer["library"])
+    assert spec
+    assert spec.loader
+    module: ModuleType = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+class _Unrunnable:
+    """An extension for a GPU that is not here. Loading goes on, as more of them may follow."""
+
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        def refuse(*_: object, **__: object) -> None:
+            raise UnsupportedError(f"{name} needs a GPU")
+
+        return refuse

@@ -1,0 +1,108 @@
+"""Lets code that was written for a GPU run where there is none."""
+
+import re
+from contextlib import nullcontext
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from verification.cuda.device_code.targets import Target
+from verification.tasks.operators.guest.channel import UnsupportedError
+
+# Few, so that the programs of a persistent kernel each take several tiles.
+_MULTIPROCESSORS = 4
+
+
+class Redirection(TorchFunctionMode):  # type: ignore[misc]
+    """What is sent to `cuda` goes to the device. With `lies`, tensors say that they are there."""
+
+    def __init__(self, device: str, *, lies: bool = False) -> None:
+        super().__init__()
+        self._device = device
+        self._answers = {"device": torch.device("cuda", 0)} if lies else {}
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = getattr(function, "__name__", "")
+        if name == "__get__" and function.__self__.__name__ in self._answers:
+            return self._answers[function.__self__.__name__]
+        if name == "cuda":
+            return args[0]
+        if name == "device":
+            return function(*args, **kwargs or {})
+        moved = {key: self._moved(each) for key, each in (kwargs or {}).items()}
+        return function(*map(self._moved, args), **moved)
+
+    def _moved(self, argument: Any) -> Any:
+        is_name = isinstance(argument, str | torch.device)
+        return self._device if is_name and re.fullmatch(r"cuda(:\d+)?", str(argument)) else argument
+
+
+class StandIn(SimpleNamespace):
+    """To ask it for more than it has is no fault of the candidate's."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        raise UnsupportedError(f"it asks for {name}, which needs a real GPU")
+
+
+class StandInDriver(StandIn):
+    """All that Triton asks of a driver in order to compile, and what launchers usually ask."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        properties = {
+            "multiprocessor_count": _MULTIPROCESSORS,
+            "max_shared_mem": target.shared_bytes_a_block,
+            "max_num_regs": 65_536,
+            "warpSize": target.warp_size,
+        }
+        self.utils = StandIn(get_device_properties=lambda _: properties)
+
+    def get_current_target(self) -> Any:
+        from triton.backends.compiler import GPUTarget
+
+        target = self._target
+        backend, arch = ("hip", target.name) if target.is_amd else ("cuda", int(target.name[3:]))
+        return GPUTarget(backend, arch, target.warp_size)
+
+    def get_active_torch_device(self) -> Any:
+        return torch.device("cuda", 0)
+
+    def get_current_device(self) -> int:
+        return 0
+
+    def get_current_stream(self, device: int) -> int:
+        return 0
+
+
+def pretend_to_have(target: Target) -> None:
+    major, minor = (9, 4) if target.is_amd else map(int, target.name[3:])
+    properties = StandIn(
+        name=target.example,
+        major=major,
+        minor=minor,
+        multi_processor_count=_MULTIPROCESSORS,
+        warp_size=target.warp_size,
+        shared_memory_per_block=48 * 1024,
+        shared_memory_per_block_optin=target.shared_bytes_a_block,
+    )
+    answers = {
+        "is_available": True,
+        "device_count": 1,
+        "current_device": 0,
+        "get_device_capability": (major, minor),
+        "get_device_properties": properties,
+        "get_device_name": target.example,
+        "current_stream": StandIn(cuda_stream=0, synchronize=lambda: None),
+        "synchronize": None,
+        "set_device": None,
+        "device": nullcontext(),
+    }
+    for name, answer in answers.items():
+        setattr(torch.cuda, name, lambda *_, answer=answer, **__: answer)
+    torch.cuda._lazy_init = lambda: StandIn().CUDA
+    torch.Tensor.is_cuda = True  # Also within a custom operator, where modes are off.
+    Redirection("cpu", lies=True).__enter__()

@@ -1,0 +1,236 @@
+"""The judge's end of a guest: it gives orders, hands over inputs, and takes the outputs.
+
+The clock is the judge's. On a CPU the guest is stopped while its inputs are written and its outputs
+are read, so no work can be moved out of the timed stretch.
+"""
+
+import json
+import os
+import secrets
+import signal
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+import psutil
+
+from verification.sandbox import Breach, Grants, Limits, Sandboxed, SandboxError
+from verification.tasks.operators.arrays import Layout, Tensor, offsets_for
+from verification.tasks.operators.machine import guest_command
+
+Data = dict[str, Any]
+Purpose = Literal["check", "corrupt", "time", "profile"]
+
+_START_SECONDS, _CHECK_SECONDS = 180, 0.25
+_PLACES = 64  # Where the inputs may begin, so that their addresses change.
+_FLUSHED_BYTES = 128 * 2**20
+_LARGEST_TRANSFER = 2**30
+
+
+class GuestError(Exception):
+    def __init__(self, text: str, details: Mapping[str, Any] | None = None) -> None:
+        """`details` may have `file`, `line`, `unsupported`, `timeout` and `ended`."""
+        super().__init__("".join(each if each.isprintable() else " " for each in text[:1000]))
+        self.details = details or {}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    arguments: Any
+    tensors: Sequence[Tensor]
+
+
+@dataclass(frozen=True)
+class Call:
+    layouts: list[Layout]
+    seconds: float
+    """By the judge's clock, so with the time that the order and its answer took."""
+    answer: Data
+
+
+class GuestClient:
+    def __init__(
+        self,
+        cleanup: ExitStack,
+        role: str,
+        files: Mapping[str, str],
+        grants: Grants,
+        seconds: float,
+    ) -> None:
+        self.seconds, self._on_gpu, self._pid = seconds, grants.gpu, 0
+        self.on_request: Callable[[Data], Data] | None = None
+        memory = psutil.virtual_memory().total * 3 // 4
+        self._limits = Limits(
+            seconds, memory, processes=64, threads=2048, disk_bytes=2**31, files=2**15
+        )
+        self._arena, self._arena_size = _anonymous_file(cleanup), 0
+        source, sink = os.pipe()
+        os.set_blocking(sink, False)  # A guest that stops reading must not hold us.
+        self._orders = cleanup.enter_context(os.fdopen(sink, "wb", buffering=0))
+        with os.fdopen(source):
+            orders = {"orders_fd": source, "arena_fd": self._arena}
+            command = guest_command(
+                role, json.dumps(orders | {"device": "cuda" if grants.gpu else "cpu"})
+            )
+            grants = replace(grants, descriptors=(source, self._arena))
+            self.process = Sandboxed(cleanup, command, files, self._limits, grants)
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._pid)
+
+    def ask(self, do: str, *, seconds_allowed: float | None = None, **arguments: object) -> Data:
+        self._signal(signal.SIGCONT)
+        if not self._pid:
+            try:
+                self._pid = self._hear(_START_SECONDS)["pid"]  # No stranger's code has run yet.
+            except GuestError as error:
+                raise SandboxError(f"PyTorch did not start in the sandbox: {error}") from None
+        self._say({"do": do, **arguments})
+        return self._hear(seconds_allowed or self.seconds)
+
+    def call(
+        self, model: str, inputs: Inputs, purpose: Purpose, seconds: float | None = None
+    ) -> Call:
+        """It leaves the guest stopped, until its next order."""
+        layouts = [each.layout for each in inputs.tensors]
+        offsets, size = offsets_for(layouts, secrets.randbelow(_PLACES))
+        placed = [
+            vars(each) | {"offset": offset, "span": each.span}
+            for each, offset in zip(layouts, offsets, strict=True)
+        ]
+        size = self._reserve(max(size, offsets_for(layouts, _PLACES)[1]))
+        if self._on_gpu:
+            self._write(inputs, offsets)
+        self.ask(
+            "stage",
+            model=model,
+            arguments=inputs.arguments,
+            layouts=placed,
+            size=size,
+            purpose=purpose,
+        )
+        if not self._on_gpu:
+            self.stop()
+            self._write(inputs, offsets)
+            if purpose == "time":
+                _flush_caches()
+        started = time.perf_counter()
+        answer = self.ask("go", seconds_allowed=seconds)
+        took = time.perf_counter() - started
+        self.stop()
+        return Call(layouts_in(answer), took, answer)
+
+    def take(self, layouts: Sequence[Layout]) -> list[Tensor]:
+        """The tensors that it holds: from its memory as it stands, if the system allows that."""
+        if all(each.address is not None for each in layouts) and not self._on_gpu:
+            with suppress(OSError), open(f"/proc/{self._pid}/mem", "rb", buffering=0) as memory:  # noqa: PTH123
+                return [_read(memory.fileno(), each, each.address or 0) for each in layouts]
+        offsets, size = offsets_for(layouts)
+        self.ask("fetch", offsets=offsets, size=self._reserve(size))
+        self.stop()
+        try:
+            return [_read(self._arena, *each) for each in zip(layouts, offsets, strict=True)]
+        except OSError:
+            raise GuestError("its outputs cannot be read") from None
+
+    def stop(self) -> None:
+        self._signal(signal.SIGSTOP)
+
+    def go_on(self) -> None:
+        self._signal(signal.SIGCONT)
+
+    def leave(self) -> None:
+        """In good order, which a profiler needs."""
+        self._say({"do": "leave"})
+        self.go_on()
+        self.process.watch(self.seconds)
+
+    def _signal(self, number: int) -> None:
+        if self._pid:
+            with suppress(ProcessLookupError):
+                os.killpg(self._pid, number)
+
+    def _say(self, order: Data) -> None:
+        with suppress(BrokenPipeError):  # The wait for its answer will tell how it ended.
+            self._orders.write(json.dumps(order).encode() + b"\n")
+
+    def _hear(self, seconds: float) -> Data:
+        while True:
+            breach = self.process.watch(
+                seconds, lambda: b"\n" in self.process.result, _CHECK_SECONDS
+            )
+            row, newline, _ = self.process.result.partition(b"\n")
+            if breach or not newline:
+                raise self._ending(breach, seconds)
+            del self.process.result[: len(row) + 1]
+            try:
+                answer = json.loads(row)
+            except (ValueError, RecursionError):
+                answer = None
+            match answer:
+                case {"error": {"text": str(text)} as details}:
+                    raise GuestError(text, details)
+                case {"build": dict(request)} if self.on_request:
+                    self._say(self.on_request(request))
+                case dict():
+                    return answer
+                case _:
+                    raise GuestError("it wrote something that is no answer to the judge")
+
+    def _ending(self, breach: Breach | None, seconds: float) -> GuestError:
+        outcome, self._pid = self.process.end(breach), 0
+        if outcome.breach:
+            said = replace(self._limits, seconds=seconds).describe(outcome.breach)
+            return GuestError(f"it {said}", {"ended": True, "timeout": breach is Breach.TIME})
+        last_words = outcome.output.strip().rpartition("\n")[2][-200:]
+        printed = f", after printing: {last_words}" if last_words else ""
+        return GuestError(f"its process {outcome.ending}{printed}", {"ended": True})
+
+    def _reserve(self, size: int) -> int:
+        self._arena_size = max(self._arena_size, size)
+        os.ftruncate(self._arena, self._arena_size)
+        return self._arena_size
+
+    def _write(self, inputs: Inputs, offsets: Sequence[int]) -> None:
+        for tensor, offset in zip(inputs.tensors, offsets, strict=True):
+            content, done = memoryview(tensor.content), 0
+            while done < len(content):
+                done += os.pwrite(self._arena, content[done:][:_LARGEST_TRANSFER], offset + done)
+
+
+def layouts_in(answer: Data) -> list[Layout]:
+    try:
+        return [Layout.read(each) for each in answer["layouts"]]
+    except (KeyError, TypeError, ValueError):
+        raise GuestError("it wrote something that is no answer to the judge") from None
+
+
+def _read(descriptor: int, layout: Layout, offset: int) -> Tensor:
+    content, done = bytearray(layout.size), 0
+    while done < layout.size:
+        part = memoryview(content)[done:][:_LARGEST_TRANSFER]
+        if not (count := os.preadv(descriptor, [part], offset + done)):
+            raise OSError("it ends too soon")
+        done += count
+    return Tensor(layout, content)
+
+
+def _anonymous_file(cleanup: ExitStack) -> int:
+    if not hasattr(os, "memfd_create"):
+        return cleanup.enter_context(tempfile.TemporaryFile()).fileno()
+    return cleanup.enter_context(os.fdopen(os.memfd_create("tensors"), "rb")).fileno()
+
+
+def _flush_caches() -> None:
+    _filler().sum()
+
+
+@cache
+def _filler() -> Any:
+    return np.ones(_FLUSHED_BYTES // 8, np.int64)

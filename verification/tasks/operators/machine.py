@@ -1,0 +1,136 @@
+"""What this machine has for an operator, and how evaluations share its processors."""
+
+import fcntl
+import importlib.util
+import os
+import re
+import shutil
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import metadata
+from pathlib import Path
+
+from verification.cuda.gpu import Gpu, driver_environment, find_gpu, first_visible
+from verification.cuda.toolchain import COMPILER_PATHS, ToolchainError, find_toolchain
+from verification.sandbox import Grants, python_paths
+
+INSTALL_HINT = 'In the checkout: pip install ".[operators]"'
+HIPKITTENS = "KERNELFORGE_HIPKITTENS"
+GUEST = Path(__file__).resolve().with_name("guest") / "entry.py"
+
+_AMD_NODES = Path("/sys/class/kfd/kfd/topology/nodes")
+_UNLIMITED = str(2**31 - 1)
+
+
+def require(*modules: str) -> None:
+    if missing := [name for name in modules if not importlib.util.find_spec(name)]:
+        raise ToolchainError(f"this needs {', '.join(missing)}. {INSTALL_HINT}")
+
+
+def versions() -> dict[str, str]:
+    found = {}
+    for name in ("torch", "triton"):
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found
+
+
+def torch_version() -> str | None:
+    return versions().get("torch")
+
+
+def usable_gpu() -> Gpu | None:
+    """One that the installed PyTorch is built for. That is read without importing it."""
+    try:
+        built = Path(
+            str(metadata.distribution("torch").locate_file("torch/version.py"))
+        ).read_text()
+    except (metadata.PackageNotFoundError, OSError):
+        return None
+    if re.search(r"^hip\b.*= *['\"]", built, re.MULTILINE):
+        return _amd_gpu()
+    return find_gpu() if re.search(r"^cuda\b.*= *['\"]", built, re.MULTILINE) else None
+
+
+def _amd_gpu() -> Gpu | None:
+    """HIP obeys CUDA's variable too."""
+    gpus = []
+    for path in sorted(_AMD_NODES.glob("*/properties"), key=lambda each: int(each.parent.name)):
+        with suppress(OSError):
+            if found := re.search(r"gfx_target_version ([1-9]\d*)(\d\d)(\d\d)", path.read_text()):
+                target = f"gfx{found[1]}{int(found[2]):x}{int(found[3]):x}"
+                gpus.append(Gpu(f"AMD {target}", f"amd-{path.parent.name}", 0, None, "", target))
+    return {str(index): gpu for index, gpu in enumerate(gpus)}.get(first_visible())
+
+
+def hipkittens() -> list[Path]:
+    return [Path(folder).resolve()] if (folder := os.environ.get(HIPKITTENS)) else []
+
+
+def grants_for(gpu: Gpu | None) -> Grants:
+    """PyTorch and Triton call compilers of their own accord."""
+    cxx = Path(shutil.which("g++") or "/usr/bin/g++")
+    ninja = Path(shutil.which("ninja", path=sysconfig.get_path("scripts")) or "/usr/bin/ninja")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    readable = [*python_paths(), GUEST.parents[3], Path(sysconfig.get_path("include")), ninja]
+    readable += [*map(Path, COMPILER_PATHS), *cxx.parents[1].glob("lib*"), cxx.parent]
+    environment = {
+        "PATH": os.pathsep.join(map(str, (cxx.parent, "/usr/bin", "/bin", ninja.parent))),
+        "OMP_NUM_THREADS": str(cores or 1),
+        "PYTHONUTF8": "1",
+        "PYTHONUNBUFFERED": "1",
+        # Freed memory stays with the process, or a side that gave it back would fault it in anew.
+        "MALLOC_TRIM_THRESHOLD_": _UNLIMITED,
+        "MALLOC_MMAP_MAX_": "0",
+    }
+    for folder in hipkittens():
+        readable.append(folder)
+        environment |= dict.fromkeys(("HIPKITTENS_ROOT", "THUNDERKITTENS_ROOT"), str(folder))
+    if gpu and gpu.amd_target:
+        readable += [*Path("/opt").glob("rocm*"), Path("/opt/amdgpu")]
+        environment |= {"PYTORCH_ROCM_ARCH": gpu.amd_target, "HIP_VISIBLE_DEVICES": first_visible()}
+    elif gpu:
+        environment |= driver_environment()
+        environment["TORCH_CUDA_ARCH_LIST"] = f"{gpu.architecture / 10:.1f}"
+        readable += map(Path, ("/sbin/ldconfig", "/usr/sbin"))  # How Triton finds the driver.
+        with suppress(ToolchainError):
+            toolchain = find_toolchain()
+            readable += toolchain.paths
+            environment["CUDA_HOME"] = str(toolchain.root)
+    return Grants(readable, environment=environment, gpu=bool(gpu))
+
+
+def guest_command(role: str, orders: str) -> list[str]:
+    return [sys.executable, "-P", "-B", str(GUEST), role, orders]
+
+
+class Processors:
+    """Evaluations build and check side by side, but one that is timing has the machine alone."""
+
+    def __init__(self, folder: Path) -> None:
+        """Evaluations that share the folder take turns."""
+        folder.mkdir(parents=True, exist_ok=True)
+        stem = folder / "cpu"
+        self._room, self._door = (stem.with_suffix(end).open("a") for end in (".lock", ".door"))
+        self._enter(fcntl.LOCK_SH)
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        fcntl.flock(self._room, fcntl.LOCK_UN)
+        self._enter(fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            fcntl.flock(self._room, fcntl.LOCK_UN)
+
+    def close(self) -> None:
+        self._room.close()
+        self._door.close()
+
+    def _enter(self, how: int) -> None:
+        """Whoever waits holds the door, so that newcomers cannot keep it waiting for ever."""
+        fcntl.flock(self._door, fcntl.LOCK_EX)
+        fcntl.flock(self._room, how)
+        fcntl.flock(self._door, fcntl.LOCK_UN)

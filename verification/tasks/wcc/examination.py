@@ -1,0 +1,133 @@
+"""One evaluation of a `wcc` candidate, from its compile to its measurement."""
+
+from pathlib import Path
+
+from verification.core.candidate import Candidate
+from verification.core.task import KeepArtifact, StageLog, Watch, fresh_seed
+from verification.core.verdict import Status
+from verification.cuda.compile import Compiled
+from verification.cuda.gpu import Gpu
+from verification.cuda.ptx.syntax import UnsupportedError
+from verification.tasks.wcc import inputs, metrics
+from verification.tasks.wcc.artifacts import PTX_ARTIFACT, SOURCE_ARTIFACT
+from verification.tasks.wcc.baselines import Baselines
+from verification.tasks.wcc.builder import CudaBuilder
+from verification.tasks.wcc.case import LARGEST_SAMPLE, Case, Schedule
+from verification.tasks.wcc.checker import Checker
+from verification.tasks.wcc.device import Device
+from verification.tasks.wcc.options import WccOptions
+from verification.tasks.wcc.own_files import case_to_replay, chosen_graph
+from verification.tasks.wcc.probes import probe_cases
+from verification.tasks.wcc.rejection import rejection_for
+from verification.tasks.wcc.timing import CORRECT_REWARD, race
+
+
+class Examination:
+    """What it has found so far stays in its attributes when a stage raises."""
+
+    def __init__(
+        self, options: WccOptions, cache: Path, gpu: Gpu | None, keep: KeepArtifact, watch: Watch
+    ) -> None:
+        self._options, self._gpu, self._keep, self._watch = options, gpu, keep, watch
+        self._graph, self._replay = chosen_graph(options), case_to_replay(options)
+        self._samples_passed = 0
+        self._checkers: list[Checker] = []
+        self.builder = CudaBuilder(cache, options.compile_seconds)
+        self.log = StageLog()
+        self.seed: int | None = None
+        self.metrics = metrics.of_graph(self._graph)
+        self.notes: list[str] = []
+        self.output = ""
+
+    def run(self, candidate: Candidate, seed: int | None) -> tuple[str, float]:
+        """Returns what was measured, and the reward. Raises `RejectedError` for any fault."""
+        compiled = self._build(candidate)
+        # Drawn only now, when the code can no longer depend on it.
+        self.seed = seed = fresh_seed() if seed is None else seed
+        try:
+            self._verify(self.builder.on_emulator(compiled), seed)
+        except UnsupportedError as error:
+            if not self._gpu:
+                raise
+            self.notes.append(f"Only the GPU checked it ({error})")
+        if not self._gpu:
+            return self._succeed(metrics.describe_cost(self.metrics), CORRECT_REWARD)
+
+        self._tell(f"waiting for the {self._gpu.name}")
+        with self._gpu.alone():
+            checker = self._verify(self.builder.on_gpu(compiled, self._gpu), seed)
+            self._tell("timing")
+            baselines = Baselines(self.builder, self._gpu, self._graph, seed)
+            result = race(checker, baselines, self.notes)
+            self._conclude(checker)
+        assert result is not None
+        self.metrics |= result.metrics
+        return self._succeed(str(result), result.reward)
+
+    def _build(self, candidate: Candidate) -> Compiled:
+        self._tell("compiling")
+        compiled = self.builder.compile(candidate, self._gpu)
+        self._keep(SOURCE_ARTIFACT, candidate.code.encode(errors="replace"))
+        self._keep(PTX_ARTIFACT, compiled.ptx.encode())
+        self.metrics |= metrics.of_kernels(compiled.resources)
+        self.log.passed(metrics.describe_kernels(self.metrics))
+        return compiled
+
+    def _verify(self, device: Device, seed: int) -> Checker:
+        checker = Checker(device)
+        size, samples = self._options.graph_size, self._options.statement.samples
+
+        def on_batch(checked: int) -> None:
+            self._samples_passed = 0 if checker.failure else max(self._samples_passed, checked)
+            self._tell(f"{checked:,} of {samples:,} random graphs on the {device.name}")
+
+        if self._replay:
+            checker.check([self._replay])
+            self._conclude(checker)
+        self._tell("corner cases")
+        checker.check(inputs.corner_cases(seed))
+        checker.check_sample((inputs.sample_case(seed, i) for i in range(samples)), on_batch)
+        self._conclude(checker)
+
+        self._tell("large graphs")
+        checker.check(inputs.large_cases(seed, size))
+        checker.check(probe_cases(seed, size))
+        for run in checker.check(self._ranked_cases(seed, counts=not device.is_gpu)):
+            if run.case.counts and run.counters and not checker.failure:
+                self.metrics |= metrics.of_counters(run.counters)
+        self._conclude(checker)
+        if unchecked := list(dict.fromkeys(checker.unchecked)):
+            self.metrics["unchecked"] = unchecked
+            self.notes.append(f"Unchecked, as past the emulator's budget: {', '.join(unchecked)}")
+        self._checkers.append(checker)
+        return checker
+
+    def _ranked_cases(self, seed: int, *, counts: bool) -> list[Case]:
+        """The counted one has a fixed seed, so that equal candidates tie."""
+        graph, own = self._graph, self._options.graph
+        family, name = (inputs.OWN, own.name) if own else (inputs.CHOSEN, "the ranked graph")
+        large = not own or graph.vertices > LARGEST_SAMPLE
+        counted = Case(graph, family, name, large=large, counts=counts)
+        at_random = Case(graph, family, name, Schedule.RANDOM, seed, large=large)
+        return [at_random, counted] if own else [counted]
+
+    def _conclude(self, checker: Checker) -> None:
+        self.metrics["families"], self.output = checker.families, checker.device.output
+        if checker.failure:
+            if checker.failure.status is Status.INCORRECT:
+                self._log_calls([*self._checkers, checker])
+            self._tell("shrinking the counterexample")
+            raise rejection_for(checker.failure, self._keep)
+
+    def _succeed(self, measured: str, reward: float) -> tuple[str, float]:
+        self._log_calls(self._checkers)
+        self.log.passed("all three invariants hold, and the device does the work")
+        self.log.passed(measured)
+        return measured, reward
+
+    def _log_calls(self, checkers: list[Checker]) -> None:
+        calls = (f"calls on the {each.device.name}: {each.graphs:,}" for each in checkers)
+        self.log.passed(", ".join(dict.fromkeys(calls)))
+
+    def _tell(self, doing: str) -> None:
+        self._watch(doing, self._samples_passed)

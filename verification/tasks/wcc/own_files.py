@@ -1,0 +1,55 @@
+"""The files that options name. Each is read once, as a search asks for it with every candidate."""
+
+import functools
+import hashlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from verification.tasks.wcc.options import WccOptions
+
+if TYPE_CHECKING:
+    from verification.tasks.wcc.case import Case
+    from verification.tasks.wcc.graph import Graph
+
+
+def graph_title(options: WccOptions) -> str:
+    """Equal for options that rank candidates on the same graph."""
+    if options.graph is None:
+        return f"{options.graph_type} {options.graph_size}"
+    try:
+        return f"{options.graph.name[:60]} {_digest(options.graph, _stamp(options.graph))}"
+    except OSError:
+        return options.graph.name[:60]  # Whoever reads it will report that.
+
+
+def chosen_graph(options: WccOptions) -> "Graph":
+    from verification.tasks.wcc.inputs import ranked_graph
+
+    if options.graph is None:
+        return ranked_graph(options.graph_type, options.graph_size)
+    return _parsed(options.graph, graph_title(options))
+
+
+def case_to_replay(options: WccOptions) -> "Case | None":
+    from verification.tasks.wcc.counterexample import replayed_case
+    from verification.tasks.wcc.graph_files import read_graph_bytes
+
+    path = options.replay
+    return replayed_case(read_graph_bytes(path), path.name) if path else None
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    return path.stat().st_mtime_ns, path.stat().st_size
+
+
+@functools.lru_cache
+def _digest(path: Path, stamp: tuple[int, int]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+
+
+@functools.lru_cache(maxsize=1)
+def _parsed(path: Path, title: str) -> "Graph":
+    from verification.tasks.wcc.graph_files import parse_graph, read_graph_bytes
+
+    return parse_graph(read_graph_bytes(path), path.name)

@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Flags for `kernelforge up`, as in: make run ARGS="--port 8600 --no-browser"
 ARGS ?=
+# What `make extras` installs, as in: make extras EXTRAS=operators
+EXTRAS ?= explore,export,operators
 # Some containers set it, and every process that the product starts then compiles it anew.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -11,7 +13,7 @@ run: .venv/.base
 	@exec $(BIN)/kernelforge up $(ARGS)
 
 extras: .venv/.base
-	$(BIN)/pip install -r requirements.txt -e ".[explore,export,operators]"
+	$(BIN)/pip install -r requirements.txt -e ".[$(EXTRAS)]"
 
 # Under nice, a search cannot go lower still, and starve beside the other tests.
 test: .venv/.dev browser

@@ -20,7 +20,7 @@ from storage.store import Store
 from verification.core.errors import InputError
 from verification.cuda.gpu import find_gpu
 from verification.cuda.profiles.profilers import find_profiler
-from verification.cuda.toolchain import ToolchainError, find_toolchain
+from verification.cuda.toolchain import ToolchainError, find_toolchain, installed_toolchains
 from verification.sandbox import confinement
 from verification.tasks.operators import machine
 from verification.tasks.operators.device_code import find_hip_compiler
@@ -130,7 +130,10 @@ def _cuda() -> Finding:
     except ToolchainError as error:
         return Finding("CUDA", "warning", "the wcc task cannot compile kernels", str(error))
     versions = ", ".join(f"{name} {version}" for name, version in toolchain.versions.items())
-    return Finding("CUDA", "ok", f"{versions} ({toolchain.nvcc})")
+    detail = f"{versions} ({toolchain.nvcc})"
+    if defect := next(filter(None, (each.defect() for each in installed_toolchains())), ""):
+        return Finding("CUDA", "warning", f"{detail}; another toolkit cannot be used", defect)
+    return Finding("CUDA", "ok", detail)
 
 
 def _profiler() -> Finding:

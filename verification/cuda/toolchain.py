@@ -8,15 +8,20 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 from verification.cuda.gpu import driver_environment
 from verification.sandbox import Limits, Outcome, Tracer, run_sandboxed
 
+_CHOSEN = "KERNELFORGE_NVCC"
 _OLDEST_RELEASE = 12  # The first whose headers know clusters and bulk copies.
 _RELEASE = re.compile(r"release (\d+)\.\d+, V([\d.]+)")
 _TOP = re.compile(r"^#\$ TOP=(.*)$", re.MULTILINE)
+_HEADERS_RELEASE = re.compile(rb"#define\s+CUDART_VERSION\s+(\d\d)(\d\d)\d")
 COMPILER_PATHS = ("/usr/include", "/usr/libexec", "/usr/local/include", "/usr/share/locale")
 
 INSTALL_HINT = 'Install the CUDA toolkit, or in the checkout: pip install ".[cuda]"'
@@ -24,6 +29,10 @@ INSTALL_HINT = 'Install the CUDA toolkit, or in the checkout: pip install ".[cud
 
 class ToolchainError(Exception):
     """A tool is missing or broken. This is never the candidate's fault."""
+
+
+class _UnusableNvccError(Exception):
+    """It is too old or did not answer. Unlike a returned None, this is not cached."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,27 @@ class Toolchain:
     def environment(self) -> dict[str, str]:
         return {"PATH": f"{self.cxx.parent}:/usr/bin:/bin", "LANG": "C"}
 
+    def defect(self) -> str:
+        """What is missing, or is of another release than nvcc, and so fails correct kernels."""
+        try:
+            header = (self.include / "cuda_runtime_api.h").read_bytes()
+        except (ToolchainError, OSError) as error:
+            return str(error)
+        parts = {}
+        if found := _HEADERS_RELEASE.search(header):
+            parts["the headers"] = f"{int(found[1])}.{int(found[2])}"
+        site_packages = [str(self.root.parent.parent)]
+        for name in ("nvidia-nvvm", "nvidia-cuda-crt"):
+            for wheel in metadata.distributions(name=name, path=site_packages):
+                parts[f"the {name}"] = ".".join(wheel.version.split(".")[:2])
+        for part, release in parts.items():
+            if not self.nvcc_version.startswith(f"{release}."):
+                return (
+                    f"the CUDA toolkit in {self.root} is mixed: nvcc {self.nvcc_version} beside "
+                    f"{part} of CUDA {release}. {self._repair()}"
+                )
+        return ""
+
     def run(
         self,
         command: Sequence[str | Path],
@@ -85,6 +115,12 @@ class Toolchain:
             raise ToolchainError(f"{name} is missing. Install it: apt install binutils")
         return found
 
+    def _repair(self) -> str:
+        if self.nvcc not in map(Path.resolve, wheel_compilers()):
+            return f"Reinstall it, or name another nvcc in {_CHOSEN}"
+        # Unless torch is named, pip would leave it beside libraries that it was not built for.
+        return 'In the checkout: pip install ".[cuda]"' + " torch" * bool(find_spec("torch"))
+
     def _find(self, *patterns: str) -> Path:
         # Debian spreads the toolkit over /usr.
         roots = (self.root, *self.root.glob("targets/*"), Path("/usr"))
@@ -95,34 +131,41 @@ class Toolchain:
 
 
 def find_toolchain() -> Toolchain:
-    return _toolchain(os.environ.get("KERNELFORGE_NVCC", ""), os.environ.get("PATH", ""))
+    """The first one with no defect. Each call checks anew: pip may run beside a worker."""
+    defects = []
+    for toolchain in installed_toolchains():
+        if not (defect := toolchain.defect()):
+            return toolchain
+        defects.append(defect)
+    where = f"at {_CHOSEN} ({chosen})" if (chosen := os.environ.get(_CHOSEN)) else "here"
+    missing = f"there is no nvcc {_OLDEST_RELEASE} or newer {where}. {INSTALL_HINT}"
+    raise ToolchainError(defects[0] if defects else missing)
+
+
+def installed_toolchains() -> Iterator[Toolchain]:
+    """In order of preference, or only the one that KERNELFORGE_NVCC names."""
+    if sys.platform != "linux":
+        raise ToolchainError(f"nvcc does not run on {platform.system()}; use Linux or WSL2")
+    chosen, cxx = os.environ.get(_CHOSEN), shutil.which("g++")
+    places = [chosen] if chosen else ["nvcc", "/usr/local/cuda/bin/nvcc", *wheel_compilers()]
+    for nvcc in map(Path, filter(None, map(shutil.which, places))):
+        with suppress(_UnusableNvccError):
+            yield _toolchain(nvcc, cxx, nvcc.stat().st_mtime)
 
 
 @functools.cache
-def _toolchain(chosen: str, search_path: str) -> Toolchain:
-    if sys.platform != "linux":
-        raise ToolchainError(f"nvcc does not run on {platform.system()}; use Linux or WSL2")
-    cxx = shutil.which("g++", path=search_path)
+def _toolchain(nvcc: Path, cxx: str | None, modified: float) -> Toolchain:
+    """`modified` is for the cache, so that an upgraded nvcc is asked again."""
     cxx_version = output_of(cxx, "-dumpfullversion").strip() if cxx else ""
     if not (cxx and cxx_version):
         raise ToolchainError("g++ is missing, and nvcc needs it. Install it: apt install g++")
-    for nvcc in [Path(chosen)] if chosen else _usual_places(search_path):
-        release = _RELEASE.search(output_of(nvcc, "--version"))
-        if release and int(release[1]) >= _OLDEST_RELEASE:
-            # What is on the path may be a script that runs the real one.
-            top = _TOP.search(output_of(nvcc, "--dryrun", "-E", "-x", "cu", os.devnull))
-            root = Path(top[1]).resolve() if top else nvcc.resolve().parents[1]
-            real = root / "bin" / "nvcc" if top else nvcc
-            return Toolchain(real, root, release[2], Path(cxx), cxx_version)
-    where = f"at KERNELFORGE_NVCC ({chosen})" if chosen else "here"
-    raise ToolchainError(f"there is no nvcc {_OLDEST_RELEASE} or newer {where}. {INSTALL_HINT}")
-
-
-def _usual_places(search_path: str) -> Iterator[Path]:
-    if found := shutil.which("nvcc", path=search_path):
-        yield Path(found)
-    yield Path("/usr/local/cuda/bin/nvcc")
-    yield from wheel_compilers()
+    release = _RELEASE.search(output_of(nvcc, "--version"))
+    if not release or int(release[1]) < _OLDEST_RELEASE:
+        raise _UnusableNvccError
+    # What is on the path may be a script that runs the real one.
+    top = _TOP.search(output_of(nvcc, "--dryrun", "-E", "-x", "cu", os.devnull))
+    root = Path(top[1]).resolve() if top else nvcc.resolve().parents[1]
+    return Toolchain(root / "bin/nvcc" if top else nvcc, root, release[2], Path(cxx), cxx_version)
 
 
 def wheel_compilers() -> list[Path]:

@@ -161,7 +161,7 @@ def test_a_fault_on_our_side_is_not_the_candidates(judge, monkeypatch, tmp_path,
     if trouble == "a broken nvcc":
         (tmp_path / "bin").mkdir()
         (nvcc := tmp_path / "bin/nvcc").write_text(
-            '#!/bin/sh\necho "release 13.0, V13.0.0"; [ $1 = --version ]'
+            f"#!/bin/sh\n[ $1 = --version ] && {find_toolchain().nvcc} --version"
         )
         nvcc.chmod(0o755)
         for folder, found in (("include", "include"), ("lib64", "cudart")):

@@ -1,124 +1,117 @@
-"""Every task, proposer and job kind. A new one is a module and a line here.
-
-Implementations are named rather than imported, so that reading the tables loads nothing heavy.
-"""
+"""Every task, proposer and job kind. A new one is a module and a line here."""
 
 import pkgutil
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from backend.explorer.options import ExploreOptions
-from backend.optimize.llm.options import LoopOptions, ModelOptions
-from backend.runtime.dask.options import ClusterOptions
-from backend.runtime.jobs.options import (
-    EvaluateOptions,
-    OptimizeOptions,
-    ProfileOptions,
-    RecheckOptions,
-    SearchOptions,
-)
-from backend.runtime.modal.options import CloudOptions
+from backend.entries import Entry, Figures, JobKind, TaskEntry
 from backend.tasks.hardware import GPU_MODEL, HardwareOptions
-from backend.training.finetune.options import ToolOptions, TuneOptions
-from backend.training.openenv.options import EnvironmentOptions
-from backend.training.options import AdminOptions, DatasetOptions, TrainOptions
 from storage.files.inputs import InputFolder, folder_of
+from storage.records import Stage
 from verification.core.errors import InputError
-from verification.core.options import Setting, check_settings, options_of, read_options
-from verification.tasks.operators import options as operators
-from verification.tasks.vliw.options import VliwOptions
-from verification.tasks.wcc.options import WccOptions
+from verification.core.verdict import Verdict
 
 if TYPE_CHECKING:
     from backend.tasks.kit import TaskKit
 
+E = TypeVar("E", bound=Entry)
+V = TypeVar("V")
 
-@dataclass(frozen=True)
-class Entry:
-    implementation: str
-    options: tuple[type[Any], ...] = ()
-    defaults: Mapping[str, Setting] = field(default_factory=dict)
-    """For the options of others."""
-    check: str = ""
-    """A function that refuses what would make a job fail, before it is queued."""
-
-    def load(self) -> Any:
-        return pkgutil.resolve_name(self.implementation)
-
-
-@dataclass(frozen=True)
-class JobKind(Entry):
-    quick: bool = False
-    """Workers keep lanes for quick jobs, so that none waits behind a long one."""
-    needs_task: bool = True
-
-
-TASKS = {
-    "vliw": Entry("backend.tasks.vliw.kit:VliwKit", (VliwOptions,)),
-    "wcc": Entry("backend.tasks.wcc.kit:WccKit", (WccOptions, HardwareOptions)),
-    operators.TASK: Entry(
-        "backend.tasks.operators.kit:OperatorKit",
-        (operators.ProblemOptions, HardwareOptions),
-        check="backend.checks:can_be_opened",
-    ),
+TASKS: dict[str, TaskEntry] = {
+    "vliw": pkgutil.resolve_name("backend.tasks.vliw:ENTRY"),
+    "wcc": pkgutil.resolve_name("backend.tasks.wcc:ENTRY"),
+    "operator": pkgutil.resolve_name("backend.tasks.operators:ENTRY"),
 }
+GPU_TASKS = {name: entry for name, entry in TASKS.items() if HardwareOptions in entry.models}
+
 PROPOSERS = {
     "search": Entry(
         "backend.optimize.spaces:SpacesProposer",
-        (SearchOptions,),
-        check="backend.checks:can_be_searched",
+        ("backend.optimize.options:SearchOptions",),
+        check="backend.optimize.options:check_search",
     ),
     "llm": Entry(
         "backend.optimize.llm.proposer:LlmProposer",
-        (ModelOptions, LoopOptions),
-        {"seconds": 3600},
-        "backend.checks:model_is_configured",
+        ("backend.optimize.llm.options:ModelOptions", "backend.optimize.llm.options:LoopOptions"),
+        defaults={"seconds": 3600},
+        check="backend.optimize.llm.endpoint:check",
     ),
 }
+
+_DASK = "backend.runtime.dask.options:ClusterOptions"
+_MODAL = "backend.runtime.modal.options:ModalOptions"
+_TRAINING, _TUNING = "backend.training.options", "backend.training.finetune.options"
+
 JOB_KINDS = {
     "evaluate": JobKind(
         "backend.runtime.jobs.evaluate:run",
-        (EvaluateOptions, ClusterOptions, CloudOptions),
+        ("backend.runtime.options:EvaluateOptions", _DASK, _MODAL),
+        quick=True,
+        judges_one=True,
+        page="pac",
+    ),
+    "optimize": JobKind(
+        "backend.optimize.job:run",
+        ("backend.optimize.options:OptimizeOptions", _DASK),
+        has_proposer=True,
+        command="optimize",
+        page="live",
+    ),
+    "baselines": JobKind("backend.runtime.jobs.baselines:run", (_DASK,), command="baselines"),
+    "profile": JobKind(
+        "backend.runtime.jobs.profile:run",
+        ("backend.runtime.options:ProfileOptions", _DASK),
         quick=True,
     ),
-    "optimize": JobKind("backend.optimize.job:run", (OptimizeOptions, ClusterOptions)),
-    "baselines": JobKind("backend.runtime.jobs.baselines:run", (ClusterOptions,)),
-    "dataset": JobKind("backend.training.dataset:run", (DatasetOptions, ClusterOptions)),
-    "train": JobKind(
-        "backend.training.job:run",
-        (TrainOptions, AdminOptions, ClusterOptions, CloudOptions),
-        check="backend.checks:can_be_trained",
+    "recheck": JobKind(
+        "backend.runtime.jobs.recheck:run", ("backend.runtime.options:RecheckOptions", _DASK)
     ),
-    "script": JobKind("backend.training.job:resume_script", (ClusterOptions,)),
     "explore": JobKind(
         "backend.explorer.job:run",
-        (ExploreOptions,),
-        check="backend.checks:can_be_explored",
+        ("backend.explorer.options:ExploreOptions",),
+        check="backend.explorer.sources:check",
         quick=True,
         needs_task=False,
+        page="explorer",
     ),
+    "dataset": JobKind(
+        "backend.training.dataset:run", (f"{_TRAINING}:DatasetOptions", _DASK), command="dataset"
+    ),
+    "train": JobKind(
+        "backend.training.job:run",
+        (f"{_TRAINING}:TrainOptions", f"{_TRAINING}:AdminOptions", _DASK, _MODAL),
+        check="backend.training.preparation:check",
+        extras=("train",),
+        container="backend.training.preparation:container",
+        command="train",
+        flags={"data": "warm_start"},
+        page="training",
+    ),
+    "script": JobKind("backend.training.job:resume_script", (_DASK,), page="training"),
     "tune": JobKind(
         "backend.training.finetune.job:run",
-        (TuneOptions, ToolOptions, CloudOptions),
-        check="backend.checks:can_be_tuned",
+        (f"{_TUNING}:TuneOptions", f"{_TUNING}:ToolOptions", _MODAL),
+        check="backend.training.finetune.plan:check",
+        extras=("export",),
         needs_task=False,
+        container="backend.training.finetune.container:container",
+        command="tune",
+        page="models",
+        stage=Stage.WARM_START,
     ),
-    "profile": JobKind(
-        "backend.runtime.jobs.profile:run", (ProfileOptions, ClusterOptions), quick=True
-    ),
-    "recheck": JobKind("backend.runtime.jobs.recheck:run", (RecheckOptions, ClusterOptions)),
     "serve_env": JobKind(
         "backend.training.openenv.job:run",
-        (EnvironmentOptions, ClusterOptions),
-        check="backend.checks:can_be_served",
+        ("backend.training.openenv.options:EnvironmentOptions", _DASK),
+        check="backend.training.openenv.job:check",
+        command="serve-env",
+        page="training",
+        stage=Stage.EPISODE,
     ),
 }
-_NAMED = [*(name for name in TASKS if name != operators.TASK), *operators.SHIPPED]
-TASK_NAMES = f"{', '.join(_NAMED)}, or a problem's .py file"
+_RECORDING = JobKind("", page="replay")
 
-E = TypeVar("E", bound=Entry)
-V = TypeVar("V")
+_NAMES = [each for name, entry in TASKS.items() for each in entry.problems or [name]]
+TASK_NAMES = f"{', '.join(_NAMES)}, or a problem's .py file"
 
 
 def look_up(table: Mapping[str, E], what: str, name: str) -> E:
@@ -127,22 +120,39 @@ def look_up(table: Mapping[str, E], what: str, name: str) -> E:
     return table[name]
 
 
+def kind_named(name: str) -> JobKind:
+    """A stored job may also be an imported recording, which nobody can ask for."""
+    return JOB_KINDS.get(name, _RECORDING)
+
+
+def task_named(name: str) -> TaskEntry:
+    """A stored job may have no task."""
+    return TASKS.get(name) or TaskEntry("")
+
+
+def figures_of(verdict: Verdict) -> Figures:
+    return task_named(verdict.task).figures(verdict)
+
+
+def is_task_name(name: str) -> bool:
+    return name in TASKS or any(entry.settings_for(name) for entry in TASKS.values())
+
+
 def resolve_task(name: str, settings: Mapping[str, object]) -> tuple[str, dict[str, object]]:
-    """A problem's name or path stands for the `operator` task, with that problem as a setting."""
+    """A problem's name or path stands for its task, with that problem among the settings."""
     settings = with_files_here(settings)
     if name in TASKS or not name:
-        return name, dict(settings)
-    if name in operators.SHIPPED:
-        return operators.TASK, {**settings, "example": name, "problem_file": None}
-    if name.lower().endswith(".py"):
-        return operators.TASK, {**settings, "problem_file": name}
+        return name, settings
+    for task, entry in TASKS.items():
+        if problem := entry.settings_for(name):
+            return task, {**settings, **problem}
     raise InputError(f"there is no task {name!r}; choose from: {TASK_NAMES}")
 
 
 def open_task(name: str, settings: Mapping[str, object]) -> "TaskKit":
     name, settings = resolve_task(name, settings)
     entry = look_up(TASKS, "task", name)
-    kit: TaskKit = entry.load()(*(read_options(model, settings) for model in entry.options))
+    kit: TaskKit = entry.load()(*entry.read_options(settings))
     return kit
 
 
@@ -169,26 +179,16 @@ def input_files(settings: Mapping[str, object]) -> dict[str, bytes]:
 
 def task_settings(task: str, settings: Mapping[str, V]) -> dict[str, V]:
     """Those of a job's settings that are its task's."""
-    own = {each.name for model in TASKS[task].options for each in options_of(model)}
-    return {name: value for name, value in settings.items() if name in own - {GPU_MODEL}}
+    own = {each.name for each in TASKS[task].options} - {GPU_MODEL}
+    return {name: value for name, value in settings.items() if name in own}
 
 
-def job_entries(kind: str, task: str, given: Mapping[str, object]) -> list[Entry]:
-    """Those whose options a job has."""
-    entries: list[Entry] = [JOB_KINDS[kind]]
-    if task or JOB_KINDS[kind].needs_task:
-        entries.append(look_up(TASKS, "task", resolve_task(task, given)[0]))
-    if OptimizeOptions in JOB_KINDS[kind].options:
-        entries.append(
-            look_up(PROPOSERS, "proposer", read_options(OptimizeOptions, given).proposer)
-        )
+def job_entries(kind: str, task: str, settings: Mapping[str, object]) -> list[Entry]:
+    """The entries whose options a job has: its kind, its task and its proposer."""
+    found = look_up(JOB_KINDS, "job kind", kind)
+    entries: list[Entry] = [found]
+    if task or found.needs_task:
+        entries.append(look_up(TASKS, "task", task))
+    if found.has_proposer:
+        entries.append(look_up(PROPOSERS, "proposer", found.read_options(settings)[0].proposer))
     return entries
-
-
-def job_settings(kind: str, task: str, given: Mapping[str, object]) -> dict[str, Setting]:
-    """The complete, checked settings of a job."""
-    task, given = resolve_task(task, given)
-    entries = job_entries(kind, task, given)
-    defaults = {name: value for entry in entries for name, value in entry.defaults.items()}
-    settings = defaults | {name: value for name, value in given.items() if value is not None}
-    return check_settings(settings, *(model for entry in entries for model in entry.options))

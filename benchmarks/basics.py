@@ -9,15 +9,16 @@ from pathlib import Path
 
 from playwright.sync_api import Page
 
-from backend.runtime.evaluation import evaluate
-from backend.service.submission import submit
+from backend.service.request import Request
+from backend.service.service import Service
 from benchmarks.browser import open_browser
 from benchmarks.commands import median_seconds, run_command, seconds_of
 from benchmarks.figure import Figure
 from benchmarks.product import KERNELFORGE, environment_for, running_product
+from kernelforge import evaluate
 from storage.records import JobState
 from storage.store import Store
-from verification.tasks.vliw.task import VliwTask
+from verification.tasks.vliw.task import starters
 
 _VERIFIED_CYCLES = 1300
 
@@ -55,7 +56,7 @@ def _verify(program: str) -> None:
 
 
 def _on_the_page(home: Path, program: str) -> Iterator[Figure]:
-    baseline = VliwTask().starters()["Scalar baseline"].text
+    baseline = starters()["Scalar baseline"].text
     with running_product(home) as product, open_browser() as browser:
         page = browser.new_page(viewport={"width": 1920, "height": 1080})
         page.goto(f"{product.url}/live")
@@ -77,7 +78,7 @@ def _click_to_verdict(page: Page) -> None:
 
 def _on_a_worker(home: Path) -> Iterator[Figure]:
     store = Store(home)
-    job = submit(store, "optimize", "vliw", {"seconds": 600})
+    job = Service(store).submit(Request("optimize", "vliw", {"seconds": 600}))
 
     def wait_for(state: JobState) -> None:
         while store.jobs.get(job.id).state is not state:

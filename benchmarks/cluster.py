@@ -11,11 +11,11 @@ from pathlib import Path
 
 import psutil
 
-from backend.catalog import job_settings
 from backend.runtime.evaluation import Evaluation, evaluate_with_artifacts
 from backend.runtime.executor import Executor, LocalExecutor
 from backend.runtime.placement import open_cluster
 from backend.runtime.records import as_record
+from backend.service.request import Request
 from benchmarks.dask_cluster import Cluster, running_cluster
 from benchmarks.figure import Figure
 from storage.store import Store
@@ -28,7 +28,9 @@ _EVALUATIONS, _ROUND_TRIPS = 80, 200
 
 
 def measure_cluster(folder: Path) -> Iterator[Figure]:
-    evaluate = partial(evaluate_with_artifacts, "vliw", job_settings("evaluate", "vliw", {}), _PLAN)
+    evaluate = partial(
+        evaluate_with_artifacts, "vliw", Request("evaluate", "vliw", {}).settings, _PLAN
+    )
     with running_cluster(folder / "cluster") as cluster:
         rates = []
         for _ in range(2):

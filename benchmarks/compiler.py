@@ -11,14 +11,14 @@ from benchmarks.browser import open_browser
 from benchmarks.commands import median_seconds, run_command, seconds_of
 from benchmarks.figure import Figure
 from benchmarks.product import running_product
-from verification.tasks.vliw.task import VliwTask
+from verification.tasks.vliw.task import starters
 
 _SPAN = "chart => chart.calcdata[0][0].x.at(-1) - chart.calcdata[0][0].x[0]"
 
 
 def measure_compiler(folder: Path) -> Iterator[Figure]:
     baseline = folder / "baseline.py"
-    baseline.write_text(VliwTask().starters()["Scalar baseline"].text)
+    baseline.write_text(starters()["Scalar baseline"].text)
     searches = (
         ("--seconds 600", (), 987),
         ("--with-indices", (), None),

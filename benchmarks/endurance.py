@@ -11,17 +11,18 @@ from typing import IO
 
 import psutil
 
-from backend.service.submission import submit
+from backend.service.request import Request
+from backend.service.service import Service
 from benchmarks.figure import Figure
 from benchmarks.product import KERNELFORGE, UP, environment_for, running_product
 from benchmarks.viewer import watching
 from storage.records import JobState, Result
 from storage.store import Store
 from verification.core.candidate import Candidate
-from verification.tasks.vliw.task import VliwTask
+from verification.tasks.vliw.task import starters
 
 _SMALL = {"shape": "3,16,6"}
-_LOOP: Candidate = VliwTask().starters()["Scalar loop (snippet)"]
+_LOOP: Candidate = starters()["Scalar loop (snippet)"]
 _PATIENCE_SECONDS, _ENDING_SECONDS = 900, 10
 
 
@@ -42,7 +43,7 @@ def crowd(home: Path, workers: int, jobs: int) -> list[str]:
         ):
             store, deadline = Store(home), time.monotonic() + _PATIENCE_SECONDS
             for _ in range(jobs):
-                submit(store, "evaluate", "vliw", _SMALL, _LOOP)
+                Service(store).submit(Request("evaluate", "vliw", _SMALL, _LOOP))
             while store.jobs.newest(1, active=True) and time.monotonic() < deadline:
                 time.sleep(1)
         faults = [f"worker {each.pid} ended" for each in started if each.poll() is not None]
@@ -63,7 +64,10 @@ def kills(home: Path, count: int) -> list[str]:
     store, chance, faults, seen = Store(home), random.Random(0), [], set[Result]()
     for turn in range(1, count + 1):
         worker = _start_worker(home, stderr=subprocess.DEVNULL)
-        jobs = [submit(store, kind, "vliw", _SMALL, _LOOP) for kind in ("optimize", "evaluate")]
+        jobs = [
+            Service(store).submit(Request(kind, "vliw", _SMALL, _LOOP))
+            for kind in ("optimize", "evaluate")
+        ]
         time.sleep(chance.uniform(0.3, 5))
         deadline = time.monotonic() + (60 if turn == count and not seen else 0)
         while time.monotonic() < deadline and not store.results.of_job(jobs[1].id):

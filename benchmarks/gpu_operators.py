@@ -9,7 +9,6 @@ from typing import Any
 
 from verification.core.candidate import Candidate
 from verification.cuda.profiles.profilers import find_profiler
-from verification.tasks.operators.measurements import measure_runtimes
 from verification.tasks.operators.options import SHIPPED, ProblemOptions
 from verification.tasks.operators.task import OperatorTask
 
@@ -42,7 +41,7 @@ def operator_checks(cache: Path) -> Iterator[tuple[str, Check]]:
 
 
 def _against_itself(task: OperatorTask) -> tuple[str, bool]:
-    found = measure_runtimes(task, lambda *_: None)["against_itself"]
+    found = task.time_baselines(lambda *_: None)["against_itself"]
     return "{median} ({low} to {high})".format(**found), found["low"] <= 1 <= found["high"]
 
 

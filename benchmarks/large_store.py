@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from backend.catalog import job_settings
-from backend.runtime.evaluation import evaluate
+from backend.service.request import Request
 from backend.training.summary import FUNNEL
 from benchmarks.telemetry import fill_a_week
+from kernelforge import evaluate
 from storage.records import Job, JobState, NewCandidate, Step
 from storage.schema import LEVELS
 from storage.store import Store
@@ -90,7 +90,7 @@ class LargeStore:
             self.store.jobs.heartbeat(job, elapsed_seconds=self._seconds, progress=0.5, message="")
 
     def _search(self, first: int, count: int) -> Job:
-        settings = job_settings("optimize", "vliw", {})
+        settings = Request("optimize", "vliw", {}).settings
         job = self.store.jobs.enqueue("optimize", "vliw", settings, runner="here:1")
         values = {"job": job.id, "first": first, "last": first + count - 1, "now": time.time()}
         texts = {"files": json.dumps({"plan.json": _PLAN}), "data": json.dumps(self._verdict)}
@@ -106,7 +106,7 @@ class LargeStore:
 
     def _train(self, steps: int) -> Job:
         job = self.store.jobs.enqueue(
-            "train", "vliw", job_settings("train", "vliw", {}), runner="here:1"
+            "train", "vliw", Request("train", "vliw", {}).settings, runner="here:1"
         )
         run = self.store.runs.take_over(job, "long", None)
         completion = {

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import psutil
 
-from backend.service.submission import submit
+from backend.service.request import Request
+from backend.service.service import Service
 from benchmarks.figure import Figure
 from benchmarks.product import running_product
 from benchmarks.viewer import watching
@@ -22,7 +23,7 @@ def measure_viewers(home: Path) -> Iterator[Figure]:
     """Plans differ in their cost, so the job's speed is the CPU time that its evaluations get."""
     store = Store(home)
     with running_product(home) as product:
-        submit(store, "optimize", "vliw", {"seconds": 3600})
+        Service(store).submit(Request("optimize", "vliw", {"seconds": 3600}))
         with watching(product.url, TEN_VIEWERS):
             time.sleep(_SECONDS)
         worker, shares = psutil.Process(store.workers.live()[0].pid), []

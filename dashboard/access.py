@@ -1,44 +1,32 @@
-"""Who may start and stop work. Running a kernel is running code."""
+"""Who the visitor of this browser tab is."""
+
+from dataclasses import replace
 
 import streamlit as st
 
-from backend.service.access import PASSWORD, Gate, has_password, is_direct_loopback, is_read_only
+from backend.service.access import PasswordCheck, is_direct_loopback
+from backend.service.permissions import Visitor
 from verification.core.errors import InputError
-from verification.sandbox import confinement
 
 _UNLOCKED = "knows_the_password"
+_password = PasswordCheck()
 
-_gate = Gate()
+
+def visitor() -> Visitor:
+    is_own = is_direct_loopback(st.context.ip_address, st.context.headers.to_dict())
+    return Visitor(not is_own, bool(st.session_state.get(_UNLOCKED)))
 
 
 def may_act() -> bool:
-    return refusal() is None
-
-
-def refusal() -> str | None:
-    """Why this visitor can only look."""
-    if is_read_only():
-        return "Read-only: this dashboard starts and stops nothing."
-    if is_remote() and not confinement().active:
-        return "Read-only: this machine has no sandbox, so only its own browser can run jobs."
-    if has_password():
-        is_known = st.session_state.get(_UNLOCKED)
-        return None if is_known else "Read-only until you give the operator's password."
-    if is_remote():
-        return f"Read-only: only a browser at 127.0.0.1 can run jobs, unless {PASSWORD} is set."
-    return None
-
-
-def is_remote() -> bool:
-    return not is_direct_loopback(st.context.ip_address, st.context.headers.to_dict())
+    return visitor().refusal is None
 
 
 def password_would_help() -> bool:
-    return has_password() and not is_read_only() and (confinement().active or not is_remote())
+    return replace(visitor(), knows_password=True).refusal is None
 
 
 def unlock(guess: str) -> None:
     """For this browser tab, until it is reloaded. Raises `InputError`."""
-    if not _gate.admits(guess):
+    if not _password.admits(guess):
         raise InputError("that is not the password")
     st.session_state[_UNLOCKED] = True

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from verification.core.task import Objective
+from verification.core.objective import Objective
 from verification.tasks.operators.fast_p import THRESHOLDS, Standing, fast_p
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.

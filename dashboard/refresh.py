@@ -1,26 +1,25 @@
 """Keeps pages current without keeping the browser busy.
 
 Every refresh makes the browser render, even one that changes nothing. So live parts refresh only
-while a job is active, and one pulse reruns the page when a job or the last worker comes or goes.
+while a job is active. One check a second reruns the page when a job or a worker comes or goes.
 """
 
 import functools
-import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import streamlit as st
 
 from backend.catalog import JOB_KINDS
+from backend.service.service import Service
 from dashboard.session import open_store
 from dashboard.shared import Recent, revision
 from dashboard.widgets.text import literal
 from storage.errors import StoreError
 from storage.records import Job
 
-_MOST_JOBS, _PULSE_SECONDS, _HAS_PULSE = 100, 1, "has_pulse"
+_MOST_JOBS, _CHECK_SECONDS, _HAS_CHECK = 100, 1, "has_check"
 _LONGEST_WAIT_SECONDS = 0.7
-_POLL_SECONDS = 0.03
 
 
 class Activity(NamedTuple):
@@ -36,7 +35,7 @@ active_jobs = Recent(lambda: open_store().jobs.newest(_MOST_JOBS, active=True))
 
 def take() -> Activity:
     """Note what the page is about to show. Call it before reading, so that no change is missed."""
-    st.session_state.pop(_HAS_PULSE, None)
+    st.session_state.pop(_HAS_CHECK, None)
     active_jobs(fresh=True)
     activity = st.session_state["activity"] = _current(fresh=True)
     revision(fresh=True)
@@ -55,10 +54,10 @@ def current(jobs: Iterable[Job]) -> list[Job]:
     return [active.get(each.id, each) for each in jobs]
 
 
-def keep_beating() -> None:
+def check_for_changes() -> None:
     """After the page. A live part that is quick enough saves the cost of a refresh of its own."""
-    if not st.session_state.pop(_HAS_PULSE, False):
-        st.fragment(_rerun_on_change, run_every=_PULSE_SECONDS)()
+    if not st.session_state.pop(_HAS_CHECK, False):
+        st.fragment(_rerun_on_change, run_every=_CHECK_SECONDS)()
 
 
 def _rerun_on_change() -> None:
@@ -71,20 +70,20 @@ def _rerun_on_change() -> None:
 
 
 def show_outage(error: StoreError) -> None:
-    """The pulse then reruns the page once the store answers again."""
+    """The check then reruns the page once the store answers again."""
     st.session_state["activity"] = None
     st.error(literal(str(error)), icon=":material/cloud_off:")
 
 
 def every(seconds: float | None, part: Callable[[], None]) -> None:
     """Show `part`, and refresh it alone."""
-    is_pulse, is_refresh = seconds == _PULSE_SECONDS, False
-    st.session_state[_HAS_PULSE] = st.session_state.get(_HAS_PULSE) or is_pulse
+    is_check, is_refresh = seconds == _CHECK_SECONDS, False
+    st.session_state[_HAS_CHECK] = st.session_state.get(_HAS_CHECK) or is_check
 
     @functools.wraps(part.func if isinstance(part, functools.partial) else part)
     def guarded() -> None:
         nonlocal is_refresh
-        if is_pulse and is_refresh:
+        if is_check and is_refresh:
             _rerun_on_change()
         is_refresh = True
         try:
@@ -107,9 +106,8 @@ def when_done(part: Callable[[], None], job_id: int) -> None:
     def wait_and_show() -> None:
         nonlocal drawn
         # Waiting here answers sooner than frequent refreshes would, and renders less.
-        deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
-        while drawn and time.monotonic() < deadline and open_store().jobs.get(job_id).state.active:
-            time.sleep(_POLL_SECONDS)
+        if drawn:
+            Service(open_store()).wait(job_id, _LONGEST_WAIT_SECONDS)
         drawn = True
         part()
 

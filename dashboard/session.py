@@ -28,9 +28,11 @@ def number_in_url(name: str) -> int | None:
     return int(text) if text.isdecimal() and len(text) < 19 else None
 
 
-def job_in_url(name: str = "job") -> Job | None:
+def job_in_url(name: str = "job", *, kind: str | None = None) -> Job | None:
+    """With a `kind`, a job of another kind counts as none."""
     job_id = number_in_url(name)
     try:
-        return open_store().jobs.get(job_id) if job_id else None
+        job = open_store().jobs.get(job_id) if job_id else None
     except StoreError:
         return None
+    return job if job and kind in (None, job.kind) else None

@@ -52,11 +52,11 @@ def show_app() -> None:
     except StoreError as error:
         refresh.show_outage(error)
     show_recent_refusal()
-    refresh.keep_beating()
+    refresh.check_for_changes()
 
 
 def _banners(*, has_worker: bool) -> None:
-    if refusal := access.refusal():
+    if refusal := access.visitor().refusal:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.info(literal(refusal), icon=":material/visibility:")
             if access.password_would_help():

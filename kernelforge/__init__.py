@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from kernelforge._shadowing import check_for_shadowing
 
 if TYPE_CHECKING:
-    from backend.runtime.evaluation import evaluate
     from backend.training.callback import DashboardCallback
     from backend.training.reward import reward_function
     from kernelforge import problem
+    from kernelforge._evaluate import evaluate
     from verification.core.verdict import Verdict
 
 __all__ = ["DashboardCallback", "Verdict", "evaluate", "problem", "reward_function"]
@@ -18,7 +18,7 @@ _EXPORTS = {
     "DashboardCallback": "backend.training.callback:DashboardCallback",
     "reward_function": "backend.training.reward:reward_function",
     "Verdict": "verification.core.verdict:Verdict",
-    "evaluate": "backend.runtime.evaluation:evaluate",
+    "evaluate": "kernelforge._evaluate:evaluate",
     "problem": "kernelforge.problem:",
 }
 

@@ -3,7 +3,6 @@
 import logging
 import shutil
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -11,6 +10,13 @@ from typing import TypeVar
 
 from sqlalchemy import URL, Connection, Engine, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
+from tenacity import (
+    Retrying,
+    retry_if_exception_type,
+    stop_after_delay,
+    stop_when_event_set,
+    wait_fixed,
+)
 
 from storage.engines import engine_for
 from storage.errors import ConnectionLostError, StoreError
@@ -66,16 +72,18 @@ class Database:
 
     def ride_out(self, work: Callable[[], R]) -> R:
         """Do `work` again for as long as it loses its connection."""
-        deadline = None
-        while True:
-            try:
-                return work()
-            except ConnectionLostError as error:
-                if deadline is None and self.patience_seconds:
-                    _log.warning("%s. Waiting for it.", error)
-                deadline = deadline or time.monotonic() + self.patience_seconds
-                if time.monotonic() >= deadline or self._giving_up.wait(_RETRY_SECONDS):
-                    raise
+        try:
+            return work()
+        except ConnectionLostError as error:
+            if not self.patience_seconds:
+                raise
+            _log.warning("%s. Waiting for it.", error)
+        return Retrying(
+            retry=retry_if_exception_type(ConnectionLostError),
+            stop=stop_after_delay(self.patience_seconds) | stop_when_event_set(self._giving_up),
+            wait=wait_fixed(_RETRY_SECONDS),
+            reraise=True,
+        )(work)
 
     def stop_waiting(self) -> None:
         """From any thread, so that a server that is down does not hold up a shutdown."""

@@ -1,9 +1,9 @@
 """How each kind of database is connected to. A reader's connections cannot write."""
 
 import sqlite3
-import time
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
+from tenacity import retry, retry_if_exception_message, stop_after_delay, wait_fixed
 
 from storage.errors import StoreError
 
@@ -57,14 +57,12 @@ def _sqlite(url: URL, *, writing: bool) -> Engine:
     return engine
 
 
+# When several processes switch a new file at once, SQLite refuses some without waiting.
+@retry(
+    retry=retry_if_exception_message(match=".*locked"),
+    stop=stop_after_delay(_BUSY_SECONDS),
+    wait=wait_fixed(0.02),
+    reraise=True,
+)
 def _enable_wal(connection: sqlite3.Connection) -> None:
-    # When several processes switch a new file at once, SQLite refuses some without waiting.
-    deadline = time.monotonic() + _BUSY_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if "locked" not in str(error) or time.monotonic() > deadline:
-                raise
-            time.sleep(0.02)
+    connection.execute("PRAGMA journal_mode = WAL")

@@ -61,6 +61,10 @@ class Job:
     """A remote visitor asked for it, so it must not run where candidates are unconfined."""
 
     @property
+    def is_recording(self) -> bool:
+        return self.kind == RECORDING
+
+    @property
     def title(self) -> str:
         """Some kinds have no task."""
         return f"{self.kind} {self.task}".strip()

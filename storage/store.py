@@ -7,10 +7,10 @@ from pathlib import Path
 from storage import location
 from storage.database import Database
 from storage.errors import StoreError
-from storage.files.artifacts import ArtifactFolder
 from storage.files.blob_store import FolderBlobStore, UrlBlobStore
 from storage.files.inputs import InputFolder
 from storage.migrate import migrate
+from storage.queries.artifacts import ArtifactFolder
 from storage.queries.jobs import JobQueue
 from storage.queries.journal import Journal
 from storage.queries.profiles import Profiles

@@ -3,13 +3,15 @@ import time
 
 import psutil
 
+from backend.service.request import Request
+from backend.service.service import Service
 from verification.core.candidate import Candidate
 from verification.tasks.vliw.options import VliwOptions
 from verification.tasks.vliw.shape import Shape
-from verification.tasks.vliw.task import VliwTask
+from verification.tasks.vliw.task import VliwTask, starters
 
 SMALL = Shape(3, 16, 6)
-BASELINE, LOOP = (starter.text for starter in VliwTask().starters().values())
+BASELINE, LOOP = (starter.text for starter in starters().values())
 ENDLESS = "while True: pass"
 
 
@@ -43,3 +45,8 @@ def is_alive(process):
 def processes_with(marker):
     found = psutil.process_iter(["cmdline"])
     return [each for each in found if marker in " ".join(each.info["cmdline"] or ())]
+
+
+def submit(store, *request, run_here=False):
+    service = Service(store)
+    return (service.claim if run_here else service.submit)(Request(*request))

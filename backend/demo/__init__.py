@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from importlib import resources
-from typing import NamedTuple
 
 from backend.catalog import open_task
+from backend.service.request import Request
 from backend.training.recipe import INSTALL_HINT, missing_libraries
 from verification.core.candidate import Candidate
 from verification.cuda.toolchain import ToolchainError, find_toolchain
@@ -22,13 +22,6 @@ _TRAINING = {
 }
 
 
-class Request(NamedTuple):
-    kind: str
-    task: str
-    settings: dict[str, object]
-    candidate: Candidate | None
-
-
 def requests() -> Iterator[Request]:
     """A worker evaluates beside the search. Training waits for it."""
     baseline = next(iter(open_task("vliw", {}).starters().values()))
@@ -39,7 +32,7 @@ def requests() -> Iterator[Request]:
         text = (resources.files(__name__) / RACY_KERNEL).read_text("utf-8")
         yield Request("evaluate", "wcc", {}, Candidate.of(RACY_KERNEL, text))
     if not missing_libraries():
-        yield Request("train", "vliw", dict(_TRAINING), None)
+        yield Request("train", "vliw", _TRAINING)
 
 
 def caveats() -> list[str]:

@@ -21,7 +21,6 @@ from verification.core.options import read_options
 from verification.cuda.cache import CompileCache
 from verification.sandbox import Outcome
 from verification.tasks.operators.languages import Languages
-from verification.tasks.operators.options import TASK as OPERATOR
 from verification.tasks.operators.options import ProblemSource, sizes_in
 from verification.tasks.operators.problem import PROBLEM_FILE, Problem
 
@@ -51,7 +50,7 @@ def run(context: JobContext) -> None:
 def _problem_for(context: JobContext, given: StoredCandidate) -> Problem | None:
     """The one that the job names, or else that of the stored candidate which the source is from."""
     store, job = context.store, context.job
-    while not job.settings.get("problem_file") and job.task != OPERATOR:
+    while not (job.settings.get("problem_file") or job.settings.get("example")):
         if not (parent := given.parent_id and store.results.candidate(given.parent_id)):
             return None
         given, job = parent, store.jobs.get(parent.job_id)

@@ -1,6 +1,7 @@
 """An ONNX model, with the files that its weights are in."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from backend.explorer.pipeline import Files
@@ -15,6 +16,13 @@ _LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")
 def weight_files(model: bytes) -> list[str]:
     names = (model[at.end() : at.end() + ord(at[1])] for at in _LOCATION.finditer(model))
     return list(dict.fromkeys(name.decode(errors="replace") for name in names))
+
+
+def read_upload(*paths: Path) -> Mapping[str, bytes]:
+    models = [path for path in paths if path.suffix.lower() == ".onnx"]
+    if len(models) != 1:
+        raise InputError("give one .onnx file, with any files that its weights are in")
+    return read_model(models[0])
 
 
 def read_model(path: Path) -> Files:

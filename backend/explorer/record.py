@@ -1,9 +1,11 @@
 """What an exploration found, as plain data. The files that it names are its job's artifacts."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
+from storage.store import Store
 from verification.cuda.device_code.kernel import Kernel
 
 EXPLORATION_ARTIFACT = "exploration.json"
@@ -73,3 +75,11 @@ class Exploration:
         ]
         stages = [Stage(**each) for each in data["stages"]]
         return cls(**{**data, "stages": stages, "modules": modules})
+
+
+def exploration_of(store: Store, job_id: int) -> Exploration | None:
+    """As far as an `explore` job has come."""
+    if not store.artifacts.job_has(job_id, EXPLORATION_ARTIFACT):
+        return None
+    record = store.artifacts.read_of_job(job_id, EXPLORATION_ARTIFACT)
+    return Exploration.from_dict(json.loads(record))

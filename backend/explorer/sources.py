@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
+from backend.service.request import Request
+from backend.tasks.kit import Sources
+from storage.store import Store
 from verification.core import local_imports
 from verification.core.candidate import Candidate, clean_code
 from verification.core.errors import InputError
@@ -18,7 +21,7 @@ _CUDA_SUFFIXES = (".cu", ".cuh")
 _PYTHON_MARK = re.compile(r"^(?:import \w|from [\w.]+ import )", re.MULTILINE)
 
 
-class Sources:
+class ExplorerSources(Sources):
     uploads = (
         "A PyTorch script, a problem, a ModelNew or CUDA, with the files beside it that it needs"
     )
@@ -71,3 +74,9 @@ def is_python(name: str) -> bool:
 def _require_cuda(name: str) -> None:
     if PurePosixPath(name).suffix.lower() not in _CUDA_SUFFIXES:
         raise InputError(f"{name} must be a PyTorch script (.py), a model (.onnx) or CUDA (.cu)")
+
+
+def check(store: Store, request: Request) -> None:
+    given = request.candidate
+    if not (request.settings["onnx"] or (given and given.code.strip())):
+        raise InputError(f"{given.entry if given else 'the source'} is empty")

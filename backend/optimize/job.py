@@ -4,11 +4,11 @@ from concurrent.futures import Future
 from contextlib import closing
 
 from backend.catalog import PROPOSERS
+from backend.optimize.options import OptimizeOptions
 from backend.optimize.proposer import Proposer, Trial
 from backend.runtime.context import JobContext
 from backend.runtime.errors import JobFailedError
 from backend.runtime.evaluation import Evaluation
-from backend.runtime.jobs.options import OptimizeOptions
 from backend.runtime.records import as_candidate, as_record
 from storage.records import PERSON, NewCandidate, StoredCandidate
 from verification.core.options import read_options
@@ -32,7 +32,7 @@ class _Loop:
         self._options = read_options(OptimizeOptions, context.job.settings)
         self._objective = context.kit.task.objective
         entry = PROPOSERS[self._options.proposer]
-        options = (read_options(model, context.job.settings) for model in entry.options)
+        options = entry.read_options(context.job.settings)
         given = context.store.results.candidates_of(context.job.id, proposer=PERSON)
         start = as_candidate(given[0]) if given else None
         self._proposer: Proposer = entry.load()(context, start, *options)

@@ -4,10 +4,10 @@ import math
 import random
 from dataclasses import replace
 
+from backend.optimize.options import SearchOptions
 from backend.optimize.proposer import Proposal, Proposer, Trial
 from backend.optimize.search import SearchProposer
 from backend.runtime.context import JobContext
-from backend.runtime.jobs.options import SearchOptions
 from verification.core.candidate import Candidate
 from verification.core.errors import InputError
 
@@ -19,7 +19,7 @@ class SpacesProposer(Proposer):
         self, context: JobContext, given: Candidate | None, options: SearchOptions | None = None
     ) -> None:
         self._context, self._given = context, given
-        spaces = context.kit.spaces(given)
+        spaces = context.kit.search.spaces(given)
         self._only_given = bool(options and options.only_given)
         if given and self._only_given:
             starts = ((space, space.knobs_of(given)) for space in spaces)
@@ -70,7 +70,7 @@ class SpacesProposer(Proposer):
     def _search_around(self, origin: Trial) -> None:
         self._origin, context = origin, self._context
         try:
-            spaces = context.kit.spaces_around(
+            spaces = context.kit.search.spaces_around(
                 origin.candidate,
                 lambda name: context.store.artifacts.read(origin.candidate_id, name),
             )

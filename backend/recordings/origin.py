@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from backend.tasks.hardware import GPU_MODEL, NO_GPU
-from storage.records import RECORDING, Job, Stay
+from storage.records import Job, Stay
 from storage.store import Store
 
 ORIGIN_ARTIFACT = "origin.json"
@@ -55,7 +55,7 @@ class Origin:
 
 
 def origin_of(store: Store, job: Job) -> Origin:
-    if job.kind == RECORDING:
+    if job.is_recording:
         return Origin.from_dict(json.loads(store.artifacts.read_of_job(job.id, ORIGIN_ARTIFACT)))
     stays = tuple(store.jobs.stays(job.id))
     facts = job.state.value, job.message, job.created_at, _device_of(store, job)

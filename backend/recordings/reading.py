@@ -15,7 +15,7 @@ from backend.catalog import JOB_KINDS, TASKS, task_settings
 from backend.recordings.checking import check_links, checked_rows
 from backend.recordings.origin import ORIGIN_ARTIFACT, Origin
 from backend.recordings.writing import FORMAT, MANIFEST
-from backend.service.submission import this_process
+from backend.runtime.runner import this_process
 from backend.tasks.hardware import GPU_MODEL
 from storage.errors import StoreError
 from storage.files.inputs import folder_of
@@ -24,7 +24,7 @@ from storage.store import Store
 from storage.transfer.parcels import Parcel
 from storage.transfer.unpacking import Unpacker
 from verification.core.errors import InputError
-from verification.core.options import Setting, check_settings, options_of
+from verification.core.options import Setting, check_settings
 
 SHIPPED = Path(__file__).with_name("shipped")
 
@@ -112,13 +112,13 @@ def _settings_for(store: Store, origin: Origin, archive: zipfile.ZipFile) -> dic
     """Only the task's. A file that they name must be in the recording, and is kept anew."""
     if not origin.task:
         return {}
-    models, settings = TASKS[origin.task].options, task_settings(origin.task, origin.settings)
-    for option in (x for model in models for x in options_of(model) if x.is_file):
+    entry, settings = TASKS[origin.task], task_settings(origin.task, origin.settings)
+    for option in (each for each in entry.options if each.is_file):
         if path := str(settings.get(option.name) or ""):
             name = PurePosixPath(path).name
             content = archive.read(f"{folder_of(path)}/{name}")
             settings[option.name] = str(store.inputs.keep({name: content}))
-    return check_settings({**settings, GPU_MODEL: origin.settings.get(GPU_MODEL)}, *models)
+    return check_settings({**settings, GPU_MODEL: origin.settings.get(GPU_MODEL)}, *entry.models)
 
 
 def _json_in(archive: zipfile.ZipFile, member: str) -> dict[str, Any]:

@@ -3,16 +3,16 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from backend.catalog import JOB_KINDS, job_settings, open_task_here, resolve_task, with_files_here
+from backend.catalog import JOB_KINDS
 from backend.runtime.context import JobContext
 from backend.runtime.dask.connection import connect, require_dask
 from backend.runtime.dask.options import ClusterOptions, address_for
 from backend.runtime.errors import JobFailedError
 from backend.runtime.modal.options import is_on_modal
-from backend.tasks.hardware import GPU_MODEL, NO_GPU, label_of
+from backend.runtime.runner import run_here
+from backend.tasks.hardware import GPU_MODEL, NO_GPU
 from verification.sandbox import confinement
 
 if TYPE_CHECKING:
@@ -29,24 +29,22 @@ def open_cluster(
     return DaskExecutor(lambda: connect(address), task, settings, log)
 
 
-def look_ahead(kind: str, task: str, given: Mapping[str, object]) -> dict[str, object]:
-    """Refuse a place that cannot be used. Returns the settings, with the GPU that is there."""
-    settings = job_settings(kind, task, given)
+def check_place(kind: str, task: str, settings: Mapping[str, object]) -> dict[str, str]:
+    """Refuse a place that cannot be used. Returns the setting that names the GPU there, if any."""
     if is_on_modal(settings):
-        from backend.runtime.modal.job import check_can_run
+        from backend.runtime.modal.job import container_for
 
-        check_can_run(settings)
+        container_for(kind, settings)
     elif address := _cluster_of(kind, settings):
         device = {"device": settings.get("device")}
-        found = open_cluster(address, resolve_task(task, {})[0], device, lambda _: None)
-        with closing(found):
+        with closing(open_cluster(address, task, device, lambda _: None)) as cluster:
             if GPU_MODEL in settings:
-                return {**given, GPU_MODEL: found.workers.gpu_model}
-    return dict(given)
+                return {GPU_MODEL: cluster.workers.gpu_model}
+    return {}
 
 
 def run_in_its_place(context: JobContext) -> None:
-    job = context.job = replace(context.job, settings=with_files_here(context.job.settings))
+    job = context.job
     if job.needs_sandbox and (is_on_modal(job.settings) or not confinement().active):
         raise JobFailedError("a remote visitor asked for this, and here it would run unconfined")
     if is_on_modal(job.settings):
@@ -57,13 +55,11 @@ def run_in_its_place(context: JobContext) -> None:
         with _on_cluster(context, address):
             JOB_KINDS[job.kind].load()(context)
     else:
-        if job.task:
-            context.note_gpu(label_of(open_task_here(job.task, job.settings).gpu))
-        JOB_KINDS[job.kind].load()(context)
+        run_here(context)
 
 
 def _cluster_of(kind: str, settings: Mapping[str, object]) -> str | None:
-    return address_for(settings) if ClusterOptions in JOB_KINDS[kind].options else None
+    return address_for(settings) if ClusterOptions in JOB_KINDS[kind].models else None
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import json
 from typing import Any
 
-from backend.explorer.record import EXPLORATION_ARTIFACT, Exploration
 from storage.records import NewCandidate
 from storage.store import Store
 from verification.core.candidate import Candidate
@@ -41,14 +40,6 @@ def baselines_of(store: Store, job_id: int) -> dict[str, Any]:
     """What a finished `baselines` job measured."""
     report: dict[str, Any] = json.loads(store.artifacts.read_of_job(job_id, BASELINES_ARTIFACT))
     return report
-
-
-def exploration_of(store: Store, job_id: int) -> Exploration | None:
-    """As far as an `explore` job has come."""
-    if not store.artifacts.job_has(job_id, EXPLORATION_ARTIFACT):
-        return None
-    record = store.artifacts.read_of_job(job_id, EXPLORATION_ARTIFACT)
-    return Exploration.from_dict(json.loads(record))
 
 
 def profile_of(store: Store, task: str, digest: str) -> Profile | None:

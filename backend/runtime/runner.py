@@ -1,24 +1,41 @@
 """Runs one claimed job to its end, sending heartbeats all the while."""
 
 import logging
+import os
+import socket
 import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
+from backend.catalog import JOB_KINDS, open_task_here, with_files_here
 from backend.runtime.context import JobContext, JobHaltedError
 from backend.runtime.errors import JobFailedError
 from backend.runtime.executor import Executor
-from backend.runtime.placement import run_in_its_place
+from backend.tasks.hardware import label_of
 from storage.errors import ClaimLostError, StoreError
 from storage.records import Job, JobState
 from storage.store import Store
 from verification.core.errors import InputError
+from verification.cuda.task import gpu_of
 
 # A heartbeat also brings back the stop flag, so this is how soon a Stop is noticed.
 _HEARTBEAT_SECONDS = 0.4
 
 _log = logging.getLogger(__name__)
+
+
+def this_process() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}"
+
+
+def run_here(context: JobContext) -> None:
+    """Do what the job's kind does, on this machine."""
+    job = context.job
+    if job.task:
+        context.note_gpu(label_of(gpu_of(open_task_here(job.task, job.settings).task)))
+    JOB_KINDS[job.kind].load()(context)
 
 
 class JobRunner:
@@ -27,14 +44,24 @@ class JobRunner:
         store: Store,
         job: Job,
         executor: Executor,
-        work: Callable[[JobContext], None] | None = None,
+        work: Callable[[JobContext], None] = run_here,
     ) -> None:
-        """`work` stands in for what the job's kind would do."""
-        self._given_work = work
+        self._do_work = work
+        self._thread = threading.Thread(target=self.run, daemon=True)
         self.context = JobContext(store, job, executor)
         self._done = threading.Event()
         self.store_error: StoreError | None = None
         """Why its end could not be recorded."""
+
+    def start(self) -> "JobRunner":
+        """Run the job in a thread of its own."""
+        self._thread.start()
+        return self
+
+    def wait(self, seconds: float | None = None) -> bool:
+        """Returns whether a job that was started has ended."""
+        self._thread.join(seconds)
+        return not self._thread.is_alive()
 
     def halt(self, state: JobState) -> None:
         """From any thread: end the job soon, in this state."""
@@ -42,15 +69,15 @@ class JobRunner:
 
     def run(self) -> None:
         context = self.context
-        heart = threading.Thread(target=self._keep_beating, daemon=True)
-        heart.start()
+        heartbeats = threading.Thread(target=self._send_heartbeats, daemon=True)
+        heartbeats.start()
         try:
             try:
                 state = self._work()
             finally:
                 self._done.set()
-                heart.join()
-            self._beat()
+                heartbeats.join()
+            self._send_heartbeat()
             context.log(f"The job {'was ' if context.halted_as is state else ''}{state}.")
             context.store.jobs.end(context.job, state)
         except StoreError as error:
@@ -64,7 +91,8 @@ class JobRunner:
         context, job = self.context, self.context.job
         try:
             context.log(f"{'Resumed' if job.attempt > 1 else 'Started'} on {job.runner}.")
-            (self._given_work or run_in_its_place)(context)
+            context.job = replace(job, settings=with_files_here(job.settings))
+            self._do_work(context)
         except JobHaltedError:
             return context.halted_as or JobState.STOPPED
         except ClaimLostError:
@@ -80,16 +108,16 @@ class JobRunner:
         context.progress = 1
         return JobState.FINISHED
 
-    def _keep_beating(self) -> None:
+    def _send_heartbeats(self) -> None:
         while not self._done.wait(_HEARTBEAT_SECONDS):
             with suppress(StoreError):  # A busy or restarting database gets the next one.
                 try:
-                    if self._beat():
+                    if self._send_heartbeat():
                         self.halt(JobState.STOPPED)
                 except ClaimLostError:
                     self.halt(JobState.INTERRUPTED)
 
-    def _beat(self) -> bool:
+    def _send_heartbeat(self) -> bool:
         context = self.context
         return context.store.jobs.heartbeat(
             context.job,

@@ -12,9 +12,9 @@ from backend.catalog import JOB_KINDS
 from backend.runtime.dask.hosts import ClusterHosts
 from backend.runtime.dask.options import address_for
 from backend.runtime.executor import LocalExecutor
+from backend.runtime.placement import run_in_its_place
 from backend.runtime.processes import when_parent_ends
-from backend.runtime.runner import JobRunner
-from backend.service.submission import this_process
+from backend.runtime.runner import JobRunner, this_process
 from backend.telemetry.sampler import Sampler
 from storage.errors import StoreError
 from storage.records import JobState
@@ -80,7 +80,7 @@ class Worker:
                 with suppress(StoreError):  # The heartbeat reports a store that is down.
                     if job := self._store.jobs.claim(kinds, this_process()):
                         _log.info("Job %s: %s", job.id, job.title)
-                        self._run(JobRunner(self._store, job, executor))
+                        self._run(JobRunner(self._store, job, executor, run_in_its_place))
         finally:
             executor.close()
 

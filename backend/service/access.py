@@ -1,4 +1,4 @@
-"""Who may run code: this machine's own user, or whoever gives the operator's password."""
+"""Tells who a visitor is: on this machine or elsewhere, and with the password or without."""
 
 import hmac
 import ipaddress
@@ -24,7 +24,7 @@ def is_read_only() -> bool:
     return os.environ.get(READ_ONLY, "").lower() not in ("", "0", "false", "no")
 
 
-class Gate:
+class PasswordCheck:
     """All guesses share one queue, as behind a tunnel all visitors have one address."""
 
     def __init__(self) -> None:

@@ -1,1 +1,1 @@
-"""What the backend adds to each task: reading files, lowering plans, searching, exporting."""
+"""A package for each task, with its files, its prompts and its search."""

@@ -26,7 +26,10 @@ def _label(text: str) -> str:
 @dataclass(frozen=True)
 class HardwareOptions:
     gpu_model: str | None = option(
-        None, "The GPU that prompts and rankings are for. Default: this machine's.", parse=_label
+        None,
+        "The GPU that prompts and rankings are for. Default: this machine's.",
+        parse=_label,
+        has_flag=False,
     )
 
     @property

@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from verification.core.candidate import Candidate, clean_code
+
 _MOST_PROSE_LINES = 40
 _PYTHON_START = re.compile(
     r"^(?:import \w|from [\w.]+ import |class \w+[(:]|def \w+\(|@\w|\w+ = )", re.MULTILINE
@@ -16,6 +18,7 @@ _CUDA_START = re.compile(
     re.MULTILINE,
 )
 _BARE_JSON = re.compile(r"""\s*(\{\s*["}].*|\[\s*\{.*)""", re.DOTALL)
+_LONGEST_LINE = 200
 
 
 @dataclass(frozen=True)
@@ -78,3 +81,15 @@ CUDA_DEFINITION = re.compile(
 )
 JSON = Language("json", re.compile(r"\A\s*[\[{]"), str.strip, re.compile("(?!)()"))
 """For a task whose candidates are data."""
+
+
+def quoted_lines(candidate: Candidate, file: str | None, line: int | None, around: int = 2) -> str:
+    """The model no longer sees what it wrote, so a line's number alone would tell it nothing."""
+    if file is None or line is None or file not in candidate.files:
+        return ""
+    lines = enumerate(clean_code(candidate.files[file]).rstrip().split("\n"), 1)
+    return "\n".join(
+        f"{'>' if number == line else ' '} {number:4} | {text[:_LONGEST_LINE]}"
+        for number, text in lines
+        if abs(number - line) <= around
+    )

@@ -1,6 +1,5 @@
 """Stores readings once a second. Of a host's samplers for one source, one holds the lock."""
 
-import fcntl
 import hashlib
 import logging
 import os
@@ -8,8 +7,11 @@ import tempfile
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
+
+from filelock import FileLock, Timeout
 
 from backend.telemetry.reader import HostReader, Snapshot
 from storage.records import HOST
@@ -59,10 +61,8 @@ class Sampler:
     def run(self, ending: threading.Event) -> None:
         source = hashlib.sha256(f"{self._store.database}{self._hosts.name}".encode()).hexdigest()
         path = Path(tempfile.gettempdir(), f"kernelforge-{os.getuid()}-{source[:16]}.sampler")
-        with path.open("a") as lock:
-            while not _takes(lock.fileno()):
-                if ending.wait(_LOCK_SECONDS):
-                    return
+        lock = FileLock(path, poll_interval=_LOCK_SECONDS)
+        with suppress(Timeout), lock.acquire(cancel_check=ending.is_set):
             complaint = ""
             while not ending.wait(1.1 - (time.time() + self._clock_offset) % 1):
                 try:
@@ -118,11 +118,3 @@ class Sampler:
             self._thinned_at = now
         if self._unthinned and not telemetry.thin(self._unthinned[-1], self._thinned_at):
             self._unthinned.pop()
-
-
-def _takes(lock: int) -> bool:
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -34,28 +34,28 @@ class Action(Protocol):
 
 class CodeAction(Action):
     def __init__(self, kit: TaskKit) -> None:
-        self._kit, self._coach = kit, kit.coach
+        self._kit, self._prompter = kit, kit.prompter
 
     @property
     def prompts(self) -> list[str]:
         return [
-            f"{self._coach.prompt}\n## Format\nThese two show only the format, and solve nothing. "
+            f"{self._prompter.statement}\n## Format\n"
+            "These two show only the format, and solve nothing. "
             f"Do not copy them.\n{self.fenced(first)}\n{self.fenced(second)}\n\n"
-            f"Give your whole file, in one ```{self._coach.language.name} block."
-            for first, second in permutations(self._coach.format_examples, 2)
+            f"Give your whole file, in one ```{self._prompter.language.name} block."
+            for first, second in permutations(self._prompter.format_examples, 2)
         ]
 
     def fenced(self, code: str) -> str:
-        return f"```{self._coach.language.name}\n{code.strip()}\n```"
+        return f"```{self._prompter.language.name}\n{code.strip()}\n```"
 
     def candidate_in(self, completion: str) -> Candidate:
-        return self._candidate_of(code_in(completion, self._coach.language))
+        return self._candidate_of(code_in(completion, self._prompter.language))
 
     def _candidate_of(self, code: str) -> Candidate:
         candidate = Candidate.of(self._kit.name_for(code), code)
-        if self._kit.plans and self._kit.plans.is_plan(
-            candidate
-        ):  # The work would be the compiler's.
+        plans = self._kit.search.plans
+        if plans and plans.is_plan(candidate):  # The work would be the compiler's.
             raise NoCodeError("the reply is a plan, and code was asked for")
         return candidate
 
@@ -63,7 +63,7 @@ class CodeAction(Action):
         words = _words(candidate.code)
         matchers = (
             SequenceMatcher(None, words, _words(each), False)
-            for each in self._coach.format_examples
+            for each in self._prompter.format_examples
         )
         return any(
             each.real_quick_ratio() >= _SIMILAR and each.ratio() >= _SIMILAR for each in matchers
@@ -112,10 +112,10 @@ class PlanAction(Action):
 def action_for(kit: TaskKit, action: str, *, knows_the_format: bool = True) -> Action:
     if action == "code":
         return CodeAction(kit)
-    if action == "plan" and kit.plans:
-        return PlanAction(kit.plans, knows_the_format=knows_the_format)
+    if action == "plan" and kit.search.plans:
+        return PlanAction(kit.search.plans, knows_the_format=knows_the_format)
     raise InputError(
-        f"the action must be {'code or plan' if kit.plans else 'code'}, not {action!r}"
+        f"the action must be {'code or plan' if kit.search.plans else 'code'}, not {action!r}"
     )
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from backend.runtime.context import JobContext
 from backend.runtime.runner import JobRunner
-from backend.service.submission import submit
+from backend.service.request import Request
+from backend.service.service import Service
 from backend.training.options import run_name
 from backend.training.policy import card_of
 from backend.training.recorder import Recorder
@@ -46,16 +47,15 @@ class DashboardCallback(StepMeter):
             raise InputError(
                 f"there is a run {self._name} already; resume it, or choose another name"
             )
-        job = submit(store, "script", reward.task, reward.settings, run_here=True)
-        runner = JobRunner(store, job, reward.executor, work=self._stay_alive)
+        job = Service(store).claim(Request("script", reward.task, reward.settings))
+        runner = JobRunner(store, job, reward.executor, work=self._wait_for_training)
         self._context, reward.unrecorded = runner.context, []
         self._recorder = Recorder(
             runner.context, self._name or f"script-{job.id}", state.global_step
         )
         self._recorder.describe(card_of(model) | {"is_external": True})
         self._ended.clear()
-        self._thread = threading.Thread(target=runner.run, daemon=True)
-        self._thread.start()
+        self._runner = runner.start()
 
     def judging_seconds(self) -> float:
         seconds, self._reward.judging_seconds = self._reward.judging_seconds, 0
@@ -79,10 +79,10 @@ class DashboardCallback(StepMeter):
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if self._context:
             self._ended.set()
-            self._thread.join()
+            self._runner.wait()
             self._context = None
 
-    def _stay_alive(self, context: JobContext) -> None:
+    def _wait_for_training(self, context: JobContext) -> None:
         """The job lasts as long as the training does."""
         while not self._ended.wait(1) and not context.halted_as:
             continue

@@ -3,13 +3,21 @@
 import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+from verification.core.candidate import read_text
 from verification.core.errors import InputError
+from verification.core.options import Files
 
 Chat = list[dict[str, str]]
 
 _ROLES = ("system", "user", "assistant")
+
+
+def read_chats(path: Path) -> Files:
+    chats_in(text := read_text(path), path.name)
+    return {path.name: text.encode()}
 
 
 def chats_in(text: str, name: str, action: str | None = None) -> list[Chat]:

@@ -5,11 +5,12 @@ import os
 import shutil
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from backend.runtime.folder_lock import locked
+from filelock import FileLock, Timeout
+
 from verification.core.errors import InputError
 
 MANIFEST = "checkpoint.json"
@@ -100,3 +101,11 @@ class RunFolder:
         written.rename(self.path / f"step-{manifest.step:07}")
         for old in sorted(self.path.glob("step-*"))[:-_KEPT]:
             shutil.rmtree(old)
+
+
+def locked(folder: Path, refusal: str) -> AbstractContextManager[object]:
+    """Keeps two jobs out of one folder. The lock goes with its process, however that ends."""
+    try:
+        return FileLock(folder / "lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(refusal) from None

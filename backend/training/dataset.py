@@ -41,7 +41,7 @@ class _Gathering:
     def __init__(self, context: JobContext) -> None:
         self._context, self._kit = context, context.kit
         self._wanted = read_options(DatasetOptions, context.job.settings).count
-        self._spaces = self._kit.levels()
+        self._spaces = self._kit.search.levels()
         self._levels = {
             name: _Level(name, SearchProposer(space, space.start))
             for name, space in self._spaces.items()
@@ -60,7 +60,7 @@ class _Gathering:
         self._recall_history()
         known = {each.candidate.digest for each in self._levels[_OTHERS].history}
         # Where the levels are plans, the examples are the only code that a new store has.
-        examples = self._kit.starters().values() if self._kit.plans else ()
+        examples = self._kit.starters().values() if self._kit.search.plans else ()
         self._levels[_OTHERS].untried = [
             each
             for each in examples
@@ -148,7 +148,7 @@ class _Gathering:
             raise JobFailedError(f"examples cannot be verified: {verdict.message}")
 
     def _add(self, level: _Level, candidate: Candidate, verdict: Verdict, source: str) -> None:
-        plans = self._kit.plans
+        plans = self._kit.search.plans
         if plans and plans.is_plan(candidate):
             action, kind = PlanAction(plans), "plan"
             prompts, answer = action.prompts, action.answer_for(plans.candidate_of(candidate.code))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from verification.core.errors import InputError
-from verification.core.options import choice, option, switch
+from verification.core.options import choice, file_option, option, switch
 from verification.core.task import SEED_LIMIT
 
 ACTIONS = {"auto": "The preset's", "code": "Code", "plan": "A plan"}
@@ -46,8 +46,8 @@ class TrainOptions:
         above=-1,
     )
     warm_start: str = choice("auto", "Whether supervised training comes first.", _WARM_STARTS)
-    data: Path | None = option(  # noqa: RUF009 (it returns a field)
-        None, "Chat-format JSONL for the warm start.", parse=Path, metavar="FILE"
+    data: Path | None = file_option(
+        "Chat-format JSONL for the warm start.", "backend.training.chat_data:read_chats"
     )
     warm_steps: int | None = option(None, "Steps of the warm start.", parse=int, above=0)
     generations: int | None = option(None, "Completions in a group.", parse=int, above=1, below=257)

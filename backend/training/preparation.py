@@ -5,7 +5,9 @@ import re
 from collections.abc import Mapping
 
 from backend.catalog import open_task, task_settings
+from backend.runtime.modal.options import Container
 from backend.runtime.records import DATASET_ARTIFACT
+from backend.service.request import Request
 from backend.training.actions import Action, PlanAction, action_for
 from backend.training.chat_data import Chat, chats_in
 from backend.training.checkpoints import Manifest, RunFolder
@@ -35,7 +37,7 @@ class Preparation:
             re.sub(r"[^\w.-]", "_", kit.subject),
             self.options,
             operator,
-            has_plans=bool(kit.plans),
+            has_plans=bool(kit.search.plans),
             has_gpu=bool(find_gpu()),
         )
         if missing := missing_libraries(recipe.quantization):
@@ -91,3 +93,13 @@ class Preparation:
             "a warm start needs a data set: name one, or run "
             f"`kernelforge dataset {self._kit.subject}`"
         )
+
+
+def check(store: Store, request: Request) -> None:
+    Preparation(store, request.task, request.settings).warm_start()
+
+
+def container(settings: Mapping[str, object]) -> Container:
+    if settings["warm_start"] == "on" and not settings["data"] and settings["action"] != "plan":
+        raise InputError("the container cannot see this store's data sets; give --warm-start FILE")
+    return Container("runs", ("model",))

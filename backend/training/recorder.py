@@ -76,7 +76,7 @@ class Recorder:
         return row | {
             "status": verdict.status.value,
             "objective": kit.task.objective.of(verdict),
-            "speedup": kit.coach.speedup(verdict),
+            "speedup": verdict.speedup,
             "candidate": self._recorded[digest, verdict.seed],
         }
 

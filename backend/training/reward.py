@@ -6,11 +6,10 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from backend.catalog import job_entries, job_settings, resolve_task
 from backend.runtime.dask.options import address_for
 from backend.runtime.executor import LocalExecutor
 from backend.runtime.placement import open_cluster
-from backend.service.submission import kept_files
+from backend.service.request import Request
 from backend.tasks.hardware import GPU_MODEL
 from backend.training.actions import action_for
 from backend.training.scorer import Score, Scorer
@@ -26,12 +25,12 @@ class RewardFunction:
     newest: "RewardFunction | None" = None
 
     def __init__(self, task: str, action: str, options: Mapping[str, object]) -> None:
-        task, options = resolve_task(task, options)
-        self.__name__ = f"kernelforge_{task}"
-        self.task, self.settings = task, job_settings("script", task, options)
+        self._request = Request("script", task, options)
+        self.task, self.settings = self._request.task, self._request.settings
+        self.__name__ = f"kernelforge_{self.task}"
         self.executor = self._open_executor()
         weakref.finalize(self, self.executor.close)
-        self._scorer = Scorer(task, self.settings, action, self.executor)
+        self._scorer = Scorer(self.task, self.settings, action, self.executor)
         self.prompts = list(action_for(self._scorer.kit, action, knows_the_format=False).prompts)
         self.unrecorded: list[Score] | None = None
         """A list once a callback empties it."""
@@ -41,8 +40,7 @@ class RewardFunction:
     def _open_executor(self) -> "LocalExecutor | DaskExecutor":
         if not (address := address_for(self.settings)):
             return LocalExecutor(quick=False)
-        entries = job_entries("script", self.task, self.settings)
-        self.settings |= kept_files(InputFolder.from_environment(), entries, self.settings)
+        self._request.keep_files(InputFolder.from_environment())
         executor = open_cluster(
             address, self.task, self.settings, logging.getLogger(__name__).warning
         )

@@ -10,9 +10,8 @@ from backend.runtime.evaluation import Evaluation, evaluate_with_artifacts
 from backend.runtime.executor import Executor
 from backend.training.actions import COPY_PENALTY, Action, action_for
 from verification.core.candidate import Candidate
+from verification.core.timing import MARGIN
 from verification.core.verdict import VERIFIER_VERSION, Verdict
-
-_MARGIN = 1.05
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,7 @@ class Scorer:
         self.kit = open_task(task, settings)
         self._task, self._settings, self._executor = task, settings, executor
         self._action = action_for(self.kit, action) if isinstance(action, str) else action
+        self._objective = self.kit.task.objective
         self._is_plan = action == "plan"
         self._cache: dict[str, Evaluation] = {}
 
@@ -67,7 +67,7 @@ class Scorer:
         return [
             self._scored(text, answer, judged[answer.digest])
             if isinstance(answer, Candidate)
-            else Score(text, self.kit.coach.lowest_reward, answer)
+            else Score(text, self._objective.lowest_reward, answer)
             for text, answer in zip(completions, answers, strict=True)
         ]
 
@@ -90,17 +90,18 @@ class Scorer:
         verdict = evaluation.verdict
         reward, message = verdict.reward, verdict.message
         if reward is not None and self._action.is_copy(candidate):
-            floor = 0 if self.kit.coach.lowest_reward >= 0 else -float("inf")
+            floor = 0 if self._objective.lowest_reward >= 0 else -float("inf")
             reward, message = max(reward - COPY_PENALTY, floor), f"It copies an example. {message}"
         return Score(text, reward, message, self._reached(verdict), candidate, evaluation)
 
     def _reached(self, verdict: Verdict) -> int:
-        coach = self.kit.coach
+        # Where no reward is negative, the lowest is for code that does not parse.
+        lowest = self._objective.lowest_reward
         passed = (
-            coach.parses(verdict),
+            lowest < 0 or verdict.reward != lowest,
             verdict.built,
             verdict.correct,
-            (coach.speedup(verdict) or 0) > _MARGIN,
-            coach.meets(verdict, None),
+            (verdict.speedup or 0) > MARGIN,
+            self._objective.is_met(verdict),
         )
         return (*passed, False).index(False)

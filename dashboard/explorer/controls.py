@@ -13,6 +13,7 @@ from dashboard.widgets.editor.draft import Draft, Editing
 from dashboard.widgets.options_form import options_form
 from dashboard.widgets.text import literal
 from storage.records import Job
+from verification.core.options import option_named
 from verification.cuda.device_code.targets import TARGET_TITLES
 
 Settings = Mapping[str, object]
@@ -60,7 +61,7 @@ def _model_picker(revision: int) -> str | None:
 
     def take() -> None:
         uploads = {file.name: file.getvalue() for file in state[key]}
-        if uploads and (path := actions.keep_files("onnx", uploads)):
+        if uploads and (path := actions.keep_files(option_named(ExploreOptions, "onnx"), uploads)):
             state.update(
                 explored_model=path,
                 model_revision=revision,

@@ -4,8 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from backend.explorer.record import Exploration, Stage
-from backend.runtime.records import exploration_of
+from backend.explorer.record import Exploration, Stage, exploration_of
 from dashboard.session import open_store
 from dashboard.widgets.code_view import show_code
 from dashboard.widgets.text import literal, state_badge

@@ -5,8 +5,8 @@ from functools import partial
 import streamlit as st
 
 from backend.explorer.python_tools import INSTALL_HINT, missing_packages
-from backend.explorer.sources import Sources
-from backend.runtime.records import exploration_of
+from backend.explorer.record import exploration_of
+from backend.explorer.sources import ExplorerSources
 from dashboard import refresh
 from dashboard.explorer.controls import (
     KIND,
@@ -21,11 +21,6 @@ from dashboard.session import job_in_url, open_store
 from dashboard.widgets.editor.draft import Editing
 from dashboard.widgets.editor.panel import show_editor
 from storage.records import Job
-
-
-def exploration_in_url(parameter: str) -> Job | None:
-    job = job_in_url(parameter)
-    return job if job and job.kind == KIND else None
 
 
 def show_empty() -> None:
@@ -49,12 +44,12 @@ def follow_stages(job: Job, side: str) -> None:
     refresh.every(0.5 if is_active else None, partial(show_stages, job.id, side))
 
 
-second = exploration_in_url(SECOND)
+second = job_in_url(SECOND, kind=KIND)
 # A comparison's own job is the newest, and is not the one that it is set beside.
 newest = (job for job in open_store().jobs.newest(2, kind=KIND) if job != second)
-first = exploration_in_url("job") or next(newest, None)
-editing = Editing("explorer", Sources())
-if linked := exploration_in_url("job"):
+first = job_in_url("job", kind=KIND) or next(newest, None)
+editing = Editing("explorer", ExplorerSources())
+if linked := job_in_url("job", kind=KIND):
     follow_link(editing, linked)
 
 results_column, editor_column = st.columns([11, 10], gap="large")

@@ -15,7 +15,7 @@ from dashboard.widgets.log import show_log
 from dashboard.widgets.table import opening_table
 from dashboard.widgets.text import state_badge
 from dashboard.widgets.times import local_time
-from storage.records import RECORDING, Job, JobState
+from storage.records import Job, JobState
 
 LISTED = 200
 
@@ -26,7 +26,7 @@ def show_jobs() -> None:
         st.subheader("No jobs yet", anchor=False)
         st.text("Each evaluation and each search is a job, and is listed here with its log.")
         if st.button("Start optimization", type="primary", disabled=not access.may_act()):
-            actions.submit("optimize", "vliw", {}, None, None)
+            actions.submit("optimize", "vliw", {})
         return
     with st.container(horizontal=True, gap="large"):
         for state in (JobState.RUNNING, JobState.QUEUED, JobState.INTERRUPTED):
@@ -66,7 +66,7 @@ def show_job(job: Job) -> None:
         # Keyed by job, so that a click never lands on one that has just taken this place.
         can_stop, can_resume = (
             allowed and job.state.active,
-            allowed and job.state.resumable and job.kind != RECORDING,
+            allowed and job.state.resumable and not job.is_recording,
         )
         st.button(
             "Stop",

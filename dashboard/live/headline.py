@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import streamlit as st
 
+from backend.catalog import figures_of
 from dashboard.widgets.text import literal
 from storage.records import Job, JobState
-from verification.core.task import Objective, Task
-from verification.core.verdict import Verdict, counters_of
+from verification.core.objective import Objective
+from verification.core.task import Task
+from verification.core.verdict import Verdict
 
 _LONGEST_LARGE = 14
 
@@ -47,10 +49,10 @@ def show_headline(
             timed = best.metrics.get("baselines")
             over = f"Over {timed[0]['name']}" if timed else "Speedup"
             second.metric(over, f"{objective.baseline / value:,.{2 if timed else 1}f}×")
-        elif divergence := counters_of(best).get("divergence"):
+        elif divergence := figures_of(best).texts.get("divergence"):
             second.metric("Divergence", divergence)
         count.metric("Evaluated", f"{evaluated:,}")
-        if not objective.baseline and counters_of(best):
+        if not objective.baseline and figures_of(best).texts:
             st.caption("The cost is modelled from counts, and is no time. Speedups need a GPU.")
     if run:
         st.progress(run.progress, literal(f"Job {run.id} {_describe(run)}"))

@@ -6,7 +6,7 @@ from functools import partial
 import streamlit as st
 
 from backend.catalog import open_task
-from backend.runtime.jobs.recheck import RECHECK
+from backend.runtime.options import RECHECK
 from backend.runtime.records import as_candidate, verdict_of
 from dashboard.session import number_in_url, open_store
 from dashboard.shared import revision, shared
@@ -18,7 +18,8 @@ from dashboard.widgets.text import literal
 from dashboard.widgets.times import local_time
 from dashboard.widgets.verdict import show_verdict
 from storage.records import Result, StoredCandidate
-from verification.core.task import Objective, Task
+from verification.core.objective import Objective
+from verification.core.task import Task
 
 _ROWS = 200
 

@@ -12,7 +12,7 @@ from dashboard.session import open_store
 from dashboard.widgets.chart import live_chart
 from dashboard.widgets.tables import csv_button
 from storage.records import PERSON, Job, Result
-from verification.core.task import Objective
+from verification.core.objective import Objective
 
 _ROOT = "start"
 _TABLE_HEIGHT = 280

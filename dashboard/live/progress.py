@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 import streamlit as st
 
-from backend.catalog import open_task
+from backend.catalog import TASKS, open_task
 from backend.runtime.records import verdict_of
 from backend.tasks.kit import TaskKit
 from dashboard import refresh
@@ -25,9 +25,10 @@ from dashboard.widgets.chart import live_chart
 from dashboard.widgets.times import local_time
 from storage.records import Job, JobState
 from verification.core.errors import InputError
-from verification.core.task import Objective, Task
+from verification.core.objective import Objective
+from verification.core.task import Task
 from verification.core.verdict import Verdict
-from verification.tasks.operators.options import TASK as OPERATOR
+from verification.cuda.task import GpuTask
 
 _OFFERED_RUNS = 30
 _ALL = 0
@@ -42,7 +43,7 @@ class Scope(NamedTuple):
 
 def offered_runs(task: Task) -> dict[int, Job]:
     """The newest searches on this workload, and the one in the URL."""
-    named = [job for job in [job_in_url()] if job and job.kind == "optimize"]
+    named = filter(None, [job_in_url(kind="optimize")])
     jobs = [*open_store().jobs.newest(_OFFERED_RUNS, kind="optimize", task=task.name), *named]
     return {job.id: job for job in jobs if _variant_of(job) == task.variant}
 
@@ -59,7 +60,7 @@ def show_progress(kit: TaskKit, settings: Mapping[str, object], runs: Mapping[in
     with headline:
         show_headline(task, objective, best, evaluated, run)
 
-    has_runtimes, key = kit.has_runtimes, f"view_{task.name}_{task.device}"
+    has_runtimes, key = isinstance(task, GpuTask), f"view_{task.name}_{task.device}"
     has_lineage = run is not None and run.settings.get("proposer") == "llm"
     key += "_llm" * has_lineage
     views = {
@@ -68,7 +69,7 @@ def show_progress(kit: TaskKit, settings: Mapping[str, object], runs: Mapping[in
         "Speedup": objective.baseline,
         "Comparison": True,
         "Runtimes": has_runtimes,
-        "fast_p": task.name == OPERATOR,
+        "fast_p": TASKS[task.name].problems,
     }
     offered = [view for view, applies in views.items() if applies]
     if st.session_state.get(key) not in offered:

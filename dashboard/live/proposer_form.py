@@ -7,7 +7,7 @@ import streamlit as st
 from backend.catalog import PROPOSERS
 from backend.optimize.llm.endpoint import HOW_TO_CONNECT, find_endpoint
 from backend.optimize.llm.options import ADMIN_URL, LoopOptions, ModelOptions
-from backend.runtime.jobs.options import OptimizeOptions, SearchOptions
+from backend.optimize.options import OptimizeOptions, SearchOptions
 from dashboard.widgets.options_form import options_form
 from dashboard.widgets.task_choice import linked_settings
 from dashboard.widgets.text import literal

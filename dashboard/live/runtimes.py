@@ -25,7 +25,7 @@ def show_profile_button(
     if st.button(
         "Profile baselines", icon=":material/timer:", disabled=off, on_click=switch_to_runtimes
     ):
-        actions.submit("baselines", task.name, settings, None, None)
+        actions.submit("baselines", task.name, settings)
         st.rerun()
 
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from backend.runtime.jobs.options import EvaluateOptions
+from backend.runtime.options import EvaluateOptions
 from dashboard import refresh
 from dashboard.live.controls import show_buttons, show_last_evaluation
 from dashboard.live.history import show_history, show_open_candidate

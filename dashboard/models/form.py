@@ -9,6 +9,7 @@ from dashboard import access, actions
 from dashboard.session import open_store
 from dashboard.widgets.options_form import options_form
 from storage.records import Job, JobState
+from verification.core.options import option_named
 
 _OFFERED_JOBS = 20
 
@@ -45,7 +46,9 @@ def show_form(shown: Job | None) -> None:
     ):
         if data_job and not settings["data"]:
             content = store.artifacts.read_of_job(data_job, DATASET_ARTIFACT)
-            settings["data"] = actions.keep_files("data", {f"{made[data_job].task}.jsonl": content})
+            settings["data"] = actions.keep_files(
+                option_named(TuneOptions, "data"), {f"{made[data_job].task}.jsonl": content}
+            )
         start(settings | {"base": base})
     active = (shown.id,) if shown and shown.state.active else ()
     off = not (allowed and active)
@@ -53,6 +56,6 @@ def show_form(shown: Job | None) -> None:
 
 
 def start(settings: dict[str, object]) -> None:
-    if job := actions.submit("tune", "", settings, None, None):
+    if job := actions.submit("tune", "", settings):
         st.query_params["job"] = str(job.id)
         st.rerun()

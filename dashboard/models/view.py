@@ -45,8 +45,8 @@ def show_empty() -> None:
             st.info(literal(f"{finding.name}: {finding.fix}"))
 
 
-jobs, linked = open_store().jobs.newest(LISTED, kind="tune"), job_in_url()
-shown = linked if linked and linked.kind == "tune" else next(iter(jobs), None)
+jobs = open_store().jobs.newest(LISTED, kind="tune")
+shown = job_in_url(kind="tune") or next(iter(jobs), None)
 with st.container(horizontal=True, vertical_alignment="bottom"):
     show_form(shown)
 if shown:

@@ -16,8 +16,7 @@ _EDITOR = "The editor's"
 
 def shown_job(task: str) -> Job | None:
     """The evaluation in the URL, or else the task's newest."""
-    named = job_in_url("evaluation")
-    if named and named.kind == "evaluate":
+    if named := job_in_url("evaluation", kind="evaluate"):
         return named
     return next(iter(open_store().jobs.newest(1, kind="evaluate", task=task)), None)
 

@@ -14,8 +14,10 @@ from dashboard.session import open_store
 from dashboard.widgets.chart import live_chart
 from dashboard.widgets.editor.draft import Draft, Drafts
 from storage.records import Job, StoredCandidate
+from verification.core.options import option_named
 from verification.core.verdict import Verdict
 from verification.tasks.wcc.artifacts import COUNTEREXAMPLE_ARTIFACT
+from verification.tasks.wcc.options import WccOptions
 
 
 def show_counterexample(
@@ -35,7 +37,9 @@ def show_counterexample(
     def replay(draft: Draft) -> None:
         if not is_graph:
             verify(job.task, {**job.settings, "seed": verdict.seed}, draft)
-        elif path := actions.keep_files("replay", {COUNTEREXAMPLE_ARTIFACT: content}):
+        elif path := actions.keep_files(
+            option_named(WccOptions, "replay"), {COUNTEREXAMPLE_ARTIFACT: content}
+        ):
             verify(job.task, {**job.settings, "replay": str(path)}, draft)
 
     off = not access.may_act()

@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from backend.runtime.jobs.options import EvaluateOptions
+from backend.runtime.options import EvaluateOptions
 from dashboard import refresh
 from dashboard.pac.controls import choose_candidate, show_buttons, shown_job
 from dashboard.pac.report import show_report

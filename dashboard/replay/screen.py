@@ -11,7 +11,6 @@ from dashboard.widgets.chart import live_chart
 from dashboard.widgets.text import literal
 from dashboard.widgets.times import local_time
 from dashboard.widgets.verdict import show_verdict
-from storage.records import RECORDING
 from verification.core.verdict import Verdict
 
 _LOG_LINES, _LOG_HEIGHT = 60, 200
@@ -27,7 +26,7 @@ class Frame(NamedTuple):
 def show_marking(timeline: Timeline) -> None:
     origin = timeline.origin
     date = date_of(local_time(origin.created_at))
-    imported = " Its verdicts are imported." * (timeline.job.kind == RECORDING)
+    imported = " Its verdicts are imported." * (timeline.job.is_recording)
     text = f"A recording of {origin.title}, from {date}, on {origin.device}. Nothing is running."
     st.warning(literal(text + imported), icon=":material/fiber_smart_record:")
 

@@ -10,7 +10,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from networkx import NetworkXError
 
-from backend.catalog import open_task
+from backend.catalog import kind_named, open_task
 from backend.recordings.origin import origin_of
 from backend.runtime.records import SAMPLES_PASSED, verdict_of
 from dashboard.figures import SERIES_COLOURS, empty_figure, progress_figure
@@ -21,8 +21,8 @@ from storage.errors import StoreError
 from storage.records import HOST, Job, Stage
 from storage.store import Store
 from verification.core.errors import InputError
+from verification.core.objective import Objective
 from verification.core.pac import bound_after, statement_asked_by
-from verification.core.task import Objective
 from verification.core.verdict import Verdict
 from verification.tasks.wcc.artifacts import COUNTEREXAMPLE_ARTIFACT
 
@@ -57,7 +57,7 @@ class Timeline:
             facts["Reward now, smoothed"] = f"{training.smoothed(rewards).iloc[-1]:.2f}"
         elif len(losses):
             facts["Loss now, smoothed"] = f"{training.smoothed(losses).iloc[-1]:.3f}"
-        if self.origin.kind == "evaluate":
+        if kind_named(self.origin.kind).judges_one:
             return self._facts_of_evaluation(seconds)
         if self.objective and trail["objective"].notna().any():
             facts["Best verified"] = self.objective.format(trail["objective"].min())
@@ -89,7 +89,7 @@ class Timeline:
         if len(rewards := _learning(steps, "reward")):
             last = _learning(self._steps, "reward")["step"].max()
             yield "Reward", training.reward_figure(rewards).update_xaxes(range=[0, 1.03 * last])
-        if self.origin.kind == "evaluate":
+        if kind_named(self.origin.kind).judges_one:
             yield from self._figures_of_evaluation(seconds)
         elif self.objective and trail["objective"].notna().any():
             figure = progress_figure(trail, self.objective)

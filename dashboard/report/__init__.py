@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jinja2
 
+from backend.catalog import task_named
 from backend.recordings.privacy import scrubbed
 from dashboard.drawing import LIBRARY, drawing_of
 from dashboard.replay.timeline import Timeline, clock, date_of
@@ -16,7 +17,6 @@ from verification.core.verdict import small_print
 
 _HERE = Path(__file__).parent
 _LOG_LINES, _LONGEST_FILE = 200, 1_000_000
-_UNPUBLISHED = "vliw"
 
 
 def report_of(store: Store, job: Job, *, with_code: bool = False) -> bytes:
@@ -25,7 +25,7 @@ def report_of(store: Store, job: Job, *, with_code: bool = False) -> bytes:
     number, verdict = timeline.telling_verdict(end) or (0, None)
     candidate = store.results.candidate(number)
     given = store.results.candidates_of(job.id, proposer=PERSON)
-    shows_code = origin.has_code and (with_code or job.task != _UNPUBLISHED)
+    shows_code = origin.has_code and (with_code or not task_named(job.task).publishing_note)
     templates = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     page = templates.from_string((_HERE / "report.html").read_text("utf-8")).render(
         job=job,

@@ -4,19 +4,12 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
-from backend.catalog import TASKS, Entry, job_entries
+from backend.catalog import TASKS, job_entries, kind_named
+from backend.entries import Entry
 from backend.recordings.origin import Origin
 from backend.recordings.privacy import shareable_settings
-from backend.tasks.hardware import GPU_MODEL
 from storage.records import StoredCandidate
-from verification.core.options import options_of
 from verification.core.verdict import Verdict
-
-_COMMANDS = {
-    **{kind: kind for kind in ("optimize", "train", "dataset", "baselines", "tune")},
-    "serve_env": "serve-env",
-}
-_WITHOUT_FLAGS = ("example", "problem_file", GPU_MODEL)
 
 
 def commands_for(
@@ -41,23 +34,22 @@ def commands_for(
         found["Or on fresh ones, from its store"] = (
             f"kernelforge recheck --candidate {candidate.id}"
         )
-    if origin.kind in _COMMANDS:
+    if name := kind_named(origin.kind).command:
         flags = list(_flags(origin, job_entries(origin.kind, origin.task, settings)))
-        flags += [f"--from={each.entry}" for each in given[:1] if origin.kind == "optimize"]
+        flags += [f"--from={each.entry}" for each in given[:1]]
         flags += ["--base-url=URL"] * bool(settings.get("base_url"))
-        found["Run the job again; its draws will differ"] = command(_COMMANDS[origin.kind], *flags)
+        found["Run the job again; its draws will differ"] = command(name, *flags)
     return found
 
 
 def _flags(origin: Origin, entries: Iterable[Entry]) -> Iterator[str]:
     """Those that differ from their defaults."""
     settings = shareable_settings(origin.settings)
-    for option in (x for entry in entries for model in entry.options for x in options_of(model)):
-        value, name = settings.get(option.name), option.name
-        if value is None or name in _WITHOUT_FLAGS or str(value) == str(option.default):
+    for option in (each for entry in entries for each in entry.options if each.has_flag):
+        value = settings.get(option.name)
+        if value is None or str(value) == str(option.default):
             continue
-        if name == "data" and origin.kind == "train":
-            name = "warm_start"
+        name = kind_named(origin.kind).flags.get(option.name, option.name)
         is_path = option.is_file or str(value).startswith("/")
         text = (
             PurePosixPath(str(value)).name

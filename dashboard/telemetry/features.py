@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import pandas as pd
 import streamlit as st
 
-from backend.runtime.records import as_candidate, exploration_of
+from backend.explorer.record import exploration_of
+from backend.runtime.records import as_candidate
 from dashboard import access, actions
 from dashboard.session import open_store
 from dashboard.widgets.tables import csv_button

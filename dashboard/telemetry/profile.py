@@ -6,6 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from backend.catalog import task_settings
+from backend.runtime.options import ProfileOptions
 from backend.runtime.records import hints_of, profile_of, verdict_of
 from dashboard import access, actions
 from dashboard.session import open_store
@@ -14,6 +15,7 @@ from dashboard.widgets.chart import live_chart
 from dashboard.widgets.tables import show_table
 from dashboard.widgets.text import literal
 from storage.records import Job, StoredCandidate
+from verification.core.options import option_named
 from verification.core.verdict import Verdict
 from verification.cuda.device_code.names import short_name
 from verification.cuda.profiles.profile import Profile
@@ -43,7 +45,7 @@ def show_profile_buttons(stored: StoredCandidate) -> None:
     made_by, allowed = open_store().jobs.get(stored.job_id), access.may_act()
     settings = task_settings(made_by.task, made_by.settings) | {"candidate": stored.id}
     if st.button("Profile", icon=":material/query_stats:", type="primary", disabled=not allowed):
-        actions.submit("profile", made_by.task, settings, None, None)
+        actions.submit("profile", made_by.task, settings)
         st.rerun()
     with st.popover("Import a profile", disabled=not allowed):
         st.code("ncu --set full --csv --page raw PROGRAM > profile.csv", "bash")
@@ -51,9 +53,12 @@ def show_profile_buttons(stored: StoredCandidate) -> None:
         label, key = "The CSV files of one run, from any machine", f"profile_files_{stored.id}"
         uploads = st.file_uploader(label, accept_multiple_files=True, key=key)
         if st.button("Import", disabled=not uploads) and (
-            path := actions.keep_files("csv", {file.name: file.getvalue() for file in uploads})
+            path := actions.keep_files(
+                option_named(ProfileOptions, "csv"),
+                {file.name: file.getvalue() for file in uploads},
+            )
         ):
-            actions.submit("profile", made_by.task, settings | {"csv": str(path)}, None, None)
+            actions.submit("profile", made_by.task, settings | {"csv": str(path)})
             st.rerun()
 
 

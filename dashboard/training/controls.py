@@ -18,7 +18,8 @@ from storage.records import Job, JobState, Run
 from verification.core.options import options_of
 
 _OFFERED_RUNS = 100
-_SCOPE = "train"
+STARTED_HERE = _TRAIN, _DATASET = "train", "dataset"
+_SCOPE = _TRAIN
 
 
 def choose_runs(task: str) -> list[Run]:
@@ -66,15 +67,15 @@ def show_controls(task: str, shown: Run | None) -> None:
             of_task, of_data = task_form(task, {}), options_form(DatasetOptions, {})
 
     last = store.jobs.get(shown.job_id) if shown else None
-    active = store.jobs.newest(1, kind="train", task=task, active=True)
+    active = store.jobs.newest(1, kind=_TRAIN, task=task, active=True)
     active = [last] if last and last.state.active else active
     with buttons:
         if st.button("Start training", icon=":material/play_arrow:", type="primary", disabled=off):
-            _start("train", task, settings | of_task | {"model": model})
+            _train(task, settings | of_task | {"model": model})
         if (
             shown
             and last
-            and last.kind == "train"
+            and last.kind == _TRAIN
             and not is_on_modal(last.settings)
             and st.button("Next chunk", disabled=off or bool(active))
         ):
@@ -83,8 +84,9 @@ def show_controls(task: str, shown: Run | None) -> None:
         st.button(
             "Stop", icon=":material/stop:", disabled=off or not ids, on_click=actions.stop, args=ids
         )
-        if st.button("Generate training data", disabled=off):
-            _start("dataset", task, of_task | of_data)
+        generates = st.button("Generate training data", disabled=off)
+        if generates and actions.submit(_DATASET, task, of_task | of_data):
+            st.rerun()
 
 
 def _go_on(run: Run, last: Job) -> None:
@@ -95,27 +97,25 @@ def _go_on(run: Run, last: Job) -> None:
         for each in options_of(TrainOptions)
         if each.name in limits
     }
-    _start(
-        "train",
+    _train(
         run.task,
         {**last.settings, **{name: value or None for name, value in typed.items()}},
     )
 
 
-def _start(kind: str, task: str, settings: Mapping[str, object]) -> None:
-    if actions.submit(kind, task, settings, None, None):
-        if kind == "train":
-            st.query_params.from_dict({"task": task})  # The newest run is then this one.
+def _train(task: str, settings: Mapping[str, object]) -> None:
+    if actions.submit(_TRAIN, task, settings):
+        st.query_params.from_dict({"task": task})  # The newest run is then this one.
         st.rerun()
 
 
 def show_data_set(task: str) -> None:
     """And any training job that has no run to show for itself."""
     store = open_store()
-    for job in store.jobs.newest(1, kind="train", task=task):
+    for job in store.jobs.newest(1, kind=_TRAIN, task=task):
         if not store.runs.newest(1, job_id=job.id):
             st.info(literal(f"Job {job.id} is {job.state}. {job.message}"))
-    for job in store.jobs.newest(1, kind="dataset", task=task):
+    for job in store.jobs.newest(1, kind=_DATASET, task=task):
         if job.state is JobState.FINISHED:
             read = partial(store.artifacts.read_of_job, job.id, DATASET_ARTIFACT)
             label, name = f"Training data: {job.message}", f"{task}.jsonl"

@@ -13,7 +13,7 @@ from dashboard.session import open_store
 from dashboard.shared import shared
 from dashboard.training import figures
 from storage.records import Run, Stage, StoredStep
-from verification.core.task import Objective
+from verification.core.objective import Objective
 
 _SMALL_CHARTS = {
     "loss": "loss",
@@ -59,13 +59,13 @@ class _History:
             return self.steps[-1].id if self.steps else 0
 
 
-def digest_of(runs: Sequence[Run], kind: str, objective: Objective) -> Digest:
+def digest_of(runs: Sequence[Run], stage: Stage, objective: Objective) -> Digest:
     # Each attempt at a job forgets the steps that were not saved.
     attempts = (open_store().jobs.get(run.job_id).attempt for run in runs)
     histories = tuple(
         _history(x.id, x.name, (x.job_id, n)) for x, n in zip(runs, attempts, strict=True)
     )
-    return _digest(histories, tuple(each.update() for each in histories), kind, objective)
+    return _digest(histories, tuple(each.update() for each in histories), stage, objective)
 
 
 @shared
@@ -75,19 +75,18 @@ def _history(run_id: int, name: str, attempt: object) -> _History:
 
 @shared
 def _digest(
-    histories: tuple[_History, ...], newest: object, kind: str, objective: Objective
+    histories: tuple[_History, ...], newest: object, stage: Stage, objective: Objective
 ) -> Digest:
     steps, own = histories[0].steps, histories[0].table
     table = pd.concat([each.table for each in histories])
     supervised = table[table["stage"] == Stage.WARM_START]
-    if kind == "tune":
+    if stage is Stage.WARM_START:
         losses = figures.smoothed(own[own["stage"] == Stage.WARM_START]["loss"]).dropna()
         facts = {"Loss now, smoothed": f"{losses.iloc[-1]:.3f}" if len(losses) else None}
         return Digest(
             steps, own, facts, _drawn({"Loss": figures.metric_figure(supervised, "loss", "loss")})
         )
 
-    stage = Stage.EPISODE if kind == "serve_env" else Stage.GRPO
     learning, facts = table[table["stage"] == stage], _facts(own, stage)
     main = {"Reward": figures.reward_figure(learning)}
     beside = {

@@ -10,7 +10,7 @@ from backend.training.summary import FUNNEL
 from dashboard.figures import BLUE, SERIES_COLOURS, empty_figure
 from dashboard.series import thinned
 from storage.records import StoredStep
-from verification.core.task import Objective
+from verification.core.objective import Objective
 
 _HALF_LIFE_STEPS, _MOST_MARKERS = 2, 100
 

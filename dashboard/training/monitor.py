@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from backend.catalog import kind_named
 from dashboard.session import open_store
 from dashboard.training.details import show_card, show_completions
 from dashboard.training.digest import Digest, digest_of
@@ -11,14 +12,16 @@ from dashboard.widgets.chart import live_chart
 from dashboard.widgets.log import show_log
 from dashboard.widgets.tables import csv_button
 from dashboard.widgets.text import literal
-from verification.core.task import Objective
+from storage.records import Stage
+from verification.core.objective import Objective
 
 
 def show_runs(names: Sequence[str], objective: Objective) -> None:
     store = open_store()
     runs = [run for name in names for run in store.runs.newest(1, name=name)]
     run, job = runs[0], store.jobs.get(runs[0].job_id)
-    digest, key = digest_of(runs, job.kind, objective), "_".join(str(each.id) for each in runs)
+    stage = kind_named(job.kind).stage
+    digest, key = digest_of(runs, stage, objective), "_".join(str(each.id) for each in runs)
     _show_headline(digest)
     st.progress(job.progress, literal(f"Job {job.id} is {job.state}. {job.message}"))
     if digest.warning:
@@ -45,7 +48,7 @@ def show_runs(names: Sequence[str], objective: Objective) -> None:
         with left:
             show_completions(run, digest.steps)
     with right:
-        if job.kind != "serve_env":  # The model is somebody else's.
+        if stage is not Stage.EPISODE:  # The model is somebody else's.
             show_card(run, digest.own)
         show_log(job.id)
         csv_button(lambda: digest.own.dropna(axis=1, how="all"), "steps", key="steps")

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from dashboard import refresh
-from dashboard.training.controls import choose_runs, show_controls, show_data_set
+from dashboard.training.controls import STARTED_HERE, choose_runs, show_controls, show_data_set
 from dashboard.training.monitor import show_runs
 from dashboard.widgets.task_choice import choose_task, open_kit
 
@@ -13,8 +13,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     show_controls(task, runs[0] if runs else None)
 active = refresh.active_jobs()
 is_preparing = any(
-    each.kind in ("dataset", "train") and each.id not in refresh.taken().newest_run
-    for each in active
+    each.kind in STARTED_HERE and each.id not in refresh.taken().newest_run for each in active
 )
 refresh.every(2 if is_preparing else None, lambda: show_data_set(task))
 

@@ -2,19 +2,17 @@
 
 import streamlit as st
 
-from backend.catalog import TASKS
-from backend.tasks.hardware import HardwareOptions
+from backend.catalog import GPU_TASKS
 from dashboard.session import number_in_url, open_store
 from storage.records import StoredCandidate
 
 _OFFERED = 200
-_FOR_GPUS = [name for name, entry in TASKS.items() if HardwareOptions in entry.options]
 
 
 def choose_gpu_candidate(*, key: str, in_url: bool = False) -> StoredCandidate | None:
     """The newest are offered. The one in the URL comes first, however old."""
     store, linked = open_store(), number_in_url("candidate")
-    found = store.results.newest_built(_OFFERED, tasks=_FOR_GPUS, also=linked)
+    found = store.results.newest_built(_OFFERED, tasks=list(GPU_TASKS), also=linked)
     titles = {
         each.candidate_id: f"Candidate {each.candidate_id}: {each.entry}, {each.status}"
         for each in found

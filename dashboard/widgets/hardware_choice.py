@@ -9,11 +9,12 @@ from backend.catalog import open_task_here
 from backend.tasks.hardware import GPU_MODEL, NO_GPU, label_of
 from dashboard.session import open_store
 from storage.clock import SILENT_SECONDS
+from verification.cuda.task import gpu_of
 
 
 def choose_hardware(task: str, linked: Mapping[str, object]) -> dict[str, object]:
     """By default that of the job in the URL, of this machine, or of a host that is at work."""
-    telemetry, own = open_store().telemetry, label_of(open_task_here(task, {}).gpu)
+    telemetry, own = open_store().telemetry, label_of(gpu_of(open_task_here(task, {}).task))
     remote = {
         f"{each.card['name']} (sm_{each.card['sm']})": each.read_at or 0
         for each in sorted(telemetry.devices(), key=lambda each: each.read_at or 0)

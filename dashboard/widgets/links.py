@@ -2,35 +2,26 @@
 
 import streamlit as st
 
+from backend.catalog import kind_named, task_named
 from dashboard.widgets.text import literal
-from storage.records import RECORDING, Job
+from storage.records import Job
 from verification.core.verdict import Verdict
-
-_PAGES = {
-    "optimize": ("live", "job"),
-    "evaluate": ("pac", "evaluation"),
-    "tune": ("models", "job"),
-    "explore": ("explorer", "job"),
-    RECORDING: ("replay", "job"),
-}
-_TRAINING = ("train", "script", "serve_env")
 
 
 def link_to(job: Job, label: str) -> None:
-    page, parameter = _PAGES.get(job.kind, ("jobs", "job"))
-    selection = {parameter: str(job.id)}
-    if job.kind in _TRAINING:
-        page, selection = "training", {"task": job.task}
+    page = kind_named(job.kind).page
+    # How a page's URL selects what it shows.
+    selections = {"pac": {"evaluation": str(job.id)}, "training": {"task": job.task}}
     st.page_link(
         f"{page}/view.py",
         label=literal(label),
         icon=":material/arrow_forward:",
-        query_params=selection,
+        query_params=selections.get(page, {"job": str(job.id)}),
     )
 
 
 def link_to_inspector(verdict: Verdict, candidate_id: int) -> None:
-    if verdict.task == "vliw" and "cycles" in verdict.metrics:
+    if task_named(verdict.task).has_inspector and "cycles" in verdict.metrics:
         st.page_link(
             "inspector/view.py",
             label="See where its cycles go",

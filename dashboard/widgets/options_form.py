@@ -79,7 +79,7 @@ def _file_picker(option: Option, key: str) -> None:
     def take() -> None:
         if file := st.session_state[uploader]:
             st.session_state[f"{key}_uploads"] += 1
-            if path := actions.keep_files(option.name, {file.name: file.getvalue()}):
+            if path := actions.keep_files(option, {file.name: file.getvalue()}):
                 st.session_state[key] = str(path)
 
     if chosen := st.session_state[key]:

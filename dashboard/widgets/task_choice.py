@@ -15,7 +15,6 @@ from dashboard.widgets.options_form import options_form
 from dashboard.widgets.text import literal
 from storage.records import Job
 from verification.core.errors import InputError
-from verification.tasks.operators.options import TASK as OPERATOR
 
 PROBLEM_CHOICE = ("example", "problem_file")
 
@@ -61,8 +60,8 @@ def task_form(
 ) -> dict[str, object]:
     """`prominent` gives the options that go elsewhere than into the current container."""
     settings, initial = dict[str, object](), linked_settings()
-    scope = task if task == OPERATOR else ""  # Its defaults and choices differ from the others'.
-    for model in TASKS[task].options:
+    scope = task if TASKS[task].problems else ""  # Its defaults and choices are its own.
+    for model in TASKS[task].models:
         if model is HardwareOptions:
             with next(iter(prominent.values()), None) or nullcontext():
                 settings |= choose_hardware(task, initial)

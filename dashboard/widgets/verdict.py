@@ -5,9 +5,10 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
+from backend.catalog import figures_of
 from dashboard.widgets.tables import show_table
 from dashboard.widgets.text import literal, state_badge
-from verification.core.verdict import Verdict, counters_of, differences_of, marks_of, small_print
+from verification.core.verdict import Verdict, marks_of, small_print
 
 
 def show_verdict(verdict: Verdict, place: str = "main") -> None:
@@ -23,17 +24,15 @@ def show_verdict(verdict: Verdict, place: str = "main") -> None:
             state_badge(stage.outcome, stage.name)
             passed = f"{stage.detail} ({stage.seconds:.2f}\N{NO-BREAK SPACE}s)"
             st.caption(literal(passed) if stage.outcome == "passed" else stage.outcome)
-    if slot_use := verdict.metrics.get("slot_use"):
-        for column, (engine, share) in zip(
-            st.columns(len(slot_use)), slot_use.items(), strict=True
-        ):
-            column.progress(share, literal(f"{engine} slots {share:.0%}"))
-    if counters := counters_of(verdict):
+    figures = figures_of(verdict)
+    if figures.shares:
+        for column, name in zip(st.columns(len(figures.shares)), figures.shares, strict=True):
+            label = f"{name} {figures.title} {figures.texts[name]}"
+            column.progress(figures.shares[name], literal(label))
+    elif figures.texts:
         with st.container(horizontal=True, gap="medium"):
-            for name, value in counters.items():
-                st.markdown(f"**{value}** :gray[{name}]", width="content")
-    if differences := differences_of(verdict):
-        st.caption(literal(differences))
+            for name, text in figures.texts.items():
+                st.markdown(f"{text and f'**{text}** '}:gray[{literal(name)}]", width="content")
     if kernels := verdict.metrics.get("kernels"):
         with st.expander("Registers, shared memory and spills"):
             table = pd.DataFrame(kernels).drop(columns="symbol")

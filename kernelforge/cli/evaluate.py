@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from backend.catalog import JOB_KINDS, TASKS, job_settings, open_task
-from kernelforge.cli import suite
+from backend.catalog import JOB_KINDS, TASKS
+from backend.service.request import Request
+from kernelforge.cli import fast_p
 from kernelforge.cli.files import check_writable
 from kernelforge.cli.flags import JsonFlag, with_options_of
 from kernelforge.cli.output import ExitCode, plain, print_json, print_table, print_verdict
@@ -52,10 +53,10 @@ def evaluate(
 def _judge(task: str, file: Path, settings: Mapping[str, object]) -> tuple[Job, Verdict]:
     from backend.runtime.records import verdict_of_evaluation
 
-    kit = open_task(task, job_settings("evaluate", task, settings))
-    store, job = run_job("evaluate", task, settings, kit.read(file))
+    request = Request("evaluate", task, settings).with_file(file)
+    store, job = run_job(request)
     ended = f"job {job.id} ended as {job.state}: {job.message}"
-    return job, verdict_of_evaluation(store, job.id) or kit.task.not_evaluated(ended)
+    return job, verdict_of_evaluation(store, job.id) or request.kit.task.not_evaluated(ended)
 
 
 def _evaluate_folder(
@@ -67,12 +68,15 @@ def _evaluate_folder(
     as_json: bool,
 ) -> ExitCode:
     """A problem with no candidate, or none that could be judged, still counts among all."""
-    job_settings("evaluate", "operator", settings)
-    suite.refuse_unknown_sizes([*map(str, suite.problems_in(problems))], settings)
+    from backend.tasks.operators import suite
+
+    files = suite.problems_in(problems)
+    Request("evaluate", str(files[0]), settings)  # Bad flags are refused once, and at once.
+    suite.refuse_unknown_sizes([*map(str, files)], settings)
     if plot:
         check_writable(plot, "--plot")
     results, codes = list[dict[str, Any]](), [ExitCode.SUCCESS]
-    for problem in suite.problems_in(problems):
+    for problem in files:
         result: dict[str, Any] = {
             "problem": problem.stem,
             "status": "missing",
@@ -100,11 +104,11 @@ def _evaluate_folder(
         Standing(x["status"] == "correct", x.get("metrics", {}).get("speedup")) for x in results
     ]
     if as_json:
-        print_json({"results": results, "fast_p": suite.fast_p_of(standings)})
+        print_json({"results": results, "fast_p": fast_p.fast_p_of(standings)})
     else:
         rows = ((x["problem"], x["status"], plain(x["message"])[:120]) for x in results)
         print_table(("problem", "status", "message"), rows)
-        suite.print_fast_p(standings)
+        fast_p.print_fast_p(standings)
     if plot:
-        suite.plot_fast_p(standings, plot)
+        fast_p.plot_fast_p(standings, plot)
     return max(codes)

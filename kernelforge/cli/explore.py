@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from backend.catalog import JOB_KINDS
+from backend.catalog import GPU_TASKS, JOB_KINDS
+from backend.service.request import Request
 from kernelforge.cli.files import make_folder, write_whole
 from kernelforge.cli.flags import JsonFlag, with_options_of
 from kernelforge.cli.output import ExitCode, plain, print_json, print_table
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 _SHOWN_LINES = 25
 
 
-@with_options_of([JOB_KINDS["explore"]], leave_out={"onnx"})
+@with_options_of([JOB_KINDS["explore"]])
 def explore(
     file: Annotated[
         Path,
@@ -43,7 +44,7 @@ def explore(
     **settings: str | None,
 ) -> None:
     """Compile a model or a kernel, and show what the compiler made."""
-    from backend.runtime.records import exploration_of
+    from backend.explorer.record import exploration_of
 
     is_model = file.suffix.lower() == ".onnx"
     source, parent_id = (None, None) if is_model else _source(file)
@@ -51,9 +52,8 @@ def explore(
         settings["problem_file"] = str(_problem_path(problem))
     if out:
         make_folder(out)
-    store, job = run_job(
-        "explore", "", settings | {"onnx": str(file) if is_model else None}, source, parent_id
-    )
+    settings["onnx"] = str(file) if is_model else None
+    store, job = run_job(Request("explore", "", settings, source, parent_id))
     found = exploration_of(store, job.id)
     for name in found.files if out and found else ():
         write_whole(Path(out or "", name), store.artifacts.read_of_job(job.id, name))
@@ -74,17 +74,17 @@ def _problem_path(name: str) -> Path:
 
 def _source(file: Path) -> tuple[Candidate, int | None]:
     """With its number, if it is a stored one."""
-    from backend.explorer.sources import Sources
+    from backend.explorer.sources import ExplorerSources
     from backend.runtime.records import as_candidate
     from storage.store import Store
 
     if not str(file).isdecimal():
-        return Sources().read(_problem_path(str(file))), None
+        return ExplorerSources().read(_problem_path(str(file))), None
     store = Store.from_environment()
     if not (stored := store.results.candidate(int(str(file)))):
         raise InputError(f"there is no candidate {file}")
-    if store.jobs.get(stored.job_id).task == "vliw":
-        raise InputError(f"candidate {file} is for the VLIW machine, and not for a GPU")
+    if store.jobs.get(stored.job_id).task not in ("", *GPU_TASKS):
+        raise InputError(f"candidate {file} is for a simulated machine, and not for a GPU")
     return as_candidate(stored), stored.id
 
 

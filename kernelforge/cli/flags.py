@@ -7,17 +7,14 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from backend.catalog import Entry
+from backend.entries import Entry
 from backend.optimize.llm.options import ADMIN_URL
-from backend.tasks.hardware import GPU_MODEL
-from verification.core.options import Option, options_of
+from verification.core.options import Option
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
 JobId = Annotated[int, typer.Argument(metavar="JOB", help="The job's number.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
-
-_FOUND_OUT = ("example", "problem_file", GPU_MODEL)
 
 
 def with_options_of(
@@ -25,8 +22,8 @@ def with_options_of(
 ) -> Callable[[Command], Command]:
     """Replace a command's `**settings` with a flag for each option. One left out is None."""
     options: dict[str, list[Option]] = {}
-    for each in (x for entry in entries for model in entry.options for x in options_of(model)):
-        if each.name not in {*leave_out, *_FOUND_OUT}:
+    for each in (option for entry in entries for option in entry.options):
+        if each.has_flag and each.name not in leave_out:
             options.setdefault(each.name, []).append(each)
 
     def decorate(command: Command) -> Command:
@@ -40,7 +37,7 @@ def with_options_of(
     return decorate
 
 
-def as_operators(settings: Mapping[str, object]) -> dict[str, object]:
+def as_admin(settings: Mapping[str, object]) -> dict[str, object]:
     """A URL on a command line may get a key. A folder must mean the same to a worker elsewhere."""
     folders = {
         name: os.path.abspath(path)  # noqa: PTH100 (links stay as they are)

@@ -11,6 +11,7 @@ from kernelforge.cli.output import ExitCode, plain, print_json, print_table
 from storage.records import Job, JobState
 
 if TYPE_CHECKING:
+    from backend.service.service import Service
     from storage.store import Store
 
 app = typer.Typer(
@@ -65,25 +66,22 @@ def show(job_id: JobId, as_json: JsonFlag = False) -> None:
 @app.command()
 def stop(job_id: JobId, as_json: JsonFlag = False) -> None:
     """Stop a job. It keeps what it recorded."""
-    store = _open_store()
-    job, deadline = store.jobs.stop(job_id), time.monotonic() + _STOP_WAIT_SECONDS
-    while job.state is JobState.RUNNING and time.monotonic() < deadline:
-        time.sleep(0.1)
-        job = store.jobs.get(job_id)
+    service = _open_service()
+    service.stop(job_id)
+    job = service.wait(job_id, _STOP_WAIT_SECONDS)
     _print_job(job, as_json=as_json)
 
 
 @app.command()
 def resume(job_id: JobId, as_json: JsonFlag = False) -> None:
     """Go on with a job: on a worker if one is alive, and otherwise right here."""
-    from backend.service.submission import this_process
     from kernelforge.cli.foreground import run_in_foreground
 
-    store = _open_store()
-    if store.workers.live():
-        job = store.jobs.resume(job_id)
+    service = _open_service()
+    if service.store.workers.live():
+        job = service.resume(job_id)
     else:
-        job = run_in_foreground(store, store.jobs.resume(job_id, runner=this_process()))
+        job = run_in_foreground(service, service.resume(job_id, here=True))
     _print_job(job, as_json=as_json)
     raise typer.Exit(ExitCode.NOT_EVALUATED if job.state is JobState.FAILED else ExitCode.SUCCESS)
 
@@ -92,6 +90,12 @@ def _open_store() -> "Store":
     from storage.store import Store
 
     return Store.from_environment()
+
+
+def _open_service() -> "Service":
+    from backend.service.service import Service
+
+    return Service(_open_store())
 
 
 def _print_job(job: Job, *, as_json: bool) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from backend.catalog import JOB_KINDS, TASKS
+from backend.service.request import Request
 from kernelforge.cli.flags import with_options_of
 from kernelforge.cli.output import ExitCode, plain
 from kernelforge.cli.work import TaskName, run_job
@@ -16,7 +17,7 @@ from verification.core.errors import InputError
 @with_options_of([JOB_KINDS["serve_env"], *TASKS.values()], leave_out={"level", "replay"})
 def serve_env(task: TaskName, **settings: str | None) -> None:
     """Serve a task as an OpenEnv environment, until Ctrl-C."""
-    _, job = run_job("serve_env", task, settings, None)
+    _, job = run_job(Request("serve_env", task, settings))
     print(f"Job {job.id} {job.state}: {plain(job.message)}", file=sys.stderr)
     raise typer.Exit(ExitCode.NOT_EVALUATED if job.state is JobState.FAILED else ExitCode.SUCCESS)
 

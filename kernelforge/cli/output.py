@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any
 
-from verification.core.verdict import Status, Verdict, counters_of, differences_of, small_print
+from backend.catalog import figures_of
+from verification.core.verdict import Status, Verdict, small_print
 
 
 class ExitCode(IntEnum):
@@ -31,12 +32,8 @@ def print_verdict(verdict: Verdict) -> None:
     for stage in verdict.stages:
         detail = f"{stage.detail} ({stage.seconds:.2f} s)" if stage.outcome == "passed" else ""
         print(f"  {stage.name:8} {stage.outcome:8} {detail}".rstrip())
-    if slot_use := verdict.metrics.get("slot_use"):
-        print("  slot use " + ", ".join(f"{name} {share:.0%}" for name, share in slot_use.items()))
-    if counters := counters_of(verdict):
-        print("  counted  " + ", ".join(f"{name} {value}" for name, value in counters.items()))
-    if differences := differences_of(verdict):
-        print(f"  differs  {differences}")
+    if (figures := figures_of(verdict)).texts:
+        print(f"  {figures.title:8} {figures}")
     print(f"  {small_print(verdict)}")
     if verdict.output.strip() and not verdict.correct:
         print("It printed, at the end:", *map(plain, verdict.output.splitlines()[-10:]), sep="\n  ")

@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from backend.catalog import TASKS, task_settings
-from backend.runtime.jobs.recheck import RECHECK, describe
+from backend.runtime.options import RECHECK
+from backend.service.request import Request
 from kernelforge.cli.flags import JsonFlag
 from kernelforge.cli.output import ExitCode, print_json, print_table
 from kernelforge.cli.work import run_job
-from storage.records import RECORDING, JobState
+from storage.records import JobState
 from verification.core.errors import InputError
 
 if TYPE_CHECKING:
     from storage.store import Store
 
-_EVERY_JOB = 2**31
+_EVERY_JOB, _WITHOUT_GPU = 2**31, ("emulator", "cpu")
 
 
 def recheck(
@@ -45,14 +46,14 @@ def recheck(
         jobs = [
             each.id
             for each in store.jobs.newest(_EVERY_JOB)
-            if each.kind not in (RECHECK, RECORDING)
+            if each.kind != RECHECK and not each.is_recording
         ][::-1]
     chosen = [*(candidate or ()), *_judged_by(store, jobs or ())]
     if not (chosen := chosen if jobs or candidate else list(_best_ones(store))):
         raise InputError("there is no judged candidate to recheck")
     rows, code = list[dict[str, Any]](), ExitCode.SUCCESS
-    for task, settings in _requests(store, chosen, device):
-        _, job = run_job(RECHECK, task, {**settings, "cluster": cluster}, None)
+    for request in _requests(store, chosen, device, cluster):
+        _, job = run_job(request)
         rows += _outcomes(store, job.id)
         if job.state is not JobState.FINISHED:
             code = ExitCode.NOT_EVALUATED if job.state is JobState.FAILED else ExitCode.CTRL_C
@@ -76,10 +77,9 @@ def _best_ones(store: "Store") -> Iterator[int]:
 
 
 def _requests(
-    store: "Store", chosen: Sequence[int], device: str | None
-) -> list[tuple[str, dict[str, object]]]:
+    store: "Store", chosen: Sequence[int], device: str | None, cluster: str | None
+) -> list[Request]:
     """One for each task and settings. All that can be refused is, before any runs."""
-    from backend.catalog import job_settings
     from verification.sandbox import confinement
 
     groups = defaultdict[str, list[int]](list)
@@ -89,7 +89,7 @@ def _requests(
         if not stored.digest:
             raise InputError(f"candidate {number} came without its code")
         job = store.jobs.get(stored.job_id)
-        if (job.needs_sandbox or job.kind == RECORDING) and not confinement().active:
+        if (job.needs_sandbox or job.is_recording) and not confinement().active:
             raise InputError(f"candidate {number} is a stranger's, and would run unconfined here")
         settings = task_settings(job.task, job.settings)
         if device and "device" in settings:
@@ -98,17 +98,21 @@ def _requests(
     requests = []
     for key, numbers in groups.items():
         task, settings = json.loads(key)
-        requests.append((task, {**settings, "candidates": numbers}))
-        job_settings(RECHECK, *requests[-1])
+        requests.append(
+            Request(RECHECK, task, settings | {"candidates": numbers, "cluster": cluster})
+        )
     return requests
 
 
 def _device_for(task: str, device: str) -> str:
     """Each task has its own word for doing without the GPU."""
-    return device if device not in ("emulator", "cpu") else "emulator" if task == "wcc" else "cpu"
+    (offered,) = (each.choices or () for each in TASKS[task].options if each.name == "device")
+    same = _WITHOUT_GPU if device in _WITHOUT_GPU else ()
+    return next((each for each in same if each in offered), device)
 
 
 def _outcomes(store: "Store", job_id: int) -> Iterator[dict[str, Any]]:
+    from backend.runtime.jobs.recheck import describe
     from backend.runtime.records import verdict_of
 
     for result in store.results.of_job(job_id):

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from backend.catalog import task_named
 from kernelforge.cli.files import check_writable, write_whole, writing_whole
 from kernelforge.cli.flags import JobId, JsonFlag
 from kernelforge.cli.output import plain, print_json
@@ -47,8 +48,8 @@ def export(
     with writing_whole(out) as file:
         write_recording(store, job, file, with_code=not without_code)
     print(f"Wrote {out}")
-    if job.task == "vliw" and not without_code:
-        print("It holds vliw programs, which the challenge's authors ask you not to publish.")
+    if (note := task_named(job.task).publishing_note) and not without_code:
+        print(note)
 
 
 def import_(

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from backend.catalog import JOB_KINDS, TASKS
+from backend.catalog import JOB_KINDS, TASKS, is_task_name
+from backend.service.request import Request
 from kernelforge.cli.files import check_writable, write_whole
-from kernelforge.cli.flags import JsonFlag, with_options_of
+from kernelforge.cli.flags import JsonFlag, as_admin, with_options_of
 from kernelforge.cli.output import ExitCode, plain, print_json
 from kernelforge.cli.work import TaskName, run_job
 from storage.records import Job, JobState, Stage
-from verification.tasks.operators.options import SHIPPED
 
 if TYPE_CHECKING:
     from storage.store import Store
@@ -31,7 +31,7 @@ def dataset(
 
     out = out or Path(f"{Path(task).stem}.jsonl")
     check_writable(out)
-    store, job = run_job("dataset", task, settings, None)
+    store, job = run_job(Request("dataset", task, settings))
     if job.state is not JobState.FINISHED:
         print(f"Job {job.id} {job.state}: {plain(job.message)}", file=sys.stderr)
         raise typer.Exit(ExitCode.NOT_EVALUATED)
@@ -57,9 +57,8 @@ def train(
 ) -> None:
     """Train a model on the task's verified rewards. Run it again for the next chunk."""
     is_file = warm not in (None, "on", "off", "auto")
-    store, job = run_job(
-        "train", task, settings | {"data" if is_file else "warm_start": warm}, None
-    )
+    settings["data" if is_file else "warm_start"] = warm
+    store, job = run_job(Request("train", task, as_admin(settings)))
     if as_json:
         print_json(_summary(store, job))
     else:
@@ -75,8 +74,7 @@ def with_warm_start_value(arguments: list[str]) -> list[str]:
         if (
             after == len(arguments)
             or arguments[after].startswith("--")
-            or arguments[after] in (*TASKS, *SHIPPED)
-            or arguments[after].endswith(".py")
+            or is_task_name(arguments[after])
         ):
             return [*arguments[:after], "on", *arguments[after:]]
     return arguments

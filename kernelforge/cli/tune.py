@@ -7,7 +7,8 @@ from typing import Any
 import typer
 
 from backend.catalog import JOB_KINDS
-from kernelforge.cli.flags import JsonFlag, with_options_of
+from backend.service.request import Request
+from kernelforge.cli.flags import JsonFlag, as_admin, with_options_of
 from kernelforge.cli.output import ExitCode, plain, print_json, print_table
 from kernelforge.cli.work import run_job
 from storage.records import JobState
@@ -21,7 +22,7 @@ def tune(as_json: JsonFlag = False, **settings: str | None) -> None:
     """Tune a model on a data set, and export it as a checked GGUF and Q4NX."""
     from backend.training.finetune.report import report_of
 
-    store, job = run_job("tune", "", settings, None)
+    store, job = run_job(Request("tune", "", as_admin(settings)))
     report = report_of(store, job.id) or {}
     if as_json:
         print_json(report | {"job": job.id, "state": job.state, "message": job.message})

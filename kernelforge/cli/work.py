@@ -1,20 +1,18 @@
 """The commands that do work. They need no dashboard or worker."""
 
 import sys
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from backend.catalog import JOB_KINDS, PROPOSERS, TASK_NAMES, TASKS, job_settings, open_task
-from backend.optimize.llm.options import ADMIN_URL
+from backend.catalog import GPU_TASKS, JOB_KINDS, PROPOSERS, TASK_NAMES, TASKS
+from backend.service.request import Request
 from kernelforge.cli.files import check_writable, write_whole
-from kernelforge.cli.flags import JsonFlag, as_operators, with_options_of
+from kernelforge.cli.flags import JsonFlag, as_admin, with_options_of
 from kernelforge.cli.output import ExitCode, plain, print_baselines, print_json, print_verdict
 from storage.records import Job, JobState
-from verification.core.candidate import Candidate
 from verification.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,9 +34,7 @@ _NO_PART_OF_TIMING = {
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help=f"{TASK_NAMES}.")]
 
 
-@with_options_of(
-    [JOB_KINDS["optimize"], *PROPOSERS.values(), *TASKS.values()], leave_out={ADMIN_URL}
-)
+@with_options_of([JOB_KINDS["optimize"], *PROPOSERS.values(), *TASKS.values()])
 def optimize(
     task: TaskName,
     start: Annotated[
@@ -55,9 +51,9 @@ def optimize(
     """Search for a faster kernel."""
     from backend.runtime.records import verdict_of
 
-    kit = open_task(task, job_settings("optimize", task, settings))
-    export = _exporter_for(kit, out) if out else None  # Refused now rather than after the search.
-    store, job = run_job("optimize", task, settings, kit.read(start) if start else None)
+    request = Request("optimize", task, as_admin(settings))
+    export = _exporter_for(request.kit, out) if out else None  # Refused before the search.
+    store, job = run_job(request.with_file(start))
     best = store.results.best_of_job(job.id)
     verdict = best and verdict_of(store, best.candidate_id)
 
@@ -76,14 +72,12 @@ def optimize(
     raise typer.Exit(ExitCode.SUCCESS if best else ExitCode.CANDIDATE_FAILED)
 
 
-@with_options_of(
-    [JOB_KINDS["baselines"], TASKS["wcc"], TASKS["operator"]], leave_out=_NO_PART_OF_TIMING
-)
+@with_options_of([JOB_KINDS["baselines"], *GPU_TASKS.values()], leave_out=_NO_PART_OF_TIMING)
 def baselines(task: TaskName = "wcc", as_json: JsonFlag = False, **settings: str | None) -> None:
     """Time what candidates are up against: for wcc, or for a problem."""
     from backend.runtime.records import baselines_of
 
-    store, job = run_job("baselines", task, settings, None)
+    store, job = run_job(Request("baselines", task, settings))
     if job.state is not JobState.FINISHED:
         print(f"Job {job.id} {job.state}: {job.message}", file=sys.stderr)
         raise typer.Exit(ExitCode.NOT_EVALUATED)
@@ -94,25 +88,16 @@ def baselines(task: TaskName = "wcc", as_json: JsonFlag = False, **settings: str
         print_baselines(report)
 
 
-def run_job(
-    kind: str,
-    task: str,
-    settings: Mapping[str, object],
-    candidate: Candidate | None,
-    parent_id: int | None = None,
-) -> tuple["Store", Job]:
-    from backend.runtime.placement import look_ahead
-    from backend.service.submission import submit
+def run_job(request: Request) -> tuple["Store", Job]:
+    from backend.service.service import Service
     from kernelforge.cli.foreground import run_in_foreground
     from storage.store import Store
     from verification.sandbox import confinement
 
-    if candidate and not confinement().active:
+    if request.candidate and not confinement().active:
         print(confinement().detail, file=sys.stderr)
-    store = Store.from_environment()
-    settings = look_ahead(kind, task, as_operators(settings))
-    job = submit(store, kind, task, settings, candidate, parent_id=parent_id, run_here=True)
-    return store, run_in_foreground(store, job)
+    service = Service(Store.from_environment())
+    return service.store, run_in_foreground(service, service.claim(request))
 
 
 def _exporter_for(kit: "TaskKit", out: Path) -> "Exporter":

@@ -21,7 +21,7 @@ from storage.clock import SILENT_SECONDS, Now
 from storage.errors import ClaimLostError, StoreError
 from storage.queries.base import Queries
 from storage.queries.journal import storable
-from storage.records import RECORDING, Job, JobState, NewCandidate, Stay, Stint
+from storage.records import Job, JobState, NewCandidate, Stay, Stint
 from storage.schema import candidates, jobs, stints
 
 MOST_QUEUED = 1_000
@@ -129,7 +129,7 @@ class JobQueue(Queries):
         """Queue a job again, with all that it recorded. A `runner` claims it in the same step."""
         with self._database.write() as connection:
             job = _get(connection, job_id, lock=True)
-            if job.kind == RECORDING:
+            if job.is_recording:
                 raise StoreError(f"job {job_id} was imported, and can only be replayed")
             if not runner:
                 _refuse_if_full(connection)

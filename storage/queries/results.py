@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Select, case, exists, func, insert, select
 
 from storage.clock import Now
 from storage.database import Database
-from storage.files.artifacts import ArtifactFolder
+from storage.queries.artifacts import ArtifactFolder
 from storage.queries.base import Queries
 from storage.queries.jobs import add_candidate, update_claimed
 from storage.queries.tallies import count_verdicts

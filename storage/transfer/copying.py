@@ -6,8 +6,8 @@ from sqlalchemy import Connection, Table, func, insert, select, text
 
 from storage import schema
 from storage.errors import StoreError
-from storage.files.artifacts import key_of
 from storage.files.blob_store import FolderBlobStore
+from storage.queries.artifacts import key_of
 from storage.store import Store
 
 _ROWS_AT_ONCE = 2_000

@@ -63,7 +63,7 @@ class Unpacker(Queries):
                 self._write_step(connection, self._ours(row, numbers))
         else:
             rows = [self._ours(each, numbers) for each in parcel.rows]
-            if name == "verdicts" and self._job.kind == RECORDING:
+            if name == "verdicts" and self._job.is_recording:
                 rows = [*map(_as_imported, rows)]
             elif name == "verdicts":
                 count_verdicts(connection, rows)
@@ -85,7 +85,7 @@ class Unpacker(Queries):
         if name == "candidates":
             new = insert(candidates).values(row).returning(candidates.c.id)
         else:
-            task = RECORDING if self._job.kind == RECORDING else row["task"]
+            task = RECORDING if self._job.is_recording else row["task"]
             row |= {"name": row["name"] + self._suffix, "task": task}
             taken_over = {name: row[name] for name in ("job_id", "task", "card") if row[name]}
             run = upsert(connection, runs).values(row)

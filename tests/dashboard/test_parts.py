@@ -13,7 +13,7 @@ from dashboard.widgets.code_view import difference
 from dashboard.widgets.text import literal
 from storage.records import JobState, StoredCandidate
 from verification.core.candidate import Candidate
-from verification.core.task import Objective
+from verification.core.objective import Objective
 
 CYCLES = Objective("cycles", "cycles", baseline=1000, target=50)
 LOCAL = {"Host": "127.0.0.1:8501", "Origin": "http://127.0.0.1:8501"}

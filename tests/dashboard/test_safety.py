@@ -13,6 +13,7 @@ import pytest
 from backend import demo
 from backend.runtime import placement
 from backend.runtime.executor import LocalExecutor
+from backend.runtime.placement import run_in_its_place
 from backend.runtime.runner import JobRunner
 from backend.service import access as rules
 from dashboard import access
@@ -55,7 +56,7 @@ def test_a_worker_without_a_sandbox_refuses_a_remote_visitors_job(store, monkeyp
     monkeypatch.setattr(placement, "confinement", lambda: UNCONFINED)
     job = store.jobs.enqueue("evaluate", "vliw", {}, runner="here", needs_sandbox=True)
     with closing(LocalExecutor(quick=True)) as executor:
-        JobRunner(store, job, executor).run()
+        JobRunner(store, job, executor, run_in_its_place).run()
     assert "would run unconfined" in store.jobs.get(job.id).message
 
 

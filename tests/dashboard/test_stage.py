@@ -7,13 +7,12 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from backend.service.submission import submit
 from benchmarks.product import UP
 from dashboard.shell import PAGES
 from storage.errors import StoreError
 from storage.records import JobState
 from tests.dashboard.locators import button, editor, headline, verdict
-from tests.helpers import LOOP, eventually
+from tests.helpers import LOOP, eventually, submit
 from verification.core.candidate import Candidate
 
 pytestmark = pytest.mark.slow

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from backend.service.submission import submit
 from dashboard.telemetry.figures import with_gaps
 from tests.backend.telemetry.fake import build_fake_nvml
 from tests.dashboard.locators import headline
+from tests.helpers import submit
 
 
 def chart(page, name):

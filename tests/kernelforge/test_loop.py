@@ -7,10 +7,9 @@ import subprocess
 
 import pytest
 
-from backend.service.submission import submit
 from benchmarks.product import KERNELFORGE
 from storage.records import JobState
-from tests.helpers import LOOP, builder, eventually
+from tests.helpers import LOOP, builder, eventually, submit
 from tests.scripted_endpoint import HANG, Raw, Says, fenced
 from tests.verification.cuda.profiles.samples import NSIGHT
 from tests.verification.tasks.wcc.sources import HONEST

@@ -7,7 +7,7 @@ import pytest
 import kernelforge as library
 from tests.scripted_endpoint import fenced
 from tests.verification.tasks.operators.sources import CPP, LINEAR, RELU, TRITON, candidate
-from verification.tasks.operators.options import REPORTED
+from verification.tasks.operators.task import OperatorTask
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("warm_home")]
 
@@ -34,7 +34,7 @@ def test_eval_records_the_sizes_that_were_set(kernelforge, store):
     verdict = json.loads(ran.stdout)
     assert (ran.returncode, verdict["device"]) == (0, "cpu"), ran.stdout
     assert verdict["metrics"]["set"] == {"ROWS": "3", "COLUMNS": "7"}
-    assert all(verdict["metrics"][name] is not None for name in REPORTED)
+    assert all(verdict["metrics"][name] is not None for name in OperatorTask.reported)
     assert store.results.fastest("operator", verdict["variant"], 1)[0].candidate_id == 1
 
 
@@ -77,7 +77,7 @@ def test_the_loop_works_through_a_folder(kernelforge, endpoint, tmp_path):
     assert (relu["best_code"], linear["status"]) == (RIGHT, "failed")
     assert "11_broken.py, line 1" in broken["error"]
     best = json.loads((folder / "2_relu/best_result.json").read_text())
-    assert all(best[name] is not None for name in REPORTED)
+    assert all(best[name] is not None for name in OperatorTask.reported)
     assert summary["fast_p"]["0"] == pytest.approx(1 / 3)
     assert (folder / "fast_p.html").exists()
 

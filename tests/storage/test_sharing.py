@@ -10,11 +10,10 @@ import pytest
 from sqlalchemy import make_url, select
 
 from backend.catalog import open_task
-from backend.service.submission import submit
 from storage import schema
 from storage.errors import StoreError
 from storage.store import Store
-from tests.helpers import eventually
+from tests.helpers import eventually, submit
 from tests.storage.test_store import record, running_job
 from verification.tasks.operators.options import ProblemSource
 from verification.tasks.operators.problem import path_of

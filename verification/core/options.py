@@ -6,6 +6,7 @@ pydantic because this package must run on a GPU box with nothing installed.
 
 import dataclasses
 import math
+import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ from verification.core.errors import InputError
 
 T = TypeVar("T")
 Setting = str | int | float | None
+Files = Mapping[str, bytes]
+"""What a file option's reader returns: contents by name, with the file to name first."""
 
 
 @dataclass(frozen=True)
@@ -24,20 +27,28 @@ class Option:
     help: str
     parse: Callable[[str], Any]
     metavar: str
-    above: float | None
-    below: float | None
+    above: float | None = None
+    below: float | None = None
     choices: Mapping[str, str] | None = None
     """Titles, by value."""
     repeats: bool = False
     """Its flag may be given several times. The values are joined with commas."""
+    reader: str = ""
+    """For a file: the function that checks it and returns what to keep, as `module:name`."""
+    has_flag: bool = True
+    """False if a command sets it from its arguments, or from the machine."""
 
     @property
     def is_file(self) -> bool:
-        return self.parse is Path
+        return bool(self.reader)
 
     @property
     def is_switch(self) -> bool:
         return self.default is False
+
+    def read_files(self, *paths: Path) -> Files:
+        files: Files = pkgutil.resolve_name(self.reader)(*paths)
+        return files
 
     def read(self, value: object) -> Any:
         """Turn text, or a value of the right type, into a checked value."""
@@ -70,15 +81,16 @@ def option(
     *,
     parse: Callable[[str], T] | None = None,
     metavar: str = "N",
-    above: float | None = None,
-    below: float | None = None,
-    repeats: bool = False,
+    **more: Any,
 ) -> T:
     """Declare a field as an option. `parse` reads its text, and defaults to the default's type."""
-    declared = Option(
-        "", default, help, parse or type(default), metavar, above, below, None, repeats
-    )
+    declared = Option("", default, help, parse or type(default), metavar, **more)
     return dataclasses.field(default=default, metadata={"option": declared})
+
+
+def file_option(help: str, reader: str, **more: Any) -> Path | None:
+    """Declare a field as a file's path. A job gets its own copy of what `reader` returns."""
+    return option(None, help, parse=Path, metavar="FILE", reader=reader, **more)
 
 
 def switch(help: str) -> bool:
@@ -92,10 +104,9 @@ def _truth(text: str) -> bool:
     return text.lower() == "true"
 
 
-def choice(default: str, help: str, choices: Mapping[str, str]) -> str:
+def choice(default: str, help: str, choices: Mapping[str, str], **more: Any) -> str:
     """Declare a field as one of `choices`, which gives each value's title."""
-    declared = Option("", default, help, str, "|".join(choices), None, None, choices)
-    return dataclasses.field(default=default, metadata={"option": declared})
+    return option(default, help, metavar="|".join(choices), choices=choices, **more)
 
 
 def _chosen(label: str, given: str, choices: Mapping[str, str]) -> str:
@@ -114,6 +125,10 @@ def _letters(text: str) -> str:
 def options_of(model: type[Any]) -> list[Option]:
     fields = dataclasses.fields(model)
     return [dataclasses.replace(field.metadata["option"], name=field.name) for field in fields]
+
+
+def option_named(model: type[Any], name: str) -> Option:
+    return next(each for each in options_of(model) if each.name == name)
 
 
 def read_options(model: type[T], settings: Mapping[str, object]) -> T:

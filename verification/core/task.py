@@ -1,88 +1,30 @@
-"""What every task offers. All verdicts in the product come from `Task.evaluate`."""
+"""What a task implements, and the one driver that turns its stages into a verdict."""
 
 import secrets
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from dataclasses import replace
+from typing import Any, ClassVar, Literal
 
 from verification.core.candidate import Candidate
-from verification.core.verdict import STAGE_NAMES, Stage, StageName, Status, Verdict
-from verification.cuda.profiles.profile import Profile
+from verification.core.errors import NotEvaluatedError, UnjudgedError
+from verification.core.objective import Objective
+from verification.core.pac import PacStatement
+from verification.core.verdict import STAGE_NAMES, Stage, Status, Verdict
+from verification.sandbox import SandboxError
 
 # Seeds stay exact in JSON readers that only have doubles.
 SEED_LIMIT = 2**53
+_REPLAY = "This is a replay: that holds only if its author never knew the seed"
 
 KeepArtifact = Callable[[str, bytes], None]
 Watch = Callable[[str, int], None]
-"""Is told what an evaluation is doing, and how many of the PAC sample have passed."""
+"""A callback that is told what an evaluation is doing, and how many random inputs have passed."""
 
 
 def unwatched(doing: str, passed: int) -> None:
     """The `Watch` of an evaluation that nobody watches."""
-
-
-@dataclass(frozen=True)
-class Objective:
-    """The metric that a task wants smaller."""
-
-    metric: str
-    unit: str
-    baseline: float | None
-    target: float | None
-
-    @property
-    def title(self) -> str:
-        return self.metric.replace("_", " ").capitalize()
-
-    def of(self, verdict: Verdict) -> float | None:
-        """Only a correct candidate has a result, and only if it could be measured."""
-        value = verdict.metrics.get(self.metric) if verdict.correct else None
-        return None if value is None else float(value)
-
-    def format(self, value: float) -> str:
-        return f"{value:,.12g} {self.unit}".replace(" %", "%")
-
-    def summarize(self, verdict: Verdict) -> str:
-        value = self.of(verdict)
-        return verdict.status.value if value is None else f"correct, {self.format(value)}"
-
-
-class Task(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def variant(self) -> str: ...
-
-    @property
-    def device(self) -> str: ...
-
-    @property
-    def objective(self) -> Objective: ...
-
-    def starters(self) -> Mapping[str, Candidate]:
-        """Examples to start from, by title."""
-
-    def evaluate(
-        self,
-        candidate: Candidate,
-        seed: int | None = None,
-        keep: KeepArtifact | None = None,
-        watch: Watch = unwatched,
-    ) -> Verdict:
-        """Judge a candidate on fresh inputs, or on those of `seed`, and `keep` what it built."""
-
-    def not_evaluated(self, reason: str) -> Verdict:
-        """The verdict for a fault on our side."""
-
-
-@runtime_checkable
-class Profilable(Protocol):
-    """A task whose candidates run on a GPU."""
-
-    def profile(self, candidate: Candidate) -> Profile:
-        """Raises `ProfilerError`."""
 
 
 def fresh_seed() -> int:
@@ -90,7 +32,7 @@ def fresh_seed() -> int:
 
 
 class RejectedError(Exception):
-    """Ends an evaluation at the current stage."""
+    """The candidate's fault. It ends the evaluation at the current stage."""
 
     def __init__(
         self, status: Status, message: str, counterexample: Mapping[str, Any] | None = None
@@ -100,35 +42,127 @@ class RejectedError(Exception):
         self.counterexample = counterexample
 
 
-class StageLog:
-    """Times the four stages as an evaluation goes through them in order."""
+class Task(ABC):
+    """What is to be made fast. Every verdict in the product comes from `evaluate`."""
 
-    def __init__(self) -> None:
-        self._done: list[Stage] = []
-        self._since = time.perf_counter()
+    name: ClassVar[str]
+    reported: ClassVar[tuple[str, ...]] = ()
+    """Metrics that every verdict has, as null where they were not measured."""
+
+    @property
+    @abstractmethod
+    def variant(self) -> str:
+        """What results must share to be ranked together, such as the workload's shape."""
+
+    @property
+    @abstractmethod
+    def objective(self) -> Objective: ...
+
+    @abstractmethod
+    def examine(self, candidate: Candidate, findings: "Findings") -> tuple[str, float]:
+        """Build, run, verify and measure. Returns what was measured, in words, and the reward.
+
+        Raises `RejectedError` for the candidate's fault, and `NotEvaluatedError` for any other.
+        """
+
+    @property
+    def device(self) -> str:
+        return "simulator"
+
+    def evaluate(
+        self,
+        candidate: Candidate,
+        seed: int | None = None,
+        keep: KeepArtifact | None = None,
+        watch: Watch = unwatched,
+    ) -> Verdict:
+        """Judge a candidate on fresh inputs, or on those of `seed`, and `keep` what it built."""
+        try:
+            return self._drive(candidate, seed, keep or (lambda *_: None), watch)
+        except (NotEvaluatedError, SandboxError) as error:
+            return self.not_evaluated(str(error))
+
+    def not_evaluated(self, reason: str) -> Verdict:
+        """The verdict for a fault on our side."""
+        return Findings(self).verdict(Status.NOT_EVALUATED, reason, None)
+
+    def _drive(
+        self, candidate: Candidate, seed: int | None, keep: KeepArtifact, watch: Watch
+    ) -> Verdict:
+        findings = Findings(self, seed, keep, watch)
+        try:
+            measured, reward = self.examine(candidate, findings)
+        except RejectedError as fault:
+            findings.end_stage("failed", str(fault))
+            verdict = findings.verdict(fault.status, str(fault), findings.fault_reward)
+            return replace(verdict, counterexample=fault.counterexample)
+        except UnjudgedError as error:
+            return findings.verdict(Status.NOT_EVALUATED, str(error), None)
+        notes = [*findings.notes, *[_REPLAY] * (seed is not None)]
+        message = " ".join([f"{measured}.", str(findings.pac), *(f"{note}." for note in notes)])
+        return replace(findings.verdict(Status.CORRECT, message, reward), pac=findings.pac)
+
+
+class Findings:
+    """What one evaluation has found so far. A task fills it in, so it survives a failed stage."""
+
+    def __init__(
+        self,
+        task: Task,
+        given_seed: int | None = None,
+        keep: KeepArtifact = lambda *_: None,
+        watch: Watch = unwatched,
+    ) -> None:
+        self.keep, self.watch = keep, watch
+        self.device, self.variant = task.device, task.variant
+        self.fault_reward = task.objective.lowest_reward
+        self.metrics: dict[str, Any] = dict.fromkeys(task.reported)
+        self.pac: PacStatement | None = None
+        self.notes: list[str] = []
+        """Whatever was changed or skipped. A correct verdict's message ends with these."""
+        self.sandbox: Literal["confined", "unconfined"] | None = None
+        self.output = ""
+        self.toolchain: dict[str, str] = {}
+        self._task, self._given_seed = task.name, given_seed
+        self._seed: int | None = None
+        self._stages: list[Stage] = []
+        self._stage_began = time.perf_counter()
+
+    def draw_seed(self) -> int:
+        """Call it after the build, so that the candidate's code cannot depend on the seed."""
+        self._seed = fresh_seed() if self._given_seed is None else self._given_seed
+        return self._seed
 
     def passed(self, detail: str, next_stage_seconds: float = 0) -> None:
         """`next_stage_seconds` is work of the next stage that was interleaved with this one."""
-        self._since += next_stage_seconds
-        self._done.append(Stage(self._current, "passed", detail, self._lap()))
-        self._since -= next_stage_seconds
+        self._stage_began += next_stage_seconds
+        self.end_stage("passed", detail)
+        self._stage_began -= next_stage_seconds
 
-    def failed(self, detail: str) -> None:
-        self._done.append(Stage(self._current, "failed", detail, self._lap()))
+    def end_stage(self, outcome: Literal["passed", "failed"], detail: str) -> None:
+        began, self._stage_began = self._stage_began, time.perf_counter()
+        seconds = round(self._stage_began - began, 4)
+        self._stages.append(Stage(STAGE_NAMES[len(self._stages)], outcome, detail, seconds))
 
-    def failed_to_build(self, detail: str) -> None:
-        """However late that was found."""
-        self._done = [
-            Stage("build", "failed", detail, sum(x.seconds for x in self._done) + self._lap())
-        ]
+    def return_to_build(self) -> None:
+        """Count all time so far as the build's, for code that builds at its first call."""
+        self._stage_began -= sum(stage.seconds for stage in self._stages)
+        self._stages.clear()
 
-    def stages(self) -> tuple[Stage, ...]:
-        return (*self._done, *(Stage(name, "skipped") for name in STAGE_NAMES[len(self._done) :]))
-
-    @property
-    def _current(self) -> StageName:
-        return STAGE_NAMES[len(self._done)]
-
-    def _lap(self) -> float:
-        before, self._since = self._since, time.perf_counter()
-        return round(self._since - before, 4)
+    def verdict(self, status: Status, message: str, reward: float | None) -> Verdict:
+        skipped = (Stage(name, "skipped") for name in STAGE_NAMES[len(self._stages) :])
+        return Verdict(
+            status,
+            message,
+            reward,
+            self.device,
+            self.metrics,
+            stages=(*self._stages, *skipped),
+            task=self._task,
+            variant=self.variant,
+            seed=self._seed,
+            replayed=self._given_seed is not None,
+            sandbox=self.sandbox,
+            output=self.output,
+            toolchain=self.toolchain,
+        )

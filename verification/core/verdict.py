@@ -67,6 +67,14 @@ class Verdict:
         """A library that will not load is a build error too, though it is found later."""
         return self.stages[0].outcome == "passed" and self.status is not Status.BUILD_ERROR
 
+    @property
+    def speedup(self) -> float | None:
+        """Over the task's first baseline. None unless the candidate is correct and was timed."""
+        if not self.correct:
+            return None
+        timed = self.metrics.get("baselines")
+        return timed[0]["speedup"]["median"] if timed else self.metrics.get("speedup")
+
     def to_dict(self) -> dict[str, Any]:
         """The verdict as JSON data."""
         stages = [asdict(stage) for stage in self.stages]
@@ -99,24 +107,3 @@ def small_print(verdict: Verdict) -> str:
     }
     known = (f"{name} {fact}" for name, fact in facts.items() if fact is not None)
     return ", ".join([*marks_of(verdict), *known])
-
-
-def counters_of(verdict: Verdict) -> dict[str, str]:
-    """What the emulator counted on the ranked graph, for display."""
-    names = ("warp_instructions", "divergence", "memory_sectors", "atomics", "launches")
-    return {
-        name.replace("_", " "): f"{value:.0%}" if name == "divergence" else f"{value:,}"
-        for name in names
-        if (value := verdict.metrics.get(name)) is not None
-    }
-
-
-def differences_of(verdict: Verdict) -> str:
-    """How far an operator's outputs are from the reference's, for display."""
-    metrics = verdict.metrics
-    found = [
-        f"{name} {metrics[name]:.3g}"
-        for name in ("max_diff", "mean_diff")
-        if metrics.get(name) is not None
-    ]
-    return ", ".join([*found, *filter(metrics.get, ("has_nan", "has_inf"))])

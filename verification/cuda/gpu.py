@@ -1,14 +1,14 @@
 """Finds the GPU that candidates run on, and lends it to one process at a time."""
 
-import fcntl
 import functools
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 
@@ -29,13 +29,9 @@ class Gpu:
     def target(self) -> str:
         return self.amd_target or f"sm_{self.architecture}"
 
-    @contextmanager
-    def alone(self) -> Iterator[None]:
+    def alone(self) -> FileLock:
         """Another evaluation's kernels would be counted in this one's times."""
-        path = Path(tempfile.gettempdir(), f"kernelforge-{os.getuid()}-{self.uuid}.lock")
-        with path.open("a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield
+        return FileLock(Path(tempfile.gettempdir(), f"kernelforge-{os.getuid()}-{self.uuid}.lock"))
 
 
 def find_gpu() -> Gpu | None:

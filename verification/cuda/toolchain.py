@@ -14,6 +14,7 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
+from verification.core.errors import NotEvaluatedError
 from verification.cuda.gpu import driver_environment
 from verification.sandbox import Limits, Outcome, Tracer, run_sandboxed
 
@@ -27,7 +28,7 @@ COMPILER_PATHS = ("/usr/include", "/usr/libexec", "/usr/local/include", "/usr/sh
 INSTALL_HINT = 'Install the CUDA toolkit, or in the checkout: pip install ".[cuda]"'
 
 
-class ToolchainError(Exception):
+class ToolchainError(NotEvaluatedError):
     """A tool is missing or broken. This is never the candidate's fault."""
 
 

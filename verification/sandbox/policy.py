@@ -6,6 +6,7 @@ import sys
 import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from verification.sandbox import landlock, seccomp
 
@@ -33,6 +34,10 @@ class Confinement:
     active: bool
     detail: str
     fix: str = ""
+
+    @property
+    def label(self) -> Literal["confined", "unconfined"]:
+        return "confined" if self.active else "unconfined"
 
 
 @functools.cache

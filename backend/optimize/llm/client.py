@@ -1,14 +1,21 @@
-"""The line to a model. Requests run side by side, are retried, and can be dropped at any moment."""
+"""Asks a model. Requests run side by side, are retried, and can be cancelled at any moment."""
 
 import asyncio
-import itertools
 import random
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
-from typing import TypeVar
+from typing import TypeVar, cast
+
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_exponential,
+)
 
 from backend.optimize.llm.endpoint import Endpoint, find_endpoint
 from backend.optimize.llm.model import Model, ModelError, Reply, Request, RetryableError
@@ -34,7 +41,7 @@ class ModelClient:
         self._thread.start()
 
     def ask(self, request: Request, take: Callable[[Reply, float], R]) -> Future[R]:
-        """`take` gets the reply and its seconds as soon as it is in, on the line's own thread."""
+        """`take` gets the reply and its seconds as soon as it is in, on the client's own thread."""
 
         async def ask_and_take() -> R:
             started = time.monotonic()
@@ -61,27 +68,35 @@ class ModelClient:
 
     async def _with_retries(self, request: Request) -> Reply:
         redact = self.endpoint.redact
-        for failures in itertools.count():
-            try:
-                reply = await self._model.complete(request)
-                break
-            except RetryableError as error:
-                if failures == self._retries:
-                    raise RetryableError(redact(str(error))) from None
-                pause = _pause_after(failures) if error.retry_after is None else error.retry_after
-                self._log(redact(f"{error}. Asking again in {pause:.1f} s."))
-            except ModelError as error:
-                raise type(error)(redact(str(error))) from None
-            except Exception as error:
-                raise ModelError(redact(repr(error))) from None
-            await asyncio.sleep(pause)
+
+        def log(state: RetryCallState) -> None:
+            self._log(redact(f"{_error_of(state)}. Asking again in {state.upcoming_sleep:.1f} s."))
+
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type(RetryableError),
+            stop=stop_after_attempt(self._retries + 1),
+            wait=_pause,
+            before_sleep=log,
+            reraise=True,
+        )
+        try:
+            reply: Reply = await retrying(self._model.complete, request)
+        except ModelError as error:
+            raise type(error)(redact(str(error))) from None
+        except Exception as error:
+            raise ModelError(redact(repr(error))) from None
         return replace(reply, text=redact(reply.text), thinking=redact(reply.thinking))
 
 
-def _pause_after(failures: int) -> float:
-    """A little at random, so that an attempt's samples do not all return at once."""
-    pause: float = min(_FIRST_PAUSE_SECONDS * 2**failures, _LONGEST_PAUSE_SECONDS)
-    return pause * random.uniform(1, 1.25)
+def _error_of(state: RetryCallState) -> RetryableError:
+    return cast(RetryableError, state.outcome and state.outcome.exception())
+
+
+def _pause(state: RetryCallState) -> float:
+    """The server's, or ours with jitter, so that an attempt's samples do not return at once."""
+    ours = wait_exponential(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)(state)
+    asked = _error_of(state).retry_after
+    return ours * random.uniform(1, 1.25) if asked is None else asked
 
 
 def _connect(endpoint: Endpoint, options: ModelOptions) -> Model:

@@ -15,7 +15,10 @@ from string import Template
 from urllib.parse import urlsplit
 
 from backend.optimize.llm.options import PROVIDERS, ModelOptions, plain_url
+from backend.service.request import Request
+from storage.store import Store
 from verification.core.errors import InputError
+from verification.core.options import read_options
 
 HOW_TO_CONNECT = (
     "no language model is configured: give --base-url (llama.cpp, vLLM, Ollama), set "
@@ -138,3 +141,7 @@ def _extra_headers() -> dict[str, str]:
 
 def _variable(name: str) -> str | None:
     return os.environ.get(name, "").strip() or None
+
+
+def check(store: Store, request: Request) -> None:
+    find_endpoint(read_options(ModelOptions, request.settings))

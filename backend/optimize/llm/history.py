@@ -5,7 +5,7 @@ from itertools import groupby
 
 from storage.records import Result, Sample
 from storage.store import Store
-from verification.core.task import Objective
+from verification.core.objective import Objective
 
 NO_CODE, WAITING = "no_code", "waiting"
 

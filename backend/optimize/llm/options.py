@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from verification.core.errors import InputError
-from verification.core.options import choice, option, switch
+from verification.core.options import choice, file_option, option, switch
 
 PROVIDERS = {
     "auto": "As configured",
@@ -43,7 +43,10 @@ class ModelOptions:
     request_seconds: float = option(600.0, "How long a reply may take.", above=0, below=86_400)
     retries: int = option(4, "How often a failed request is made again.", above=-1, below=101)
     operators_url: str | None = option(
-        None, "The base URL, if it came from a command line. It may get a key.", parse=plain_url
+        None,
+        "The base URL, if it came from a command line. It may get a key.",
+        parse=plain_url,
+        has_flag=False,
     )
 
 
@@ -59,8 +62,8 @@ class LoopOptions:
     token_budget: int | None = option(
         None, "Start no attempt once this many tokens are used.", parse=int, above=0
     )
-    prompt: Path | None = option(  # noqa: RUF009 (it returns a field)
-        None, "Text to use in place of the task's prompt.", parse=Path, metavar="FILE"
+    prompt: Path | None = file_option(
+        "Text to use in place of the task's prompt.", "backend.optimize.llm.prompt:read_prompt"
     )
     profile: bool = switch("Run the GPU's profiler on the best code, and pass on what it finds.")
 

@@ -2,21 +2,23 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from backend.optimize.proposer import Trial
-from backend.tasks.kit import Coach
-from verification.core.candidate import Candidate, clean_code
+from backend.tasks.kit import Prompter
+from backend.tasks.languages import quoted_lines
+from verification.core.candidate import Candidate, clean_code, read_text
+from verification.core.errors import InputError
+from verification.core.options import Files
 from verification.core.verdict import Status, Verdict
 
 _LONGEST_CODE = 40_000
-_LONGEST_OUTPUT, _LONGEST_LINE = 400, 200
-_LINES_AROUND = 2
+_LONGEST_OUTPUT = 400
 
 
 def write_prompt(
     task: str,
-    coach: Coach,
+    prompter: Prompter,
     base: Trial | None,
     feedback: Mapping[int, str],
     profiled: Sequence[str] = (),
@@ -28,12 +30,12 @@ def write_prompt(
     parts = [task.strip()]
     if base and base.verdict:
         title = "The best code so far" if base.verdict.correct else "The closest code so far"
-        parts += [f"## {title}", _shown(base.candidate, coach)]
-        parts.append(feedback_on(base.candidate, base.verdict, coach))
+        parts += [f"## {title}", _shown(base.candidate, prompter)]
+        parts.append(feedback_on(base.candidate, base.verdict, prompter))
         if profiled:
             parts.append("\n- ".join(["A profiler found:", *profiled]))
     else:
-        parts += [f"## {coach.example_title}", _shown(coach.example, coach)]
+        parts += [f"## {prompter.example_title}", _shown(prompter.example, prompter)]
     if feedback:
         parts.append("## What became of your last samples")
         first_with: dict[str, int] = {}
@@ -42,26 +44,29 @@ def write_prompt(
             said = text if twin == number else f"The same as sample {twin}."
             parts.append(f"### Sample {number}\n{said}")
     aim = "correct code" if base and base.objective is None else "faster code that is still correct"
-    parts.append(
-        f"## Your answer\nWrite {aim}. Give the whole file, in one ```{coach.language.name} block."
-    )
+    form = f"Give the whole file, in one ```{prompter.language.name} block."
+    parts.append(f"## Your answer\nWrite {aim}. {form}")
     return "\n\n".join(parts)
 
 
-def feedback_on(candidate: Candidate, verdict: Verdict, coach: Coach) -> str:
+def feedback_on(candidate: Candidate, verdict: Verdict, prompter: Prompter) -> str:
     if verdict.correct:
-        return "\n".join(
-            [f"Correct. {coach.profile(verdict)}", *(f"- {hint}" for hint in coach.hints(verdict))]
-        )
+        return "Correct. " + "\n- ".join(prompter.explain(candidate, verdict))
     if verdict.status is Status.NOT_EVALUATED:
         return f"It could not be judged, which is no fault of yours: {verdict.message}"
     place = verdict.counterexample or {}
     parts = [f"{verdict.status}: {verdict.message}"]
     parts.append(quoted_lines(candidate, place.get("file"), place.get("line")))
-    parts += coach.evidence(candidate, verdict)
+    parts += prompter.explain(candidate, verdict)
     if verdict.status is not Status.BUILD_ERROR and (output := verdict.output.strip()):
         parts.append(f"It printed, at the end:\n{output[-_LONGEST_OUTPUT:]}")
     return "\n".join(filter(None, parts))
+
+
+def read_prompt(path: Path) -> Files:
+    if not (text := read_text(path).replace("\r\n", "\n").replace("\r", "\n")).strip():
+        raise InputError(f"the prompt in {path.name} is empty")
+    return {path.name: text.encode()}
 
 
 def feedback_on_flaw(flaw: str) -> str:
@@ -69,31 +74,18 @@ def feedback_on_flaw(flaw: str) -> str:
     return f"Nothing was evaluated: {flaw}. {advice}"
 
 
-def quoted_lines(
-    candidate: Candidate, file: str | None, line: int | None, around: int = _LINES_AROUND
-) -> str:
-    """The model no longer sees what it wrote, so a line's number alone would tell it nothing."""
-    if file is None or line is None or file not in candidate.files:
-        return ""
-    lines = enumerate(clean_code(candidate.files[file]).rstrip().split("\n"), 1)
-    return "\n".join(
-        f"{'>' if number == line else ' '} {number:4} | {text[:_LONGEST_LINE]}"
-        for number, text in lines
-        if abs(number - line) <= around
-    )
-
-
-def _shown(candidate: Candidate, coach: Coach) -> str:
+def _shown(candidate: Candidate, prompter: Prompter) -> str:
     if sum(map(len, candidate.files.values())) > _LONGEST_CODE:
-        return f"It is too long to show. {coach.example_title}:\n{_shown(coach.example, coach)}"
-    blocks = [_fenced(candidate.entry, candidate.code, coach)]
+        example = _shown(prompter.example, prompter)
+        return f"It is too long to show. {prompter.example_title}:\n{example}"
+    blocks = [_fenced(candidate.entry, candidate.code, prompter)]
     for name, text in candidate.files.items():
         if name != candidate.entry:
-            blocks += [f"{name} stays beside your file:", _fenced(name, clean_code(text), coach)]
+            blocks += [f"{name} stays beside your file:", _fenced(name, clean_code(text), prompter)]
     return "\n\n".join(blocks)
 
 
-def _fenced(name: str, code: str, coach: Coach) -> str:
+def _fenced(name: str, code: str, prompter: Prompter) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    language = "json" if PurePosixPath(name).suffix == ".json" else coach.language.name
+    language = "json" if PurePosixPath(name).suffix == ".json" else prompter.language.name
     return f"{fence}{language}\n{code.rstrip()}\n{fence}"

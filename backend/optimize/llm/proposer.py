@@ -30,8 +30,10 @@ class LlmProposer(Proposer):
         options: LoopOptions,
     ) -> None:
         self._context, self._options = context, options
-        self._coach = context.kit.coach
-        self._task_prompt = read_text(options.prompt) if options.prompt else self._coach.prompt
+        self._prompter = context.kit.prompter
+        self._task_prompt = (
+            read_text(options.prompt) if options.prompt else self._prompter.statement
+        )
         self._transcript = Transcript(context)
         self._trials: dict[str, Trial] = {}  # By digest, like the next.
         self._proposed = set(context.store.samples.candidate_ids(context.job.id))
@@ -104,7 +106,9 @@ class LlmProposer(Proposer):
             return
         feedback = {each.number: each.feedback or "" for each in self._transcript.of(self._attempt)}
         self._attempt += 1
-        prompt = write_prompt(self._task_prompt, self._coach, best, feedback, self._profiled(best))
+        prompt = write_prompt(
+            self._task_prompt, self._prompter, best, feedback, self._profiled(best)
+        )
         self._ask(Question(self._attempt, prompt, best.candidate_id if best else None))
 
     def _profiled(self, best: Trial | None) -> list[str]:
@@ -122,7 +126,11 @@ class LlmProposer(Proposer):
 
     def _reason_to_end(self, best: Trial | None) -> str | None:
         options = self._options
-        if best and best.verdict and self._coach.meets(best.verdict, options.target_speedup):
+        if (
+            best
+            and best.verdict
+            and self._context.kit.task.objective.is_met(best.verdict, options.target_speedup)
+        ):
             return "the target is reached"
         if self._attempt >= options.max_attempts:
             return "the attempts are used up"
@@ -169,7 +177,7 @@ class LlmProposer(Proposer):
                 verdict = trial.verdict
                 said = self._context.kit.task.objective.summarize(verdict)
                 said += "" if verdict.correct else f": {verdict.message}"
-                feedback = feedback_on(trial.candidate, verdict, self._coach)
+                feedback = feedback_on(trial.candidate, verdict, self._prompter)
                 self._transcript.settle(
                     sample, feedback, f"{said} (candidate {trial.candidate_id})"
                 )

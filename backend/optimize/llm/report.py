@@ -6,9 +6,9 @@ from backend.catalog import open_task
 from backend.optimize.llm.history import Attempt, Outcome, attempts_of
 from backend.optimize.proposer import Trial
 from backend.runtime.records import as_candidate
-from backend.tasks.kit import Coach
 from storage.records import Job, JobState
 from storage.store import Store
+from verification.core.task import Task
 from verification.core.verdict import Verdict
 
 Data = dict[str, Any]
@@ -18,7 +18,7 @@ class JobReport:
     def __init__(self, store: Store, job: Job) -> None:
         kit = open_task(job.task, job.settings)
         candidates = {each.id: as_candidate(each) for each in store.results.candidates_of(job.id)}
-        self._job, self._coach = job, kit.coach
+        self._job, self._task = job, kit.task
         self._trials = {}
         for number, data in store.results.verdicts_of_job(job.id):
             verdict = Verdict.from_dict(data)
@@ -36,11 +36,11 @@ class JobReport:
 
     def summary(self, problem: str) -> Data:
         job, best = self._job, self.best
-        status, result = "failed", self._closest and _result(self._closest, self._coach)
+        status, result = "failed", self._closest and _result(self._closest, self._task)
         if best and best.verdict:
             status = (
                 "success"
-                if self._coach.meets(best.verdict, job.settings["target_speedup"])
+                if self._task.objective.is_met(best.verdict, job.settings["target_speedup"])
                 else "partial"
             )
         error = None if best else job.message
@@ -60,11 +60,11 @@ class JobReport:
         about = {"attempt": sample.attempt, "sample": sample.number, "repeat": outcome.is_repeat}
         about_reply = ("model", "temperature", "input_tokens", "output_tokens", "feedback")
         if outcome.result:
-            judged = _result(self._trials[outcome.result.candidate_id], self._coach)
+            judged = _result(self._trials[outcome.result.candidate_id], self._task)
         else:
             error = sample.flaw or "the job ended before it was judged"
             judged = {"status": outcome.status, "message": error, "reward": None, "error": error}
-            judged |= dict.fromkeys(self._coach.reported)
+            judged |= dict.fromkeys(self._task.reported)
             judged |= {"compile_success": False, "accuracy_pass": False, "speedup": None}
         return judged | about | {name: getattr(sample, name) for name in about_reply}
 
@@ -83,14 +83,14 @@ def failed_summary(problem: str, error: str | None) -> Data:
     return {"problem": problem, "status": "failed", **nothing, "attempts": [], "error": error}
 
 
-def _result(trial: Trial, coach: Coach) -> Data:
+def _result(trial: Trial, task: Task) -> Data:
     verdict = trial.verdict
     assert verdict is not None
     return verdict.to_dict() | {
-        **{name: verdict.metrics.get(name) for name in coach.reported},
+        **{name: verdict.metrics.get(name) for name in task.reported},
         "compile_success": verdict.built,
         "accuracy_pass": verdict.correct,
-        "speedup": coach.speedup(verdict),
+        "speedup": verdict.speedup,
         "error": None if verdict.correct else verdict.message,
         "candidate": trial.candidate_id,
     }

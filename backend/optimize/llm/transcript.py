@@ -48,7 +48,7 @@ class Transcript:
         def take(reply: Reply, seconds: float) -> Sample:
             code = digest = flaw = None
             try:
-                language, thought = self._context.kit.coach.language, bool(reply.thinking)
+                language, thought = self._context.kit.prompter.language, bool(reply.thinking)
                 code = code_in(reply.text, language, is_cut_off=reply.is_cut_off, thought=thought)
                 digest = self._candidate(code, question.parent_id).digest
             except NoCodeError as error:

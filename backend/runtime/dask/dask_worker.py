@@ -24,6 +24,7 @@ from storage import location
 from storage.files.inputs import InputFolder
 from verification.core import verdict
 from verification.cuda.gpu import gpu_called
+from verification.cuda.task import gpu_of
 from verification.sandbox import confinement
 
 GPU, PROGRESS = "GPU", "kernelforge-progress"
@@ -43,7 +44,7 @@ async def introduce(task: str, device: object, dask_worker: Worker) -> dict[str,
     """Plain data, as the other side may be of another version."""
     gpus = await asyncio.to_thread(_count_gpus, dask_worker)
     kit = await asyncio.to_thread(open_task_here, task, {"device": device})
-    gpu = await asyncio.to_thread(lambda: label_of(kit.gpu) if gpus else NO_GPU)
+    gpu = await asyncio.to_thread(lambda: label_of(gpu_of(kit.task)) if gpus else NO_GPU)
     threads = dask_worker.state.nthreads
     return {
         "verifier_version": verdict.VERIFIER_VERSION,

@@ -1,1 +1,1 @@
-"""One module for each kind of job."""
+"""The jobs that judge or measure what they are given."""

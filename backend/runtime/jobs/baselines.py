@@ -7,7 +7,8 @@ from typing import Any
 from backend.catalog import open_task_here
 from backend.runtime.context import JobContext
 from backend.runtime.records import BASELINES_ARTIFACT
-from backend.tasks.kit import Progress
+from verification.core.errors import InputError
+from verification.cuda.task import GpuTask, Progress
 
 
 def run(context: JobContext) -> None:
@@ -26,4 +27,6 @@ def measured(context: JobContext) -> dict[str, Any]:
 
 
 def _measure(task: str, settings: Mapping[str, object], watch: Progress) -> dict[str, Any]:
-    return open_task_here(task, settings).measure_runtimes(watch)
+    if not isinstance(opened := open_task_here(task, settings).task, GpuTask):
+        raise InputError(f"the {task} task has no baselines to time")
+    return opened.time_baselines(watch)

@@ -7,14 +7,14 @@ from pathlib import Path
 from backend.catalog import open_task_here
 from backend.runtime.context import JobContext
 from backend.runtime.errors import JobFailedError
-from backend.runtime.jobs.options import ProfileOptions
+from backend.runtime.options import ProfileOptions
 from backend.runtime.records import as_candidate
 from verification.core.candidate import Candidate
 from verification.core.options import read_options
-from verification.core.task import Profilable
 from verification.cuda.profiles.files import read_profile
 from verification.cuda.profiles.profile import Profile
 from verification.cuda.profiles.profilers import ProfilerError
+from verification.cuda.task import GpuTask
 
 
 def run(context: JobContext) -> None:
@@ -40,7 +40,7 @@ def measured(context: JobContext, candidate: Candidate) -> Profile:
 
 
 def _measure(name: str, settings: Mapping[str, object], candidate: Candidate) -> Profile:
-    if not isinstance(task := open_task_here(name, settings).task, Profilable):
+    if not isinstance(task := open_task_here(name, settings).task, GpuTask):
         raise ProfilerError(f"the {name} task does not run on a GPU")
     return task.profile(candidate)
 

@@ -2,13 +2,17 @@
 
 from concurrent.futures import Future
 
+from backend.catalog import task_named
 from backend.runtime.context import JobContext
 from backend.runtime.evaluation import Evaluation
-from backend.runtime.jobs.options import RecheckOptions
+from backend.runtime.options import RECHECK, RecheckOptions
 from backend.runtime.records import as_candidate, as_record, verdict_of
 from storage.records import NewCandidate
 from verification.core.options import read_options
 from verification.core.verdict import Status, Verdict
+
+# A time must move by more than the margin that rewards have.
+_TIMES, _MARGIN = ("call_microseconds", "speedup"), 0.05
 
 
 def run(context: JobContext) -> None:
@@ -38,12 +42,6 @@ def _record(context: JobContext, copy: NewCandidate, evaluation: Evaluation) -> 
         context.log(f"Candidate {copy.parent_id}: {'; '.join(changes)}")
 
 
-RECHECK = "recheck"
-
-# Counts are exact. A time must move by more than the margin that rewards have.
-_COUNTS, _TIMES, _MARGIN = ("cycles", "modelled_cost"), ("call_microseconds", "speedup"), 0.05
-
-
 def overturns(after: Verdict, before: Verdict) -> bool:
     """A wrong answer counts from any device. Another's limits say nothing about this one's."""
     is_fault = after.status not in (Status.CORRECT, Status.NOT_EVALUATED)
@@ -60,7 +58,7 @@ def describe(before: Verdict, after: Verdict) -> list[str]:
     changes = [f"{name} {old} → {new}" for name, (old, new) in pairs.items() if old != new]
     if before.status != after.status:
         return [*changes, after.message]
-    for name in (*_COUNTS, *_TIMES):
+    for name in (*task_named(before.task).counts, *_TIMES):
         old, new = before.metrics.get(name), after.metrics.get(name)
         if old and new and abs(new / old - 1) > (_MARGIN if name in _TIMES else 0):
             changes.append(f"{name.replace('_', ' ')} {old:,.6g} → {new:,.6g}")

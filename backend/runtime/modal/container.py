@@ -11,8 +11,7 @@ from pathlib import Path
 
 from backend.catalog import JOB_KINDS
 from backend.runtime.executor import LocalExecutor
-from backend.runtime.runner import JobRunner
-from backend.service.submission import this_process
+from backend.runtime.runner import JobRunner, this_process
 from backend.telemetry.sampler import Sampler
 from storage.files.inputs import InputFolder
 from storage.records import Job, JobState, NewCandidate
@@ -52,14 +51,12 @@ def run_order(order: Order) -> Iterator[Report]:
             order.kind, order.task, order.settings, order.candidate, runner=this_process()
         )
         runner, packer = JobRunner(store, job, executor), Packer(store, job.id)
-        working = threading.Thread(target=runner.run)
-        working.start()
+        runner.start()
         sampling = Sampler(store).start(ending)
         try:
             container = uuid.uuid4().hex
             for number in itertools.count():
-                working.join(_REPORT_SECONDS)
-                is_last = not working.is_alive()
+                is_last = runner.wait(_REPORT_SECONDS)
                 now, parcels = store.jobs.get(job.id), packer.pack(store.jobs.stays(job.id))
                 yield Report(container, number, now, [*parcels])
                 if is_last:
@@ -67,5 +64,5 @@ def run_order(order: Order) -> Iterator[Report]:
         finally:
             runner.halt(JobState.INTERRUPTED)
             ending.set()
-            working.join()
+            runner.wait()
             sampling.join(_REPORT_SECONDS)

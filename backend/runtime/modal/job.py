@@ -2,22 +2,20 @@
 
 import importlib.util
 import os
+import pkgutil
 import queue
 import threading
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 
-from backend.catalog import input_files
+from backend.catalog import JOB_KINDS, input_files, task_named
 from backend.runtime.context import JobContext
 from backend.runtime.dask.options import OFF
 from backend.runtime.errors import JobFailedError
 from backend.runtime.modal.container import Order, Report, run_order
-from backend.runtime.modal.options import OUTPUTS, SUFFIX, VOLUME
+from backend.runtime.modal.options import OUTPUTS, SUFFIX, VOLUME, Container
 from backend.runtime.records import as_candidate, as_record
 from backend.tasks.hardware import GPU_MODEL, NO_GPU
-from backend.training.finetune.options import Q4NX
-from backend.training.finetune.tools import CONVERTER, Converter
 from storage.records import Job, JobState
 from storage.transfer.unpacking import Unpacker
 from verification.core.errors import InputError
@@ -29,7 +27,8 @@ _PREEMPTED = "Modal ended or replaced the container; resume the job to go on fro
 _SECRETS = ("HF_TOKEN", "ADAPTER_DATASET_REPO", "ADAPTER_DATASET_SUBDIR")
 
 
-def check_can_run(settings: Mapping[str, object]) -> None:
+def container_for(kind: str, settings: Mapping[str, object]) -> Container:
+    """Raises `InputError` for a job that cannot run on Modal."""
     if not importlib.util.find_spec("modal"):
         raise InputError('--on modal needs modal. In the checkout: pip install ".[modal]"')
 
@@ -37,25 +36,26 @@ def check_can_run(settings: Mapping[str, object]) -> None:
 
     if settings.get("cluster") not in (None, OFF):
         raise InputError("give --on modal or --cluster, and not both")
-    for name in ("model", "base", "adapter", "llama_cpp"):
+    describe = JOB_KINDS[kind].container
+    container: Container = pkgutil.resolve_name(describe)(settings) if describe else Container()
+    for name in container.folder_options:
         if os.path.isdir(path := str(settings.get(name) or "")):  # noqa: PTH112
             raise InputError(
                 f"the container cannot see {path}; name a model on the Hub, or a run made on Modal"
             )
-    if settings.get("warm_start") == "on" and not settings["data"] and settings["action"] != "plan":
-        raise InputError("the container cannot see this store's data sets; give --warm-start FILE")
     if not (config["token_id"] and config["token_secret"]):
         raise InputError("Modal has no token here; run `modal setup`")
+    return container
 
 
 def run(context: JobContext) -> None:
     job = context.job
-    check_can_run(job.settings)
+    needs = container_for(job.kind, job.settings)
     given = context.store.results.unjudged(job.id)
     order = Order(
         job.kind,
         job.task,
-        {**job.settings, "on": None, "gpu": None, "converter": None, "cluster": OFF},
+        {**job.settings, "on": None, "gpu": None, "cluster": OFF, **needs.settings},
         as_record(as_candidate(given[0]), given[0].proposer, None) if given else None,
         input_files(job.settings),
         OUTPUTS,
@@ -64,7 +64,7 @@ def run(context: JobContext) -> None:
     unpacker = Unpacker(context.store, job, SUFFIX, {1: given[0].id} if given else {})
     context.message = "starting a container; the first time, its image is built"
     ended, container = None, ""
-    for number, report in enumerate(_while_watching(context, _reports(job, order))):
+    for number, report in enumerate(_while_watching(context, _reports(job, order, needs))):
         # After a preemption Modal runs the call anew, and drops as many reports as it had sent.
         if (report.container, report.number) != (
             container := container or report.container,
@@ -80,23 +80,23 @@ def run(context: JobContext) -> None:
         raise JobFailedError(
             context.message if ended and ended.state is JobState.FAILED else _PREEMPTED
         )
-    if job.kind != "evaluate":
-        folder = "models" if job.kind == "tune" else "runs"
-        context.log(f"Its files are on Modal. To fetch them: modal volume get {VOLUME} {folder}")
+    if needs.outputs:
+        command = f"modal volume get {VOLUME} {needs.outputs}"
+        context.log(f"Its files are on Modal. To fetch them: {command}")
 
 
-def _reports(job: Job, order: Order) -> Generator[Report, None, None]:
+def _reports(job: Job, order: Order, needs: Container) -> Generator[Report, None, None]:
     import modal
 
     from backend.runtime.modal.image import image_for
 
     # Under gVisor the sandbox may not hold, and a candidate then sees all that its container has.
-    is_trusted = job.kind != "evaluate"
+    is_trusted = bool(needs.outputs)
     secrets = {name: os.environ[name] for name in _SECRETS if is_trusted and name in os.environ}
     volume = modal.Volume.from_name(VOLUME, create_if_missing=True)
     app = modal.App("kernelforge", include_source=False)
     function = app.function(
-        image=image_for(job.kind, job.task, _q4nx_converter(job)),
+        image=image_for(JOB_KINDS[job.kind].extras + task_named(job.task).extras, needs),
         gpu=job.settings["gpu"],
         cpu=_CORES,
         memory=_MEGABYTES,
@@ -106,12 +106,6 @@ def _reports(job: Job, order: Order) -> Generator[Report, None, None]:
     )(run_order)
     with app.run():
         yield from function.remote_gen(order)
-
-
-def _q4nx_converter(job: Job) -> Path | None:
-    named, formats = job.settings.get("converter"), job.settings.get("formats")
-    is_wanted = Q4NX in formats if formats else bool(named or os.environ.get(CONVERTER))
-    return Converter.find(named).root if job.kind == "tune" and is_wanted else None
 
 
 def _while_watching(

@@ -1,8 +1,9 @@
 """Whether a job runs on Modal, and on which GPU."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from verification.core.errors import InputError
 from verification.core.options import option
@@ -26,7 +27,7 @@ def _gpu(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class CloudOptions:
+class ModalOptions:
     """They spend money, so only a command line sets them."""
 
     on: str | None = option(None, "Run it in a Modal container.", parse=_place, metavar=MODAL)
@@ -37,6 +38,19 @@ class CloudOptions:
     def __post_init__(self) -> None:
         if self.gpu and not self.on:
             raise InputError("--gpu needs --on modal; here, CUDA_VISIBLE_DEVICES picks the GPU")
+
+
+@dataclass(frozen=True)
+class Container:
+    """What one kind of job needs of its container."""
+
+    outputs: str = ""
+    """The folder on the volume for its files. Without one, it gets no volume and no secret."""
+    folder_options: tuple[str, ...] = ()
+    """Options that may name a folder on this machine, which the container could not see."""
+    settings: Mapping[str, object] = field(default_factory=dict)
+    """Those that differ in the container."""
+    extend_image: Callable[[Any], Any] = lambda image: image
 
 
 def is_on_modal(settings: Mapping[str, object]) -> bool:

@@ -2,19 +2,16 @@
 
 import importlib
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 from backend.tasks.hardware import HardwareOptions
-from backend.tasks.kit import Exporter, Progress, Space, TaskKit
-from backend.tasks.operators.prompt import OperatorCoach
+from backend.tasks.kit import Prompter, Search, Space, TaskKit, artifact_exporters
+from backend.tasks.operators.prompt import prompter_for
 from backend.tasks.tunables import TunableSource
 from storage import location
 from verification.core.candidate import Candidate
 from verification.core.errors import InputError
-from verification.core.local_imports import main_file, read_with_local_imports
-from verification.cuda.gpu import Gpu
-from verification.cuda.includes import headers_beside
 from verification.tasks.operators.languages import Languages
 from verification.tasks.operators.options import ProblemOptions
 from verification.tasks.operators.task import SOURCE_ARTIFACT, OperatorTask
@@ -33,35 +30,39 @@ class ModelNew(Model):
 class OperatorKit(TaskKit):
     task: OperatorTask
     uploads = "A .py file that defines ModelNew, with the modules and headers that it needs"
-    has_runtimes = True
+    exporters = artifact_exporters(SOURCE_ARTIFACT)
 
     def __init__(self, options: ProblemOptions, hardware: HardwareOptions) -> None:
         self.task = OperatorTask(options, location.home() / "cache", hardware.finder)
-        self.coach = OperatorCoach(self.task)
-        self.subject = self.task.problem.name
+        self.search = _Search(self.task)
+        self._problem = self.task.problem  # A problem that cannot be read is refused at once.
 
     @property
-    def gpu(self) -> Gpu | None:
-        return self.task.gpu
+    def subject(self) -> str:
+        return self._problem.name
 
-    @property
-    def exporters(self) -> Mapping[str, Exporter]:
-        return {SOURCE_ARTIFACT: lambda read: read(SOURCE_ARTIFACT)}
+    @cached_property
+    def prompter(self) -> Prompter:
+        return prompter_for(self.task)
 
     def starters(self) -> Mapping[str, Candidate]:
         return self.task.starters() or {"A blank": Candidate.of(SOURCE_ARTIFACT, _BLANK)}
 
-    def read(self, path: Path) -> Candidate:
-        modules = read_with_local_imports(path)
-        return Candidate(modules.entry, headers_beside(path, modules.files))
-
     def assemble(self, files: Mapping[str, str]) -> Candidate:
-        if not (modules := {name: files[name] for name in files if name.endswith(".py")}):
+        if not any(name.endswith(".py") for name in files):
             raise InputError("a candidate needs a .py file that defines ModelNew")
-        return Candidate(main_file(modules), files)
+        return super().assemble(files)
 
     def name_for(self, text: str) -> str:
         return SOURCE_ARTIFACT
+
+    def warm_up(self) -> None:
+        importlib.import_module("verification.tasks.operators.examination")
+
+
+@dataclass
+class _Search(Search):
+    task: OperatorTask
 
     def spaces(self, given: Candidate | None) -> Sequence[Space]:
         """A search needs times, and so code that really runs here."""
@@ -69,8 +70,8 @@ class OperatorKit(TaskKit):
         sources = [given] if given else [*filter(task.can_time, task.starters().values())]
         if not sources:
             raise InputError(
-                f"{self.subject} has no starter that can be timed on the {task.device}. Give a "
-                "candidate with --from, or let a model write one with --proposer llm"
+                f"{task.problem.name} has no starter that can be timed on the {task.device}. "
+                "Give a candidate with --from, or let a model write one with --proposer llm"
             )
         if given and Languages.of(given).needs_gpu and not task.gpu_for(given):
             raise InputError(f"a search needs times, and {given.entry} needs its GPU for those")
@@ -82,11 +83,3 @@ class OperatorKit(TaskKit):
             for title, starter in self.task.starters().items()
             if self.task.gpu_for(starter) or not Languages.of(starter).gpu_extension
         }
-
-    def measure_runtimes(self, watch: Progress) -> dict[str, Any]:
-        from verification.tasks.operators.measurements import measure_runtimes
-
-        return measure_runtimes(self.task, watch)
-
-    def warm_up(self) -> None:
-        importlib.import_module("verification.tasks.operators.examination")

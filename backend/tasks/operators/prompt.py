@@ -2,20 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 
-from backend.tasks.format_examples import OPERATOR_CPP, OPERATOR_TRITON
-from backend.tasks.kit import Coach
+from backend.tasks.kit import Prompter
 from backend.tasks.languages import PYTHON_DEFINITION, Language, trim_python
 from verification.core.candidate import Candidate
 from verification.core.verdict import Status, Verdict
-from verification.tasks.operators.options import REPORTED
-from verification.tasks.operators.task import (
-    FAULT_REWARD,
-    SOURCE_ARTIFACT,
-    TOP_REWARD,
-    OperatorTask,
-)
+from verification.tasks.operators.task import SOURCE_ARTIFACT, OperatorTask
 
 _MUCH_SHARED_BYTES, _LOW_OCCUPANCY, _FURTHER_ERRORS = 48 * 1024, 0.25, 3
 _MATRIX_PRODUCT = re.compile(r"\w @ \w|matmul|\bb?mm\(|Linear|einsum|Conv")
@@ -47,76 +40,89 @@ _TIME = "The time of `forward` on the {device}, against eager PyTorch and torch.
 _UNTIMED = "That it is correct, and fits {arch} without spills. There is no GPU here to time it."
 
 
-@dataclass(frozen=True)
-class OperatorCoach(Coach):
-    task: OperatorTask
-    language = Language(
-        "python", re.compile(r"^class ModelNew\b", re.MULTILINE), trim_python, PYTHON_DEFINITION
+_MODEL = """
+class ModelNew(torch.nn.Module):
+    def forward(self, x):
+        out = torch.empty_like(x)
+        {call}
+        return out
+"""
+_TRITON = """\
+import torch
+import triton
+import triton.language as tl
+
+@triton.jit
+def kernel(x, out, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    value = tl.load(x + i, i < n)
+    tl.store(out + i, {result}, i < n)
+""" + _MODEL.format(call="kernel[(triton.cdiv(x.numel(), 1024),)](x, out, x.numel(), 1024)")
+_CPP = '''\
+import torch
+from torch.utils.cpp_extension import load_inline
+
+SOURCE = """
+#include <pybind11/pybind11.h>
+void kernel(size_t x, size_t out, long n) {{
+    for (long i = 0; i < n; i++) {{
+        float value = ((float*)x)[i];
+        ((float*)out)[i] = {result};
+    }}
+}}
+"""
+extension = load_inline("example", SOURCE, functions="kernel", extra_cflags=["-O3"],
+                        no_implicit_headers=True, with_pytorch_error_handling=False)
+''' + _MODEL.format(call="extension.kernel(x.data_ptr(), out.data_ptr(), x.numel())")
+_TRITON_EXAMPLES, _CPP_EXAMPLES = (
+    tuple(form.format(result=result) for result in ("value + 7", "3 * value", "value * value - 1"))
+    for form in (_TRITON, _CPP)
+)
+_LANGUAGE = Language(
+    "python", re.compile(r"^class ModelNew\b", re.MULTILINE), trim_python, PYTHON_DEFINITION
+)
+
+
+def prompter_for(task: OperatorTask) -> Prompter:
+    wants_triton = bool(task.gpu) or task.options.arch != "auto"
+    language = "Use Triton. For float32, TF32 is too coarse." if wants_triton else _ON_CPU
+    if task.gpu:
+        language = _ON_GPU.format(code="HIP" if task.gpu.amd_target else "CUDA")
+    measure = _UNTIMED if wants_triton and not task.gpu else _TIME
+    statement = _PROMPT.format(
+        problem=task.problem.source.strip(),
+        language=language,
+        measure=measure.format(device=task.device, arch=task.options.arch),
     )
-    lowest_reward, highest_reward = FAULT_REWARD, TOP_REWARD
-    target_speedup = 1.05
-    reported = REPORTED
+    formats = _TRITON_EXAMPLES if wants_triton else _CPP_EXAMPLES
+    starter = task.starters().get("Triton" if wants_triton else "C++ for the CPU")
+    example = starter or Candidate.of(SOURCE_ARTIFACT, formats[0])
+    title = "A correct start" if starter else "The format, in code that solves nothing"
+    return Prompter(statement, _LANGUAGE, example, formats, partial(_explain, task), title)
 
-    @property
-    def prompt(self) -> str:
-        task, language = self.task, _ON_CPU
-        if task.gpu:
-            language = _ON_GPU.format(code="HIP" if task.gpu.amd_target else "CUDA")
-        elif self._wants_triton:
-            language = "Use Triton. For float32, TF32 is too coarse."
-        measure = _UNTIMED if self._wants_triton and not task.gpu else _TIME
-        return _PROMPT.format(
-            problem=task.problem.source.strip(),
-            language=language,
-            measure=measure.format(device=task.device, arch=task.options.arch),
-        )
 
-    @property
-    def example(self) -> Candidate:
-        return self._starter or Candidate.of(SOURCE_ARTIFACT, self.format_examples[0])
-
-    @property
-    def example_title(self) -> str:
-        return "A correct start" if self._starter else "The format, in code that solves nothing"
-
-    @property
-    def format_examples(self) -> tuple[str, ...]:
-        return OPERATOR_TRITON if self._wants_triton else OPERATOR_CPP
-
-    def speedup(self, verdict: Verdict) -> float | None:
-        return verdict.metrics.get("speedup") if verdict.correct else None
-
-    def profile(self, verdict: Verdict) -> str:
+def _explain(task: OperatorTask, _: Candidate, verdict: Verdict) -> Iterator[str]:
+    if verdict.correct:
         largest = verdict.metrics["max_diff"] or 0
-        return f"{verdict.stages[-1].detail}. The largest difference is {largest:.3g}."
+        yield f"{verdict.stages[-1].detail}. The largest difference is {largest:.3g}."
+        yield from _hints(task, verdict)
+    elif verdict.status is Status.BUILD_ERROR:
+        yield from re.findall(r"error[^:\n]*: .{,200}", verdict.output)[1 : 1 + _FURTHER_ERRORS]
 
-    def hints(self, verdict: Verdict) -> Iterator[str]:
-        kernels = verdict.metrics.get("kernels", ())
-        for kernel in kernels:
-            name, shared, limit = (
-                kernel[x] for x in ("name", "shared_bytes", "shared_limit_bytes")
-            )
-            if shared > limit:
-                yield f"{name} will not launch: {shared:,} bytes of shared memory, of {limit:,}."
-            elif shared > _MUCH_SHARED_BYTES:
-                yield f"{name} takes {shared:,} bytes of shared memory. Try smaller tiles."
-            if spilled := kernel["spill_bytes"]:
-                yield f"{name} spills {spilled:,} bytes. Use smaller tiles, or more warps."
-            elif 0 < kernel["occupancy"] < _LOW_OCCUPANCY:
-                yield f"{name} has {kernel['registers']} registers, and low occupancy."
-        has_products = _MATRIX_PRODUCT.search(self.task.problem.written)
-        if kernels and has_products and not any(each["matrix_instructions"] for each in kernels):
-            yield "No kernel has a matrix instruction. They need tl.dot on 16 bits, or tf32x3."
-        yield from verdict.metrics.get("warnings", ())
 
-    def evidence(self, candidate: Candidate, verdict: Verdict) -> Iterator[str]:
-        if verdict.status is Status.BUILD_ERROR:
-            yield from re.findall(r"error[^:\n]*: .{,200}", verdict.output)[1 : 1 + _FURTHER_ERRORS]
-
-    @property
-    def _wants_triton(self) -> bool:
-        return bool(self.task.gpu) or self.task.options.arch != "auto"
-
-    @property
-    def _starter(self) -> Candidate | None:
-        return self.task.starters().get("Triton" if self._wants_triton else "C++ for the CPU")
+def _hints(task: OperatorTask, verdict: Verdict) -> Iterator[str]:
+    kernels = verdict.metrics.get("kernels", ())
+    for kernel in kernels:
+        name, shared, limit = (kernel[x] for x in ("name", "shared_bytes", "shared_limit_bytes"))
+        if shared > limit:
+            yield f"{name} will not launch: {shared:,} bytes of shared memory, of {limit:,}."
+        elif shared > _MUCH_SHARED_BYTES:
+            yield f"{name} takes {shared:,} bytes of shared memory. Try smaller tiles."
+        if spilled := kernel["spill_bytes"]:
+            yield f"{name} spills {spilled:,} bytes. Use smaller tiles, or more warps."
+        elif 0 < kernel["occupancy"] < _LOW_OCCUPANCY:
+            yield f"{name} has {kernel['registers']} registers, and low occupancy."
+    has_products = _MATRIX_PRODUCT.search(task.problem.written)
+    if kernels and has_products and not any(each["matrix_instructions"] for each in kernels):
+        yield "No kernel has a matrix instruction. They need tl.dot on 16 bits, or tf32x3."
+    yield from verdict.metrics.get("warnings", ())

@@ -1,1 +1,20 @@
-"""x"""
+"""The `vliw` task: its plans, its compiler, its inspector's findings and its prompts."""
+
+from backend.entries import Figures, TaskEntry
+from verification.core.verdict import Verdict
+
+
+def _slot_use(verdict: Verdict) -> Figures:
+    shares = verdict.metrics.get("slot_use") or {}
+    return Figures("slot use", {engine: f"{x:.0%}" for engine, x in shares.items()}, shares)
+
+
+ENTRY = TaskEntry(
+    "backend.tasks.vliw.kit:VliwKit",
+    ("verification.tasks.vliw.options:VliwOptions",),
+    figures=_slot_use,
+    counts=("cycles",),
+    variant_option="shape",
+    has_inspector=True,
+    publishing_note="It holds vliw programs, which the challenge's authors ask you not to publish.",
+)

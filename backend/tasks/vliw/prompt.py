@@ -3,10 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from backend.tasks.format_examples import VLIW
-from backend.tasks.kit import Coach
+from backend.tasks.kit import Prompter
 from backend.tasks.languages import PYTHON_DEFINITION, Language, trim_python
 from backend.tasks.vliw.findings import findings
 from verification.core.candidate import Candidate
@@ -21,9 +19,8 @@ from verification.tasks.vliw.isa import (
     Effect,
     Operation,
 )
-from verification.tasks.vliw.scoring import Progress
 from verification.tasks.vliw.shape import HASH_STAGES, HEADER_WORDS
-from verification.tasks.vliw.task import VliwTask
+from verification.tasks.vliw.task import VliwTask, starters
 
 # `{i}` marks what moves with the lane in a vector operation.
 _MEANINGS = {
@@ -83,60 +80,72 @@ address.
 """
 
 
-@dataclass(frozen=True)
-class VliwCoach(Coach):
-    task: VliwTask
-    language = Language(
-        "python", re.compile(r"^\s*class \w*KernelBuilder\b", re.M), trim_python, PYTHON_DEFINITION
+_BUILDER = """\
+class OptimizedKernelBuilder(KernelBuilder):
+    def build_kernel(self, forest_height, n_nodes, batch_size, rounds):
+"""
+_FORMAT_EXAMPLES = tuple(
+    _BUILDER + "".join(f"        {line}\n" for line in body)
+    for body in (
+        [
+            "a, b = self.alloc_scratch(), self.alloc_scratch()",
+            'self.instrs.append({"load": [("const", a, 2), ("const", b, 3)]})',
+            'self.instrs.append({"alu": [("*", a, a, b)]})',
+        ],
+        [
+            "vector = self.alloc_scratch(length=VLEN)",
+            'self.add("valu", ("vbroadcast", vector, self.scratch_const(5)))',
+            'self.add("valu", ("+", vector, vector, vector))',
+        ],
+        [
+            "word = self.alloc_scratch()",
+            "for address in range(4):",
+            '    self.add("load", ("load", word, self.scratch_const(address)))',
+        ],
+        [
+            "left, one = self.scratch_const(3), self.scratch_const(1)",
+            "top = len(self.instrs)",
+            'self.add("alu", ("-", left, left, one))',
+            'self.add("flow", ("cond_jump", left, top))',
+        ],
     )
+)
 
-    format_examples = VLIW
-    lowest_reward = Progress.NOTHING.value
+_LANGUAGE = Language(
+    "python", re.compile(r"^\s*class \w*KernelBuilder\b", re.M), trim_python, PYTHON_DEFINITION
+)
 
-    @property
-    def prompt(self) -> str:
-        shape, target = self.task.options.shape, self.task.objective.target
-        stages = (
-            f"    a = (a {mix} {word:#x}) {join} (a {shift} {by})"
-            for mix, word, join, shift, by in HASH_STAGES
-        )
-        return _PROMPT.format(
-            goal=f" The target is {target:,} cycles." if target else "",
-            stages="\n".join(stages),
-            shape=shape,
-            header=HEADER_WORDS,
-            values=shape.values.start,
-            checked=f"They and the final indices, at {shape.indices.start}, are checked"
-            if self.task.options.with_indices
-            else "Only the final values are checked",
-            scratch=SCRATCH_SIZE,
-            last_lane=VLEN - 1,
-            operations="\n".join(line for engine in ENGINES for line in _describe(engine)),
-        )
 
-    @property
-    def example(self) -> Candidate:
-        return self.task.starters()["Scalar loop (snippet)"]
+def prompter_for(task: VliwTask) -> Prompter:
+    shape, target = task.options.shape, task.objective.target
+    stages = (
+        f"    a = (a {mix} {word:#x}) {join} (a {shift} {by})"
+        for mix, word, join, shift, by in HASH_STAGES
+    )
+    statement = _PROMPT.format(
+        goal=f" The target is {target:,} cycles." if target else "",
+        stages="\n".join(stages),
+        shape=shape,
+        header=HEADER_WORDS,
+        values=shape.values.start,
+        checked=f"They and the final indices, at {shape.indices.start}, are checked"
+        if task.options.with_indices
+        else "Only the final values are checked",
+        scratch=SCRATCH_SIZE,
+        last_lane=VLEN - 1,
+        operations="\n".join(line for engine in ENGINES for line in _describe(engine)),
+    )
+    example = starters()["Scalar loop (snippet)"]
+    return Prompter(statement, _LANGUAGE, example, _FORMAT_EXAMPLES, _explain)
 
-    @property
-    def target_speedup(self) -> float | None:
-        target = self.task.objective.target
-        return self.task.options.shape.baseline_cycles / target if target else None
 
-    def parses(self, verdict: Verdict) -> bool:
-        return verdict.reward != Progress.NOTHING.value
-
-    def speedup(self, verdict: Verdict) -> float | None:
-        return verdict.metrics.get("speedup")
-
-    def profile(self, verdict: Verdict) -> str:
+def _explain(_: Candidate, verdict: Verdict) -> Iterator[str]:
+    if verdict.correct:
         metrics = verdict.metrics
         use = ", ".join(f"{engine} {share:.0%}" for engine, share in metrics["slot_use"].items())
         scratch = f"{metrics['scratch_words']:,} of {SCRATCH_SIZE:,} scratch words"
-        return f"{metrics['cycles']:,} cycles. Slots filled: {use}. It uses {scratch}."
-
-    def hints(self, verdict: Verdict) -> Iterator[str]:
-        return findings(verdict.metrics)
+        yield f"{metrics['cycles']:,} cycles. Slots filled: {use}. It uses {scratch}."
+        yield from findings(metrics)
 
 
 def _describe(engine: str) -> Iterator[str]:

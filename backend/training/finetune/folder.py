@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from backend.runtime.folder_lock import locked
+from backend.training.checkpoints import locked
 from storage.files.blob_store import write_whole
 
 REPORT = "tune-report.json"

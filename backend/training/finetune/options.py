@@ -6,7 +6,7 @@ from pathlib import Path
 
 from backend.training.options import run_name
 from verification.core.errors import InputError
-from verification.core.options import choice, option
+from verification.core.options import choice, file_option, option
 
 DEFAULT_BASE = "unsloth/Llama-3.2-1B-Instruct"
 GGUF, Q4NX = "gguf", "q4nx"
@@ -31,8 +31,8 @@ class TuneOptions:
         parse=str,
         metavar="MODEL",
     )
-    data: Path | None = option(  # noqa: RUF009 (it returns a field)
-        None, "JSONL rows with `messages`.", parse=Path, metavar="FILE"
+    data: Path | None = file_option(
+        "JSONL rows with `messages`.", "backend.training.chat_data:read_chats"
     )
     adapter: str | None = option(
         None,

@@ -8,13 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from backend.catalog import open_task, task_settings
+from backend.catalog import TASKS, open_task, task_named, task_settings
+from backend.service.request import Request
 from backend.training.actions import action_for
 from backend.training.chat_data import Chat, chats_in, rows_in
 from backend.training.checkpoints import MANIFEST, Manifest, RunFolder
 from backend.training.finetune.folder import ModelFolder, key_of, sha256_of
-from backend.training.finetune.options import DEFAULT_BASE, Q4NX, ToolOptions, TuneOptions
-from backend.training.finetune.tools import CONVERTER, Converter, LlamaCpp, require_libraries
+from backend.training.finetune.options import DEFAULT_BASE, ToolOptions, TuneOptions
+from backend.training.finetune.tools import Converter, LlamaCpp, require_libraries
 from backend.training.recipe import CPU_PRESET, Recipe
 from storage.store import Store
 from verification.core.candidate import read_text
@@ -62,9 +63,7 @@ class Plan:
         require_libraries()
         tools = read_options(ToolOptions, settings)
         self.llama_cpp = LlamaCpp.find(tools.llama_cpp)
-        is_named = bool(tools.converter or os.environ.get(CONVERTER))
-        wants_q4nx = Q4NX in options.formats if options.formats else is_named
-        self.converter = Converter.find(tools.converter) if wants_q4nx else None
+        self.converter = Converter.if_wanted(options.formats, tools.converter)
 
     @cached_property
     def training_key(self) -> str:
@@ -129,27 +128,31 @@ class Plan:
                 store.runs.newest(1, name=folder.parent.name),
             )
             job = store.jobs.get(runs[0].job_id) if runs and runs[0].task == manifest.task else None
-            if job or manifest.settings or manifest.task == "vliw":
-                settings = (
-                    task_settings(job.task, job.settings)
-                    if job
-                    else manifest.settings or {"shape": manifest.workload}
-                )
+            settings = task_settings(job.task, job.settings) if job else manifest.settings
+            if settings := settings or _settings_of_variant(manifest.task, manifest.workload):
                 self.origin = Origin(manifest.task, manifest.action, settings)
                 kit = open_task(manifest.task, settings)
                 action = action_for(kit, manifest.action, knows_the_format=manifest.was_warmed)
                 self._questions = [[{"role": "user", "content": action.prompts[0]}]]
 
 
+def check(store: Store, request: Request) -> None:
+    Plan(store, request.settings)
+
+
 def _origin_of(row: Mapping[str, Any]) -> Origin | None:
     match row:
         case {"task": str(task), "action": str(action), "settings": dict(settings)}:
             return Origin(task, action, settings)
-        case {"task": "vliw", "action": str(action), "verdict": {"variant": str(shape)}}:
-            return Origin("vliw", action, {"shape": shape})
-        case {"task": "wcc", "action": str(action)}:
-            return Origin("wcc", action, {})
+        case {"task": str(task), "action": str(action), "verdict": {"variant": str(variant)}}:
+            if task in TASKS and not TASKS[task].problems:
+                return Origin(task, action, _settings_of_variant(task, variant))
     return None
+
+
+def _settings_of_variant(task: str, variant: str) -> dict[str, str]:
+    option = task_named(task).variant_option
+    return {option: variant} if option else {}
 
 
 def _is_folder(name: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from backend.catalog import TASKS
 from backend.training.finetune.folder import REPORT, Finished, sha256_of
 
 if TYPE_CHECKING:
@@ -72,7 +73,9 @@ def monitor_name(name: str) -> str:
 
 def serving_commands(report: Mapping[str, Any]) -> list[str]:
     gguf = shlex.quote(str(Path(report["folder"], report["gguf"]["file"])))
-    problem = report["task"] if report["task"] in ("vliw", "wcc") else "TASK"
+    problem = (
+        report["task"] if report["task"] in TASKS and not TASKS[report["task"]].problems else "TASK"
+    )
     return [
         f"llama-server -m {gguf} --host 127.0.0.1 --port {_PORT} --jinja",
         f"kernelforge loop --problem {problem} --base-url http://127.0.0.1:{_PORT}/v1",

@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from backend.training.finetune.options import Q4NX
 from backend.training.recipe import missing_libraries
 from verification.core.errors import InputError
 
@@ -54,6 +55,12 @@ def _how_to_get(name: str) -> str:
 @dataclass(frozen=True)
 class Converter:
     root: Path
+
+    @classmethod
+    def if_wanted(cls, formats: str | None, folder: str | None) -> "Converter | None":
+        """With no formats given, Q4NX is wanted if its converter is named."""
+        is_wanted = Q4NX in formats if formats else bool(folder or os.environ.get(CONVERTER))
+        return cls.find(folder) if is_wanted else None
 
     @classmethod
     def find(cls, folder: str | None = None) -> "Converter":

@@ -11,6 +11,7 @@ from backend.runtime.context import JobContext
 from backend.training.actions import GivenCode
 from backend.training.recorder import Recorder
 from backend.training.scorer import Score, Scorer
+from verification.cuda.task import gpu_of
 
 
 class EpisodeJudge:
@@ -20,15 +21,15 @@ class EpisodeJudge:
         self, context: JobContext, turns: int, baselines: Sequence[Mapping[str, Any]]
     ) -> None:
         job, kit = context.job, context.kit
-        self._context, self.coach, self.turns = context, kit.coach, turns
+        self._context, self.prompter, self.turns = context, kit.prompter, turns
         self._scorer = Scorer(job.task, job.settings, GivenCode(kit), context.executor)
         self._recorder = Recorder(context, f"{kit.subject} (environment {job.id})", step=2**31 - 1)
         self._numbers = itertools.count(len(self._recorder.steps) + 1)
-        self._lock = threading.Lock()
-        self.prompt = write_prompt(kit.coach.prompt, kit.coach, None, {})
+        self._lock, self.objective, gpu = threading.Lock(), kit.task.objective, gpu_of(kit.task)
+        self.prompt = write_prompt(kit.prompter.statement, kit.prompter, None, {})
         self.facts = {
             "baselines": [*map(dict, baselines)],
-            "hardware": {"device": kit.task.device, "architecture": kit.gpu and kit.gpu.target},
+            "hardware": {"device": kit.task.device, "architecture": gpu and gpu.target},
             "max_turns": turns,
         }
 
@@ -66,11 +67,11 @@ class Episode:
         score, row = judge.judge(code)
         self._turns.append(row)
         verdict = score.evaluation and score.evaluation.verdict
-        if self.turn >= judge.turns or (verdict and judge.coach.has_top_reward(verdict)):
+        if self.turn >= judge.turns or (verdict and judge.objective.has_top_reward(verdict)):
             self.end()
         if not (verdict and score.candidate):
             return self._observation(feedback_on_flaw(score.message), reward=score.reward)
-        text = feedback_on(score.candidate, verdict, judge.coach)
+        text = feedback_on(score.candidate, verdict, judge.prompter)
         return self._observation(text, reward=score.reward, verdict=verdict.to_dict())
 
     def end(self) -> None:

@@ -8,14 +8,14 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from backend.service.access import PASSWORD, Gate, has_password, is_direct_loopback
+from backend.service.access import PASSWORD, PasswordCheck, has_password, is_direct_loopback
 from verification.core.errors import InputError
 from verification.sandbox import confinement
 
 
 class Guard:
     def __init__(self, app: ASGIApp, largest_request: int) -> None:
-        self._app, self._gate, self._largest = app, Gate(), largest_request
+        self._app, self._password, self._largest = app, PasswordCheck(), largest_request
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = (
@@ -42,5 +42,5 @@ class Guard:
         with suppress(ValueError, InputError):
             if scheme.lower() == "basic":  # What a client makes of http://any:PASSWORD@host
                 guess = base64.b64decode(guess).decode().partition(":")[2]
-            return bool(guess) and await asyncio.to_thread(self._gate.admits, guess)
+            return bool(guess) and await asyncio.to_thread(self._password.admits, guess)
         return False

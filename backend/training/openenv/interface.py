@@ -59,7 +59,7 @@ class KernelEnvironment(Environment):
         return State(episode_id=self._id, step_count=self._episode.turn)
 
     def get_metadata(self) -> EnvironmentMetadata:
-        return EnvironmentMetadata(name="KernelForge", description=self._judge.coach.prompt)
+        return EnvironmentMetadata(name="KernelForge", description=self._judge.prompter.statement)
 
     def close(self) -> None:
         self._episode.end()

@@ -1,5 +1,6 @@
 """The job that serves a task as an OpenEnv environment, until it is stopped."""
 
+import importlib.util
 import os
 import threading
 from typing import Any
@@ -8,12 +9,30 @@ from backend.runtime.context import JobContext
 from backend.runtime.errors import JobFailedError
 from backend.runtime.jobs.baselines import measured
 from backend.runtime.listening import listen, url_of
+from backend.service.access import PASSWORD, has_password, is_loopback
+from backend.service.request import Request
 from backend.training.openenv.episodes import EpisodeJudge
 from backend.training.openenv.options import EnvironmentOptions
+from storage.store import Store
+from verification.core.errors import InputError
 from verification.core.options import read_options
+from verification.cuda.task import GpuTask
+from verification.sandbox import confinement
 
 _GOODBYE_SECONDS = 3
 _BYTES_A_CHARACTER = 12  # At worst, in JSON.
+
+
+def check(store: Store, request: Request) -> None:
+    options = read_options(EnvironmentOptions, request.settings)
+    if not importlib.util.find_spec("openenv"):
+        raise InputError('serve-env needs openenv. In the checkout: pip install ".[openenv]"')
+    if not is_loopback(options.host):
+        if not has_password():
+            raise InputError(f"whoever reaches {options.host} could run code here; set {PASSWORD}")
+        if not confinement().active:
+            raise InputError(f"only loopback can be served: {confinement().detail}")
+    listen(options.host, options.port).close()
 
 
 def run(context: JobContext) -> None:
@@ -56,7 +75,7 @@ def run(context: JobContext) -> None:
 
 def _baselines(context: JobContext) -> list[dict[str, Any]]:
     task, objective = context.kit.task, context.kit.task.objective
-    if not context.kit.has_runtimes:
+    if not isinstance(task, GpuTask):
         marks = {"baseline": objective.baseline, "target": objective.target}
         return [
             {"name": name, "device": task.device, "value": value, "unit": objective.unit}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import streamlit as st
 
-from backend.tasks.kit import Editable, TaskKit
+from backend.tasks.kit import Sources, TaskKit
 from dashboard.session import open_store
 from verification.core.candidate import Candidate, clean_code, decode_text
 
@@ -27,7 +27,7 @@ class Draft:
 
 
 class Editing:
-    def __init__(self, name: str, files: Editable) -> None:
+    def __init__(self, name: str, files: Sources) -> None:
         self.name, self.files = name, files
         self._key, self._replaced_key = f"draft_{name}", f"replaced_{name}"
 

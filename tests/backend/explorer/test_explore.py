@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from backend.explorer.record import exploration_of
 from backend.explorer.sources import Sources
-from backend.runtime.records import exploration_of
 from verification.cuda.device_code import tools
 from verification.cuda.device_code.nvidia import sass_listings
 from verification.cuda.toolchain import ToolchainError

@@ -8,10 +8,10 @@ import pytest
 
 from backend.catalog import open_task
 from backend.optimize import search
+from backend.optimize.options import SearchOptions
 from backend.optimize.proposer import Trial
 from backend.optimize.search import SearchProposer
 from backend.optimize.spaces import SpacesProposer
-from backend.runtime.jobs.options import SearchOptions
 from verification.core.candidate import Candidate
 
 

@@ -11,11 +11,11 @@ from backend.recordings.writing import write_recording
 from backend.runtime.executor import LocalExecutor
 from backend.runtime.records import verdict_of
 from backend.runtime.runner import JobRunner
-from backend.service.submission import submit
 from dashboard.replay.timeline import Timeline
 from storage.errors import StoreError
 from storage.records import JobState
 from storage.store import Store
+from tests.helpers import submit
 from verification.core.errors import InputError
 from verification.tasks.operators.options import ProblemSource
 from verification.tasks.operators.problem import path_of

@@ -2,8 +2,8 @@
 
 import pytest
 
-from backend.runtime.evaluation import evaluate
 from backend.tasks.vliw import kit
+from kernelforge import evaluate
 from verification.core.verdict import Status
 
 

@@ -12,10 +12,9 @@ import pytest
 from backend.runtime.executor import LocalExecutor
 from backend.runtime.jobs import evaluate
 from backend.runtime.runner import JobRunner
-from backend.service.submission import submit
 from benchmarks.product import KERNELFORGE
 from storage.records import JobState
-from tests.helpers import ENDLESS, LOOP, eventually, is_alive
+from tests.helpers import ENDLESS, LOOP, eventually, is_alive, submit
 from verification.core.candidate import Candidate
 
 LONG_SEARCH = {"shape": "3,16,6", "seconds": 600}

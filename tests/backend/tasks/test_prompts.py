@@ -11,18 +11,19 @@ from backend.tasks.vliw import prompt
 from tests.helpers import LOOP
 from tests.verification.tasks.wcc.sources import HONEST, LOST_UPDATE
 from verification.core.candidate import Candidate
+from verification.core.verdict import Status
 from verification.tasks.vliw.inputs import expected_results, random_images
 from verification.tasks.vliw.isa import OPERATIONS
 
 
 def feedback(task, name, source, **settings):
     kit, candidate = open_task(task, settings), Candidate.of(name, source)
-    return feedback_on(candidate, kit.task.evaluate(candidate), kit.coach)
+    return feedback_on(candidate, kit.task.evaluate(candidate), kit.prompter)
 
 
 def test_the_vliw_prompt_lists_the_simulators_operations_and_no_other(monkeypatch):
     def listed():
-        table = open_task("vliw", {}).coach.prompt.split("but these:\n")[1].split("## ")[0]
+        table = open_task("vliw", {}).prompter.statement.split("but these:\n")[1].split("## ")[0]
         parts = re.split(r"^(\w+), at most", table, flags=re.MULTILINE)[1:]
         engines = zip(parts[::2], parts[1::2], strict=True)
         return {(engine, name) for engine, text in engines for name in re.findall(r"'(\S+)'", text)}
@@ -35,7 +36,7 @@ def test_the_vliw_prompt_lists_the_simulators_operations_and_no_other(monkeypatc
 
 def test_the_workload_in_the_prompt_is_the_one_that_is_checked():
     kit = open_task("vliw", {"shape": "3,8,9"})
-    shape, prompt = kit.task.options.shape, kit.coach.prompt
+    shape, prompt = kit.task.options.shape, kit.prompter.statement
     images = next(random_images(shape, 1, 1))
     memory = images[:, 0].tolist()
     tree, values = map(int, re.search(r"address (\d+) and the values at (\d+)", prompt).groups())
@@ -82,6 +83,6 @@ def test_cuda_hints_follow_the_counters():
     kernel = {"name": "hook", "registers": 32, "spill_store_bytes": 48}
     metrics = {"vertices": 10, "kernels": [kernel], "memory_sectors": 200, "memory_requests": 10}
     verdict = replace(kit.task.not_evaluated(""), metrics=metrics)
-    uncoalesced, spills = kit.coach.hints(verdict)
+    _, uncoalesced, spills = kit.prompter.explain(None, replace(verdict, status=Status.CORRECT))
     assert uncoalesced.startswith("Uncoalesced access: 20.0 sectors")
     assert spills.startswith("Spills: hook spills 48 bytes")

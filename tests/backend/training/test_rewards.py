@@ -35,7 +35,7 @@ def threads():
 
 
 def test_code_gets_the_tasks_own_reward_and_a_copy_pays_for_it(threads):
-    example = open_task("vliw", {}).coach.format_examples[1]
+    example = open_task("vliw", {}).prompter.format_examples[1]
     texts = [
         fenced(LOOP),
         fenced(f"# Mine.\n{example}"),
@@ -52,7 +52,7 @@ def test_code_gets_the_tasks_own_reward_and_a_copy_pays_for_it(threads):
 
 @pytest.mark.slow
 def test_in_wcc_a_copy_is_worse_than_any_other_fault(threads, warm_home):
-    example = open_task("wcc", {}).coach.format_examples[0]
+    example = open_task("wcc", {}).prompter.format_examples[0]
     texts = [fenced(HONEST, "cuda"), fenced(example, "cuda"), "No."]
     scores = Scorer("wcc", {"epsilon": 0.2, "graph_size": 1000}, "code", threads).score(texts)
     assert [(each.reward, each.reached) for each in scores] == [(1, 3), (-1.05, 2), (-1, 0)]
@@ -62,7 +62,7 @@ def test_in_wcc_a_copy_is_worse_than_any_other_fault(threads, warm_home):
 def test_each_prompt_shows_two_examples_of_the_pool(task):
     kit = open_task(task, {})
     shown = [
-        sum(each.strip() in prompt for each in kit.coach.format_examples)
+        sum(each.strip() in prompt for each in kit.prompter.format_examples)
         for prompt in CodeAction(kit).prompts
     ]
     assert shown == [2] * 12

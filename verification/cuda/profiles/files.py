@@ -1,6 +1,7 @@
 """Makes a profile of a profiler's files, whichever profiler wrote them."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from verification.core.candidate import decode_text
 from verification.core.errors import InputError
@@ -10,6 +11,15 @@ from verification.cuda.profiles.rocprof import is_rocprof, read_rocprof
 from verification.cuda.profiles.table import read_table
 
 _REPORT_MARK = b"NVR\0"
+
+
+def read_profile_files(*paths: Path) -> Mapping[str, bytes]:
+    try:
+        files = {path.name: path.read_bytes() for path in paths}
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
+    read_profile(files)
+    return files
 
 
 def read_profile(files: Mapping[str, bytes]) -> Profile:

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
+from verification.core.errors import NotEvaluatedError
 
-class UnsupportedError(Exception):
+
+class UnsupportedError(NotEvaluatedError):
     """Valid PTX that we cannot run. The message names it."""
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from verification.core.candidate import Candidate
+from verification.core.errors import UnjudgedError
 from verification.core.task import RejectedError
 from verification.core.verdict import Status
 from verification.cuda.cache import CompileCache
@@ -35,10 +36,6 @@ from verification.tasks.operators.problem import PROBLEM_FILE, Problem
 from verification.tasks.operators.reference import derived
 
 _MOST_EXTENSIONS, _MOST_SPARSE = 16, 2
-
-
-class UnjudgedError(Exception):
-    """It needs what this machine lacks."""
 
 
 class CandidateProcess:

@@ -6,11 +6,12 @@ from itertools import count
 
 import numpy as np
 
+from verification.core.errors import UnjudgedError
 from verification.core.pac import FEWEST_SAMPLES, MAX_SAMPLES, samples_needed
 from verification.core.task import RejectedError
 from verification.core.verdict import Status
 from verification.tasks.operators.arrays import Tensor
-from verification.tasks.operators.candidate_process import CandidateProcess, UnjudgedError
+from verification.tasks.operators.candidate_process import CandidateProcess
 from verification.tasks.operators.compare import FEW_VALUES, Comparison, is_finite, mismatch_in_form
 from verification.tasks.operators.guest_client import Call, Purpose
 from verification.tasks.operators.options import ProblemOptions

@@ -5,31 +5,27 @@ from pathlib import Path
 from typing import Any
 
 from verification.core.candidate import Candidate
-from verification.core.pac import PacStatement, statement_after
-from verification.core.task import RejectedError, StageLog, Watch, fresh_seed
+from verification.core.errors import UnjudgedError
+from verification.core.pac import statement_after
+from verification.core.task import Findings, RejectedError
+from verification.core.timing import CORRECT_REWARD, bandwidth_floor
 from verification.core.verdict import Status
+from verification.cuda.compile import CompileError
 from verification.cuda.gpu import Gpu
-from verification.tasks.operators.candidate_process import CandidateProcess, UnjudgedError
+from verification.sandbox import confinement
+from verification.tasks.operators import machine
+from verification.tasks.operators.candidate_process import CandidateProcess
 from verification.tasks.operators.checker import Checker
-from verification.tasks.operators.machine import Processors
-from verification.tasks.operators.options import REPORTED, ProblemOptions
+from verification.tasks.operators.options import ProblemOptions
 from verification.tasks.operators.problem import Problem
-from verification.tasks.operators.reference import Reference, Variation
+from verification.tasks.operators.reference import ProblemError, Reference, Variation
 from verification.tasks.operators.resources import describe_resources
-from verification.tasks.operators.timing import (
-    CANDIDATE,
-    CORRECT_REWARD,
-    Race,
-    compile_reference,
-    race,
-)
+from verification.tasks.operators.timing import EAGER, TimedRounds, compile_reference, time_rounds
 
 _UNTIMED = "Checked in Triton's interpreter, which sees no races and gives no time"
 
 
 class Examination:
-    """What it has found so far stays in its attributes when a stage raises."""
-
     def __init__(
         self,
         cleanup: ExitStack,
@@ -38,101 +34,113 @@ class Examination:
         options: ProblemOptions,
         gpu: Gpu | None,
         cache: Path,
-        watch: Watch,
+        findings: Findings,
     ) -> None:
-        self._options, self._gpu, self._watch = options, gpu, watch
-        self._processors = cleanup.enter_context(closing(Processors(cache.parent)))
+        self._options, self._gpu, self._findings = options, gpu, findings
+        self._processors = cleanup.enter_context(closing(machine.Processors(cache.parent)))
         self._reference = Reference(cleanup, problem, options, gpu, cache)
-        self.candidate_process = CandidateProcess(cleanup, candidate, problem, options, gpu, cache)
+        self._candidate = CandidateProcess(cleanup, candidate, problem, options, gpu, cache)
         self._checker: Checker | None = None
-        self._measured: dict[str, Any] = {"problem": problem.name, "set": dict(problem.sizes)}
-        self.log, self.notes = StageLog(), list[str]()
-        self.seed: int | None = None
-        self.pac: PacStatement | None = None
+        findings.metrics |= {"problem": problem.name, "set": dict(problem.sizes)}
+        findings.sandbox, findings.toolchain = confinement().label, machine.versions()
+
+    def run(self) -> tuple[str, float]:
+        findings, checked = self._findings, dict[str, Any]()
+        try:
+            return self._run_stages()
+        except RejectedError as error:
+            if error.status is Status.BUILD_ERROR:  # A build may happen at the first call.
+                findings.return_to_build()
+            findings.output = error.log if isinstance(error, CompileError) else ""
+            raise
+        finally:
+            if self._checker:
+                checked = self._checker.comparison.metrics | {"warnings": self._checker.warnings}
+            findings.metrics |= checked | self._compiled
+            findings.output = findings.output or self._candidate.guest.process.output
 
     @property
-    def metrics(self) -> dict[str, Any]:
-        checker, kernels = self._checker, self.candidate_process.kernels
-        checked = checker.comparison.metrics | {"warnings": checker.warnings} if checker else {}
-        compiled = {"arch": self.candidate_process.arch, "kernels": kernels} if kernels else {}
-        return dict.fromkeys(REPORTED) | checked | self._measured | compiled
+    def _compiled(self) -> dict[str, Any]:
+        kernels = self._candidate.kernels
+        return {"arch": self._candidate.arch, "kernels": kernels} if kernels else {}
 
-    def run(self, seed: int | None) -> tuple[str, float]:
-        """Returns what was measured, and the reward. Raises `RejectedError` for any fault."""
-        candidate_process = self.candidate_process
-        self._watch("building", 0)
+    def _run_stages(self) -> tuple[str, float]:
+        candidate, findings = self._candidate, self._findings
+        findings.watch("building", 0)
         self._reference.refuse_if_too_big()
-        candidate_process.load()
-        # Drawn only now, when the code can no longer depend on it.
-        self.seed = seed = fresh_seed() if seed is None else seed
+        candidate.load()
+        seed = findings.draw_seed()
         self._reference.construct(seed)
-        candidate_process.construct(seed)
-        if candidate_process.languages.gpu_extension and not self._gpu:
+        candidate.construct(seed)
+        if candidate.languages.gpu_extension and not self._gpu:
             self._end_unless_runnable(seed)
-        self.log.passed("it loads, and takes the reference's weights")
-
+        findings.passed("it loads, and takes the reference's weights")
         with self._gpu.alone() if self._gpu else nullcontext():
-            checker = self._checker = Checker(
-                self._reference, candidate_process, self._options, seed
+            checker = self._checker = Checker(self._reference, candidate, self._options, seed)
+            samples = self._verify(checker)
+            if candidate.languages.needs_gpu and not self._gpu:
+                resources = describe_resources(self._compiled)
+                findings.passed(resources or "nothing was compiled")
+                return ". ".join(filter(None, (_UNTIMED, resources))), CORRECT_REWARD
+            rounds = self._time(checker, seed, samples)
+        findings.metrics |= rounds.metrics
+        if rounds.is_coarse:
+            findings.notes.append(
+                "The call is too short to time well, so its time is an upper bound"
             )
-            self._verify(checker)
-            if candidate_process.languages.needs_gpu and not self._gpu:
-                self._log_checks(checker)
-                self.log.passed(describe_resources(self.metrics) or "nothing was compiled")
-                return ". ".join(
-                    filter(None, (_UNTIMED, describe_resources(self.metrics)))
-                ), CORRECT_REWARD
-            result = self._race(checker, seed)
-        self._measured |= result.metrics
-        if result.is_coarse:
-            self.notes.append("The call is too short to time well, so its time is an upper bound")
-        self.log.passed(str(result))
-        return str(result), CORRECT_REWARD if self._is_impossible(result) else result.reward
+        findings.passed(str(rounds))
+        return str(rounds), CORRECT_REWARD if self._is_impossible(rounds) else rounds.reward
 
     def _end_unless_runnable(self, seed: int) -> None:
-        candidate_process = self.candidate_process
-        if not candidate_process.extensions:  # It may build at its first call.
+        candidate = self._candidate
+        if not candidate.extensions:  # It may build at its first call.
+            inputs = self._reference.draw(seed, Variation())
             with suppress(UnjudgedError):
-                candidate_process.call(self._reference.draw(seed, Variation()), "check")
-        if candidate_process.unrunnable_extensions:
-            found = describe_resources(self.metrics) or "It holds no kernel"
-            self.log.passed(found)
-            vendor = "an AMD" if candidate_process.arch.startswith("gfx") else "an NVIDIA"
+                candidate.call(inputs, "check")
+        if candidate.unrunnable_extensions:
+            found = describe_resources(self._compiled) or "It holds no kernel"
+            self._findings.passed(found)
+            vendor = "an AMD" if candidate.arch.startswith("gfx") else "an NVIDIA"
             raise UnjudgedError(
                 f"Its device code compiles, but running it needs {vendor} GPU. {found}"
             )
 
-    def _verify(self, checker: Checker) -> None:
+    def _verify(self, checker: Checker) -> int:
+        """Returns how many random inputs have passed."""
+        findings = self._findings
         try:
-            self._watch("corner cases", 0)
+            findings.watch("corner cases", 0)
             checker.check_corners()
             checker.check_own_work()
-            passed = checker.check_at_random(lambda n: self._watch(f"{n:,} random inputs", n))
-        except (RejectedError, UnjudgedError) as error:
-            self.candidate_process.read_triton_report()  # What the compiler refuses comes first.
-            if isinstance(error, RejectedError) and error.status is Status.INCORRECT:
-                self.log.passed(f"calls: {checker.calls:,}")
+            passed = checker.check_at_random(lambda n: findings.watch(f"{n:,} random inputs", n))
+        except ProblemError:
             raise
-        self.candidate_process.read_triton_report()
-        self.pac = statement_after(passed, self._options.delta)
-        self.notes += checker.warnings
+        except (RejectedError, UnjudgedError) as error:
+            self._candidate.read_triton_report()  # What the real compiler refuses comes first.
+            if isinstance(error, RejectedError) and error.status is Status.INCORRECT:
+                findings.passed(f"calls: {checker.calls:,}")
+            raise
+        self._candidate.read_triton_report()
+        findings.pac = statement_after(passed, self._options.delta)
+        findings.notes += checker.warnings
         if self._options.inputs != "varied":
-            self.notes.append("Signs and magnitudes were not varied")
+            findings.notes.append("Signs and magnitudes were not varied")
+        findings.passed(f"calls: {checker.calls:,}")
+        findings.passed("every output matches, and comes from its own kernels")
+        return passed
 
-    def _race(self, checker: Checker, seed: int) -> Race:
+    def _time(self, checker: Checker, seed: int, samples: int) -> TimedRounds:
         options, with_compiled = self._options, self._options.against == "both"
-        self._log_checks(checker)
-        self.candidate_process.guest.stop()
+        self._candidate.guest.stop()
         if with_compiled:
-            self._watch("waiting for torch.compile", self.pac.samples if self.pac else 0)
+            self._findings.watch("waiting for torch.compile", samples)
             if reason := compile_reference(self._reference, seed, options.compile_seconds):
-                self.notes.append(
-                    f"torch.compile failed, so the top reward is out of reach: {reason}"
-                )
+                note = f"torch.compile failed, so the top reward is out of reach: {reason}"
+                self._findings.notes.append(note)
                 with_compiled = False
-        self._watch("timing", self.pac.samples if self.pac else 0)
+        self._findings.watch("timing", samples)
         with nullcontext() if self._gpu else self._processors.alone():
-            return race(
+            return time_rounds(
                 self._reference,
                 lambda sample: checker.check(sample, "time"),
                 seed,
@@ -140,17 +148,13 @@ class Examination:
                 with_compiled=with_compiled,
             )
 
-    def _is_impossible(self, result: Race) -> bool:
+    def _is_impossible(self, rounds: TimedRounds) -> bool:
         """Half the floor, as a kernel may skip some input, and leave its output in the cache."""
-        bandwidth = self._gpu and self._gpu.bytes_per_second
-        floor = 1e6 * result.moved_bytes / bandwidth if bandwidth else 0
-        if is_below := result.time_of(CANDIDATE).median < floor / 2 <= result.time_of("eager").low:
-            self.notes.append(
+        bandwidth = self._gpu.bytes_per_second if self._gpu else None
+        floor = bandwidth_floor(rounds.moved_bytes, bandwidth)
+        if is_below := rounds.timing.call.median < floor / 2 <= rounds.timing.baselines[EAGER].low:
+            self._findings.notes.append(
                 f"No speedup is rewarded: moving its inputs and outputs alone takes {floor:,.1f} µs"
             )
-            self._measured["below_bandwidth_floor"] = True
+            self._findings.metrics["below_bandwidth_floor"] = True
         return is_below
-
-    def _log_checks(self, checker: Checker) -> None:
-        self.log.passed(f"calls: {checker.calls:,}")
-        self.log.passed("every output matches, and comes from its own kernels")

@@ -1,6 +1,5 @@
 """What this machine has for an operator, and how evaluations share its processors."""
 
-import fcntl
 import importlib.util
 import os
 import re
@@ -11,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
+
+from filelock import ReadWriteLock
 
 from verification.cuda.gpu import Gpu, driver_environment, find_gpu, first_visible
 from verification.cuda.toolchain import COMPILER_PATHS, ToolchainError, find_toolchain
@@ -112,25 +113,14 @@ class Processors:
     def __init__(self, folder: Path) -> None:
         """Evaluations that share the folder take turns."""
         folder.mkdir(parents=True, exist_ok=True)
-        stem = folder / "cpu"
-        self._room, self._door = (stem.with_suffix(end).open("a") for end in (".lock", ".door"))
-        self._enter(fcntl.LOCK_SH)
+        self._lock = ReadWriteLock(folder / "cpu.lock", is_singleton=False)
+        self._lock.acquire_read()
 
     @contextmanager
     def alone(self) -> Iterator[None]:
-        fcntl.flock(self._room, fcntl.LOCK_UN)
-        self._enter(fcntl.LOCK_EX)
-        try:
+        self._lock.release()
+        with self._lock.write_lock():
             yield
-        finally:
-            fcntl.flock(self._room, fcntl.LOCK_UN)
 
     def close(self) -> None:
-        self._room.close()
-        self._door.close()
-
-    def _enter(self, how: int) -> None:
-        """Whoever waits holds the door, so that newcomers cannot keep it waiting for ever."""
-        fcntl.flock(self._door, fcntl.LOCK_EX)
-        fcntl.flock(self._room, how)
-        fcntl.flock(self._door, fcntl.LOCK_UN)
+        self._lock.close()

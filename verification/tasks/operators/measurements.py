@@ -1,42 +1,41 @@
 """Measurements that give no verdict: the reference against itself, and a call under a profiler."""
 
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from verification.core.candidate import Candidate
-from verification.core.errors import InputError
+from verification.core.errors import InputError, NotEvaluatedError
 from verification.core.task import RejectedError, fresh_seed
+from verification.core.timing import baseline_row
 from verification.cuda.gpu import Gpu
 from verification.cuda.profiles.profile import Profile
 from verification.cuda.profiles.profilers import ProfilerError, measure
-from verification.cuda.toolchain import ToolchainError
+from verification.cuda.task import Progress
 from verification.sandbox import SandboxError, Tracer
 from verification.tasks.operators import machine
-from verification.tasks.operators.candidate_process import CandidateProcess, UnjudgedError
+from verification.tasks.operators.candidate_process import CandidateProcess
 from verification.tasks.operators.guest_client import Call
-from verification.tasks.operators.options import ProblemOptions
+from verification.tasks.operators.options import CPU, ProblemOptions
 from verification.tasks.operators.problem import Problem
-from verification.tasks.operators.reference import ProblemError, Reference, Sample, Variation
-from verification.tasks.operators.task import OperatorTask
-from verification.tasks.operators.timing import CANDIDATE, COMPILED, EAGER, compile_reference, race
+from verification.tasks.operators.reference import Reference, Sample, Variation
+from verification.tasks.operators.timing import COMPILED, EAGER, compile_reference, time_rounds
 
 _ITSELF = Candidate.of("itself.py", "ModelNew = Model\n")
-_FAULTS = (RejectedError, ProblemError, UnjudgedError, ToolchainError, SandboxError)
+_FAULTS = (RejectedError, NotEvaluatedError, SandboxError)
 
 
-def measure_runtimes(task: OperatorTask, watch: Callable[[str, float], None]) -> dict[str, Any]:
+def time_baselines(
+    problem: Problem, options: ProblemOptions, gpu: Gpu | None, cache: Path, watch: Progress
+) -> dict[str, Any]:
     """The reference also stands in a candidate's place, where it must measure 1.0."""
-    options, seed, reason = task.options, fresh_seed(), "only eager was asked for"
+    seed, reason = fresh_seed(), "only eager was asked for"
     try:
         machine.require("torch", "ml_dtypes")
         with ExitStack() as cleanup:
-            processors = cleanup.enter_context(closing(machine.Processors(task.cache.parent)))
-            reference, twin = _pair(
-                cleanup, _ITSELF, task.problem, options, task.gpu, task.cache, seed
-            )
+            processors = cleanup.enter_context(closing(machine.Processors(cache.parent)))
+            reference, twin = _pair(cleanup, _ITSELF, problem, options, gpu, cache, seed)
 
             def run(sample: Sample) -> Call:
                 call = twin.call(sample.inputs, "time")
@@ -47,27 +46,18 @@ def measure_runtimes(task: OperatorTask, watch: Callable[[str, float], None]) ->
                 watch("waiting for torch.compile", 0.2)
                 reason = compile_reference(reference, seed, options.compile_seconds) or ""
             watch("timing", 0.6)
-            with task.gpu.alone() if task.gpu else processors.alone():
-                result = race(reference, run, seed, options.time_seconds, with_compiled=not reason)
+            with gpu.alone() if gpu else processors.alone():
+                seconds = options.time_seconds
+                timing = time_rounds(reference, run, seed, seconds, with_compiled=not reason).timing
     except _FAULTS as error:
         raise InputError(str(error)) from None
-    names = {EAGER: EAGER, COMPILED: COMPILED, CANDIDATE: "eager, in a candidate's place"}
+    device = gpu.name if gpu else CPU
     rows = [
-        {
-            "name": name,
-            "device": task.device,
-            "microseconds": asdict(result.time_of(side)),
-            "reason": None,
-        }
-        if side in result.microseconds
-        else {"name": name, "device": None, "microseconds": None, "reason": reason}
-        for side, name in names.items()
+        baseline_row(EAGER, device, timing.baselines[EAGER]),
+        baseline_row(COMPILED, None if reason else device, reason or timing.baselines[COMPILED]),
+        baseline_row("eager, in a candidate's place", device, timing.call),
     ]
-    return {
-        "variant": task.variant,
-        "baselines": rows,
-        "against_itself": asdict(result.speedups[EAGER]),
-    }
+    return {"baselines": rows, "against_itself": asdict(timing.speedups[EAGER])}
 
 
 def profile_call(

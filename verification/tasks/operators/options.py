@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from verification.core.errors import InputError
-from verification.core.options import choice, option
+from verification.core.options import choice, file_option, option
 from verification.core.pac import samples_needed
 from verification.cuda.device_code.targets import TARGET_TITLES
 
-TASK = "operator"
+CPU = "cpu"
 SHIPPED = {
     "gemm_bias_relu": "GEMM, bias, ReLU",
     "gemm": "GEMM, fp32",
@@ -18,10 +18,8 @@ SHIPPED = {
     "layer_norm": "Layer norm",
 }
 ARCHITECTURES = {"auto": "sm_90, or gfx942 for HIP", **TARGET_TITLES}
-REPORTED = ("max_diff", "mean_diff", "has_nan", "has_inf", "ref_time_ms", "new_time_ms", "speedup")
-"""Every verdict has these metrics, as null where they were not measured."""
 
-_DEVICES = {"auto": "GPU if there is one", "gpu": "GPU", "cpu": "CPU"}
+_DEVICES = {"auto": "GPU if there is one", "gpu": "GPU", CPU: "CPU"}
 _INPUTS = {"varied": "Varied", "as_drawn": "As the problem draws them"}
 _RIVALS = {"both": "Eager and torch.compile", "eager": "Eager only"}
 
@@ -48,9 +46,13 @@ def size_option() -> str | None:
 
 @dataclass(frozen=True)
 class ProblemSource:
-    example: str = choice("gemm_bias_relu", "A problem that comes with KernelForge.", SHIPPED)
-    problem_file: Path | None = option(  # noqa: RUF009 (it returns a field)
-        None, "A problem of your own, in KernelBench's format.", parse=Path, metavar="FILE"
+    example: str = choice(
+        "gemm_bias_relu", "A problem that comes with KernelForge.", SHIPPED, has_flag=False
+    )
+    problem_file: Path | None = file_option(
+        "A problem of your own, in KernelBench's format.",
+        "verification.tasks.operators.problem:read_problem",
+        has_flag=False,
     )
     set: str | None = size_option()
 

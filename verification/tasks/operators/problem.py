@@ -9,6 +9,7 @@ from pathlib import Path
 
 from verification.core.candidate import Candidate, clean_code, read_text
 from verification.core.errors import InputError
+from verification.core.options import Files
 from verification.tasks.operators.options import ProblemSource, sizes_in
 
 PROBLEM_FILE = "_problem.py"
@@ -86,6 +87,10 @@ def checked_source(path: Path) -> str:
         swapped = " Is it the candidate? The problem comes first." * ("ModelNew" in defined)
         raise InputError(f"the problem {path.name} must define {' and '.join(missing)}.{swapped}")
     return source
+
+
+def read_problem(path: Path) -> Files:
+    return {path.name: checked_source(path).encode()}
 
 
 def names_defined(source: str) -> set[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from verification.core.errors import UnjudgedError
 from verification.cuda.cache import CompileCache
 from verification.cuda.gpu import Gpu
 from verification.tasks.operators.arrays import Tensor
@@ -22,7 +23,7 @@ LARGEST_SCALE = 8
 _GIGABYTE = 2**30
 
 
-class ProblemError(Exception):
+class ProblemError(UnjudgedError):
     """The problem cannot be run here. This is never the candidate's fault."""
 
 

@@ -3,79 +3,61 @@
 import statistics
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
-from itertools import count
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress, count, takewhile
+from operator import truediv
 from typing import Any
 
-from verification.core.timing import Estimate
+from verification.core.timing import BASELINE_REWARDS, CORRECT_REWARD, Estimate, Timing
 from verification.tasks.operators.guest_client import Call, GuestError, Inputs
 from verification.tasks.operators.reference import Reference, Sample, Variation, derived
 
-CORRECT_REWARD = 1.0
 EAGER, COMPILED, CANDIDATE = "eager", "torch.compile", "candidate"
-
-_REWARDS = {EAGER: 2.0, COMPILED: 3.0}
-_MARGIN = 1.05
 _WARM_UPS, _FEWEST_ROUNDS, _MOST_ROUNDS = 2, 11, 301
 
 
 @dataclass(frozen=True)
-class Race:
+class TimedRounds:
     microseconds: Mapping[str, list[float]]
     """Each side's, round by round."""
     moved_bytes: int
     is_coarse: bool = False
-    """Whether the candidate's call is shorter than the order for it."""
+    """Whether the candidate's call takes less time than asking its process for the call."""
 
-    def time_of(self, side: str) -> Estimate:
-        return Estimate.of(self.microseconds[side])
-
-    @property
-    def speedups(self) -> dict[str, Estimate]:
-        """Of ratios within a round, so that a machine that drifts cancels out."""
-        own = self.microseconds[CANDIDATE]
-        return {
-            side: Estimate.of(theirs / ours for theirs, ours in zip(times, own, strict=True))
-            for side, times in self.microseconds.items()
-            if side != CANDIDATE
-        }
+    @cached_property
+    def timing(self) -> Timing:
+        """Speedups are ratios within a round, so that a machine that drifts cancels out."""
+        others = dict(self.microseconds)
+        own = others.pop(CANDIDATE)
+        return Timing(
+            Estimate.of(own),
+            {side: Estimate.of(times) for side, times in others.items()},
+            {side: Estimate.of(map(truediv, times, own)) for side, times in others.items()},
+        )
 
     @property
     def reward(self) -> float:
-        """A speedup counts only if its whole interval clears the margin, and those before it do."""
-        reward = CORRECT_REWARD
-        for side, gain in self.speedups.items():
-            if gain.low <= _MARGIN:
-                break
-            reward = _REWARDS[side]
-        return reward
+        """Beating torch.compile counts only if eager is beaten too."""
+        beaten = takewhile(bool, self.timing.beaten)
+        return max(compress(BASELINE_REWARDS, beaten), default=CORRECT_REWARD)
 
     @property
     def metrics(self) -> dict[str, Any]:
-        own, gains = self.time_of(CANDIDATE), self.speedups
-        compiled = self.time_of(COMPILED).median / 1000 if COMPILED in gains else None
-        return {
-            "ref_time_ms": round(self.time_of(EAGER).median / 1000, 6),
-            "new_time_ms": round(own.median / 1000, 6),
-            "compile_time_ms": compiled and round(compiled, 6),
-            "speedup": gains[EAGER].median,
-            "speedup_interval": [gains[EAGER].low, gains[EAGER].high],
-            "relative_time": float(f"{100 / max(gains[EAGER].median, 0.001):.4g}"),
+        timing, gain = self.timing, self.timing.speedups[EAGER]
+        times = {side: round(time.median / 1000, 6) for side, time in timing.baselines.items()}
+        return timing.metrics | {
+            "ref_time_ms": times[EAGER],
+            "new_time_ms": round(timing.call.median / 1000, 6),
+            "compile_time_ms": times.get(COMPILED),
+            "speedup": gain.median,
+            "speedup_interval": [gain.low, gain.high],
+            "relative_time": float(f"{100 / max(gain.median, 0.001):.4g}"),
             "rounds": len(self.microseconds[EAGER]),
-            "call_microseconds": own.median,
-            "call_interval": [own.low, own.high],
-            "baselines": [
-                {"name": side, "microseconds": asdict(self.time_of(side)), "speedup": asdict(gain)}
-                for side, gain in gains.items()
-            ],
         }
 
     def __str__(self) -> str:
-        gains = " and ".join(
-            f"{gain.median:.2f}× over {side} ({gain.low:.2f} to {gain.high:.2f})"
-            for side, gain in self.speedups.items()
-        )
-        return f"{self.time_of(CANDIDATE).median / 1000:,.4g} ms a call; {gains}"
+        return f"{self.timing.call.median / 1000:,.4g} ms a call; {self.timing.describe_speedups()}"
 
 
 def compile_reference(reference: Reference, seed: int, seconds: float) -> str | None:
@@ -92,23 +74,23 @@ def compile_reference(reference: Reference, seed: int, seconds: float) -> str | 
     return None
 
 
-def race(
+def time_rounds(
     reference: Reference,
     run: Callable[[Sample], Call],
     seed: int,
     seconds: float,
     *,
     with_compiled: bool,
-) -> Race:
+) -> TimedRounds:
     """Every round has new inputs, and `run` checks its outputs. The sides take turns to lead."""
 
-    def rival(model: str, inputs: Inputs) -> Call:
+    def baseline(model: str, inputs: Inputs) -> Call:
         with reference.blamed():
             return reference.guest.call(model, inputs, "time")
 
-    sides: dict[str, Callable[[Sample], Call]] = {EAGER: lambda it: rival("eager", it.inputs)}
+    sides: dict[str, Callable[[Sample], Call]] = {EAGER: lambda it: baseline("eager", it.inputs)}
     if with_compiled:
-        sides[COMPILED] = lambda it: rival("compiled", it.inputs)
+        sides[COMPILED] = lambda it: baseline("compiled", it.inputs)
     sides[CANDIDATE] = run
     calls: dict[str, list[Call]] = {side: [] for side in sides}
     deadline = time.monotonic() + seconds
@@ -127,7 +109,7 @@ def race(
         for side, own in calls.items()
     }
     is_coarse = statistics.median(each.seconds for each in calls[CANDIDATE]) < 2 * overhead
-    return Race(
+    return TimedRounds(
         microseconds,
         sum(x.layout.size for x in (*sample.inputs.tensors, *sample.outputs)),
         is_coarse,

@@ -9,7 +9,7 @@ from verification.tasks.vliw.shape import SCORED_SHAPE, Shape
 
 @dataclass(frozen=True)
 class VliwOptions(PacOptions):
-    shape: Shape = option(  # noqa: RUF009 (it returns a field)
+    shape: Shape = option(
         SCORED_SHAPE, "Tree height, batch size and rounds.", parse=Shape.parse, metavar="H,B,R"
     )
     build_seconds: float = option(30.0, "How long a builder may run.", above=0, below=86_400)

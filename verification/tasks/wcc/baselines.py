@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from verification.core.errors import NotEvaluatedError
 from verification.core.task import RejectedError
 from verification.core.timing import Estimate
 from verification.cuda.gpu import Gpu, driver_environment
@@ -36,7 +37,7 @@ _TIMER = Path(__file__).with_name("cugraph_timer.py")
 _LIBRARY_SECONDS = 300
 
 
-class BaselineError(Exception):
+class BaselineError(NotEvaluatedError):
     """A baseline cannot be timed. This is never the candidate's fault."""
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from verification.core.errors import NotEvaluatedError
 from verification.cuda.compile import Compiled
 from verification.cuda.places import place_in_host_code
 from verification.cuda.ptx.syntax import Place
@@ -30,7 +31,7 @@ _MEMORY_BYTES = 4096 * MEGABYTE
 _SPARE_WORDS = 4096
 
 
-class DeviceError(Exception):
+class DeviceError(NotEvaluatedError):
     """The harness or the device did not start. This is never the candidate's fault."""
 
 

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from verification.core.candidate import Candidate
-from verification.core.task import KeepArtifact, StageLog, Watch, fresh_seed
+from verification.core.task import Findings
+from verification.core.timing import CORRECT_REWARD
 from verification.core.verdict import Status
-from verification.cuda.compile import Compiled
+from verification.cuda.compile import Compiled, CompileError
 from verification.cuda.gpu import Gpu
 from verification.cuda.ptx.syntax import UnsupportedError
+from verification.sandbox import confinement
 from verification.tasks.wcc import inputs, metrics
 from verification.tasks.wcc.artifacts import PTX_ARTIFACT, SOURCE_ARTIFACT
 from verification.tasks.wcc.baselines import Baselines
@@ -19,58 +21,56 @@ from verification.tasks.wcc.options import WccOptions
 from verification.tasks.wcc.own_files import case_to_replay, chosen_graph
 from verification.tasks.wcc.probes import probe_cases
 from verification.tasks.wcc.rejection import rejection_for
-from verification.tasks.wcc.timing import CORRECT_REWARD, race
+from verification.tasks.wcc.timing import time_candidate
 
 
 class Examination:
-    """What it has found so far stays in its attributes when a stage raises."""
-
     def __init__(
-        self, options: WccOptions, cache: Path, gpu: Gpu | None, keep: KeepArtifact, watch: Watch
+        self, options: WccOptions, cache: Path, gpu: Gpu | None, findings: Findings
     ) -> None:
-        self._options, self._gpu, self._keep, self._watch = options, gpu, keep, watch
+        self._options, self._gpu, self._findings = options, gpu, findings
         self._graph, self._replay = chosen_graph(options), case_to_replay(options)
         self._samples_passed = 0
         self._checkers: list[Checker] = []
-        self.builder = CudaBuilder(cache, options.compile_seconds)
-        self.log = StageLog()
-        self.seed: int | None = None
-        self.metrics = metrics.of_graph(self._graph)
-        self.notes: list[str] = []
-        self.output = ""
+        self._builder = CudaBuilder(cache, options.compile_seconds)
+        findings.metrics |= metrics.of_graph(self._graph)
+        findings.pac, findings.sandbox = options.statement, confinement().label
+        findings.toolchain |= self._builder.toolchain.versions
+        findings.toolchain |= {"driver": gpu.driver} if gpu else {}
 
-    def run(self, candidate: Candidate, seed: int | None) -> tuple[str, float]:
-        """Returns what was measured, and the reward. Raises `RejectedError` for any fault."""
-        compiled = self._build(candidate)
-        # Drawn only now, when the code can no longer depend on it.
-        self.seed = seed = fresh_seed() if seed is None else seed
+    def run(self, candidate: Candidate) -> tuple[str, float]:
+        findings, compiled = self._findings, self._build(candidate)
+        seed = findings.draw_seed()
         try:
-            self._verify(self.builder.on_emulator(compiled), seed)
+            self._verify(self._builder.on_emulator(compiled), seed)
         except UnsupportedError as error:
             if not self._gpu:
                 raise
-            self.notes.append(f"Only the GPU checked it ({error})")
+            findings.notes.append(f"Only the GPU checked it ({error})")
         if not self._gpu:
-            return self._succeed(metrics.describe_cost(self.metrics), CORRECT_REWARD)
-
+            return self._succeed(metrics.describe_cost(findings.metrics), CORRECT_REWARD)
         self._tell(f"waiting for the {self._gpu.name}")
         with self._gpu.alone():
-            checker = self._verify(self.builder.on_gpu(compiled, self._gpu), seed)
+            checker = self._verify(self._builder.on_gpu(compiled, self._gpu), seed)
             self._tell("timing")
-            baselines = Baselines(self.builder, self._gpu, self._graph, seed)
-            result = race(checker, baselines, self.notes)
+            baselines = Baselines(self._builder, self._gpu, self._graph, seed)
+            timed = time_candidate(checker, baselines, findings)
             self._conclude(checker)
-        assert result is not None
-        self.metrics |= result.metrics
-        return self._succeed(str(result), result.reward)
+        assert timed is not None
+        return self._succeed(*timed)
 
     def _build(self, candidate: Candidate) -> Compiled:
+        findings = self._findings
         self._tell("compiling")
-        compiled = self.builder.compile(candidate, self._gpu)
-        self._keep(SOURCE_ARTIFACT, candidate.code.encode(errors="replace"))
-        self._keep(PTX_ARTIFACT, compiled.ptx.encode())
-        self.metrics |= metrics.of_kernels(compiled.resources)
-        self.log.passed(metrics.describe_kernels(self.metrics))
+        try:
+            compiled = self._builder.compile(candidate, self._gpu)
+        except CompileError as error:
+            findings.output = error.log
+            raise
+        findings.keep(SOURCE_ARTIFACT, candidate.code.encode(errors="replace"))
+        findings.keep(PTX_ARTIFACT, compiled.ptx.encode())
+        findings.metrics |= metrics.of_kernels(compiled.resources)
+        findings.passed(metrics.describe_kernels(findings.metrics))
         return compiled
 
     def _verify(self, device: Device, seed: int) -> Checker:
@@ -94,11 +94,12 @@ class Examination:
         checker.check(probe_cases(seed, size))
         for run in checker.check(self._ranked_cases(seed, counts=not device.is_gpu)):
             if run.case.counts and run.counters and not checker.failure:
-                self.metrics |= metrics.of_counters(run.counters)
+                self._findings.metrics |= metrics.of_counters(run.counters)
         self._conclude(checker)
         if unchecked := list(dict.fromkeys(checker.unchecked)):
-            self.metrics["unchecked"] = unchecked
-            self.notes.append(f"Unchecked, as past the emulator's budget: {', '.join(unchecked)}")
+            self._findings.metrics["unchecked"] = unchecked
+            note = f"Unchecked, as past the emulator's budget: {', '.join(unchecked)}"
+            self._findings.notes.append(note)
         self._checkers.append(checker)
         return checker
 
@@ -112,22 +113,25 @@ class Examination:
         return [at_random, counted] if own else [counted]
 
     def _conclude(self, checker: Checker) -> None:
-        self.metrics["families"], self.output = checker.families, checker.device.output
+        self._findings.metrics["families"], self._findings.output = (
+            checker.families,
+            checker.device.output,
+        )
         if checker.failure:
             if checker.failure.status is Status.INCORRECT:
                 self._log_calls([*self._checkers, checker])
             self._tell("shrinking the counterexample")
-            raise rejection_for(checker.failure, self._keep)
+            raise rejection_for(checker.failure, self._findings.keep)
 
     def _succeed(self, measured: str, reward: float) -> tuple[str, float]:
         self._log_calls(self._checkers)
-        self.log.passed("all three invariants hold, and the device does the work")
-        self.log.passed(measured)
+        self._findings.passed("all three invariants hold, and the device does the work")
+        self._findings.passed(measured)
         return measured, reward
 
     def _log_calls(self, checkers: list[Checker]) -> None:
         calls = (f"calls on the {each.device.name}: {each.graphs:,}" for each in checkers)
-        self.log.passed(", ".join(dict.fromkeys(calls)))
+        self._findings.passed(", ".join(dict.fromkeys(calls)))
 
     def _tell(self, doing: str) -> None:
-        self._watch(doing, self._samples_passed)
+        self._findings.watch(doing, self._samples_passed)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from verification.core.options import choice, option
+from verification.core.options import choice, file_option, option
 from verification.core.pac import PacOptions
 from verification.tasks.wcc.levels import LEVELS
 
@@ -29,9 +29,10 @@ class WccOptions(PacOptions):
     level: str = choice("full_h100", "The last level that the search tries.", _LEVELS)
     device: str = choice("auto", "Where the kernels run.", _DEVICES)
     compile_seconds: float = option(180.0, "How long nvcc may run.", above=0, below=86_400)
-    graph: Path | None = option(  # noqa: RUF009 (it returns a field)
-        None, "A graph of your own, to check and rank on.", parse=Path, metavar="FILE"
+    graph: Path | None = file_option(
+        "A graph of your own, to check and rank on.", "verification.tasks.wcc.own_files:read_graph"
     )
-    replay: Path | None = option(  # noqa: RUF009
-        None, "A counterexample, to run before all else.", parse=Path, metavar="FILE"
+    replay: Path | None = file_option(
+        "A counterexample, to run before all else.",
+        "verification.tasks.wcc.own_files:read_counterexample",
     )

@@ -5,6 +5,7 @@ import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from verification.core.options import Files
 from verification.tasks.wcc.options import WccOptions
 
 if TYPE_CHECKING:
@@ -36,6 +37,21 @@ def case_to_replay(options: WccOptions) -> "Case | None":
 
     path = options.replay
     return replayed_case(read_graph_bytes(path), path.name) if path else None
+
+
+def read_graph(path: Path) -> Files:
+    from verification.tasks.wcc.graph_files import parse_graph, read_graph_bytes
+
+    parse_graph(content := read_graph_bytes(path), path.name)
+    return {path.name: content}
+
+
+def read_counterexample(path: Path) -> Files:
+    from verification.tasks.wcc.counterexample import replayed_case
+    from verification.tasks.wcc.graph_files import read_graph_bytes
+
+    replayed_case(content := read_graph_bytes(path), path.name)
+    return {path.name: content}
 
 
 def _stamp(path: Path) -> tuple[int, int]:

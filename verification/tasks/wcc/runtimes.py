@@ -3,66 +3,60 @@
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from scipy.sparse.csgraph import connected_components
 
+from verification.core.errors import NotEvaluatedError
 from verification.core.task import fresh_seed
-from verification.core.timing import Estimate
-from verification.cuda.toolchain import ToolchainError
+from verification.core.timing import Estimate, baseline_row
+from verification.cuda.gpu import Gpu
+from verification.cuda.task import Progress
 from verification.sandbox import SandboxError
 from verification.tasks.wcc.baselines import LIBRARIES, BaselineError, Baselines
 from verification.tasks.wcc.builder import CudaBuilder
-from verification.tasks.wcc.device import DeviceError
 from verification.tasks.wcc.graph import Graph
 from verification.tasks.wcc.levels import LEVELS, levels_for
 from verification.tasks.wcc.metrics import of_graph
+from verification.tasks.wcc.options import WccOptions
 from verification.tasks.wcc.own_files import chosen_graph
-from verification.tasks.wcc.task import WccTask
 
 _FEWEST_REPEATS, _MOST_REPEATS, _ENOUGH_SECONDS = 7, 24, 3
 _MOST_NETWORKX_EDGES = 2_000_000
-_OUR_TROUBLES = (BaselineError, DeviceError, SandboxError, ToolchainError)
 
 
-def measure_runtimes(task: WccTask, watch: Callable[[str, float], None]) -> dict[str, Any]:
-    """As JSON data: each row has `microseconds`, or the `reason` why not. `watch` gets progress."""
-    graph, gpu = chosen_graph(task.options), task.gpu
+def time_baselines(
+    options: WccOptions, cache: Path, gpu: Gpu | None, watch: Progress
+) -> dict[str, Any]:
+    graph = chosen_graph(options)
+
+    def on_gpu(way: str) -> Estimate:
+        if not gpu:
+            raise BaselineError("it needs a GPU")
+        if way in LEVELS and way not in levels_for(gpu.architecture):
+            raise BaselineError("it needs compute capability 9.0")
+        baselines = Baselines(CudaBuilder(cache, options.compile_seconds), gpu, graph, fresh_seed())
+        return baselines.time_preset(way) if way in LEVELS else baselines.time_library(way)
+
     ways: list[tuple[str, str | None, Callable[[], Estimate]]] = [
         ("SciPy", "cpu", partial(_scipy, graph)),
         ("NetworkX", "cpu", partial(_networkx, graph)),
         *(
-            (title, gpu.name if gpu else None, partial(_on_gpu, task, graph, way))
+            (title, gpu.name if gpu else None, partial(on_gpu, way))
             for way, title in (LEVELS | {library: library for library in LIBRARIES}).items()
         ),
     ]
-    rows: list[dict[str, Any]] = []
+    rows = []
     with gpu.alone() if gpu else nullcontext():
         for done, (name, device, measure) in enumerate(ways):
             watch(f"timing {name}", done / len(ways))
-            row: dict[str, Any] = {
-                "name": name,
-                "device": device,
-                "microseconds": None,
-                "reason": None,
-            }
             try:
-                rows.append(row | {"microseconds": asdict(measure())})
-            except _OUR_TROUBLES as error:
-                rows.append(row | {"reason": str(error)})
-    return {"variant": task.variant, **of_graph(graph), "baselines": rows}
-
-
-def _on_gpu(task: WccTask, graph: Graph, way: str) -> Estimate:
-    if not task.gpu:
-        raise BaselineError("it needs a GPU")
-    if way in LEVELS and way not in levels_for(task.gpu.architecture):
-        raise BaselineError("it needs compute capability 9.0")
-    builder = CudaBuilder(task.cache, task.options.compile_seconds)
-    baselines = Baselines(builder, task.gpu, graph, fresh_seed())
-    return baselines.time_preset(way) if way in LEVELS else baselines.time_library(way)
+                rows.append(baseline_row(name, device, measure()))
+            except (NotEvaluatedError, SandboxError) as error:
+                rows.append(baseline_row(name, device, str(error)))
+    return {**of_graph(graph), "baselines": rows}
 
 
 def _scipy(graph: Graph) -> Estimate:

@@ -4,14 +4,14 @@ import textwrap
 
 import pytest
 
+from backend.catalog import open_task
 from backend.optimize.llm.replies import NoCodeError, code_in
-from backend.tasks.vliw.prompt import VliwCoach
-from backend.tasks.wcc.prompt import WccCoach
 from tests.helpers import LOOP
 from tests.verification.tasks.wcc.sources import HONEST
 
 PYTHON, CUDA = LOOP.partition("\n")[2], HONEST.partition("\n")[2]
-LANGUAGES = {"python": (VliwCoach.language, PYTHON), "cuda": (WccCoach.language, CUDA)}
+VLIW, WCC = (open_task(name, {}).prompter.language for name in ("vliw", "wcc"))
+LANGUAGES = {"python": (VLIW, PYTHON), "cuda": (WCC, CUDA)}
 FORMS = {
     "a fence": "Sure!\n```{name}\n{code}```\nEnjoy.",
     "no language": "```\n{code}```",
@@ -60,28 +60,35 @@ def test_the_code_is_found(form, name, newline):
 )
 def test_a_reply_without_code_says_why(reply, how, reason):
     with pytest.raises(NoCodeError, match=reason):
-        code_in(reply, VliwCoach.language, **how)
+        code_in(reply, VLIW, **how)
 
 
 def test_a_cut_after_the_code_loses_nothing():
     reply = f"```python\n{PYTHON}```\nAnother way:\n```python\n{PYTHON[:300]}"
-    assert code_in(reply, VliwCoach.language, is_cut_off=True) == PYTHON
+    assert code_in(reply, VLIW, is_cut_off=True) == PYTHON
 
 
 def test_kernels_and_host_code_in_blocks_of_their_own_are_joined():
     kernels, host = CUDA.split('\n\nextern "C"')
     reply = f'First:\n```cuda\n{kernels}\n```\nThen:\n```cuda\nextern "C"{host}```'
-    assert code_in(reply, WccCoach.language) == CUDA
+    assert code_in(reply, WCC) == CUDA
 
 
 def test_a_helper_in_an_earlier_block_is_kept_only_if_it_is_used():
     helper, user = "def pack(slots):\n    return slots", PYTHON.replace("self.build(", "pack(")
     for code, expected in ((user, f"{helper}\n\n{user}"), (PYTHON, PYTHON)):
-        assert code_in(f"```\n{helper}\n```\n```\n{code}```", VliwCoach.language) == expected
+        assert (
+            code_in(f"```\n{helper}\n```\n```\n{code}```", VLIW)
+            == expected
+        )
 
 
 def test_code_without_the_entry_point_is_left_for_its_build_to_explain():
     assert (
-        code_in("```\nx = 1\n```\n```\ndef f(): pass\n```", VliwCoach.language) == "def f(): pass\n"
+        code_in("```\nx = 1\n```\n```\ndef f(): pass\n```", VLIW)
+        == "def f(): pass\n"
     )
-    assert code_in('{"vectorize": true}', VliwCoach.language) == '{"vectorize": true}\n'
+    assert (
+        code_in('{"vectorize": true}', VLIW)
+        == '{"vectorize": true}\n'
+    )

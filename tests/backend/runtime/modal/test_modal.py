@@ -11,14 +11,13 @@ import pytest
 from backend.runtime.executor import LocalExecutor
 from backend.runtime.modal import job as cloud
 from backend.runtime.modal.image import requirements_of
-from backend.runtime.placement import look_ahead
+from backend.runtime.placement import run_in_its_place
 from backend.runtime.records import verdict_of_evaluation
 from backend.runtime.runner import JobRunner
-from backend.service.submission import submit
 from backend.training.finetune.report import report_of
 from storage.records import JobState
 from tests.backend.training.finetune.test_tune import row
-from tests.helpers import ENDLESS, LOOP, eventually
+from tests.helpers import ENDLESS, LOOP, eventually, submit
 from verification.core.candidate import Candidate
 from verification.core.errors import InputError
 
@@ -50,7 +49,7 @@ def service(monkeypatch, tmp_path):
 
 def run(store, job):
     with closing(LocalExecutor(quick=True)) as executor:
-        JobRunner(store, job, executor).run()
+        JobRunner(store, job, executor, run_in_its_place).run()
     return store.jobs.get(job.id)
 
 
@@ -154,7 +153,7 @@ def test_the_services_error_is_the_jobs(service, store, monkeypatch):
         (ON_MODAL, "modal setup"),
     ],
 )
-def test_what_cannot_work_is_refused_first(settings, words, monkeypatch):
+def test_what_cannot_work_is_refused_first(store, settings, words, monkeypatch):
     monkeypatch.setenv("MODAL_TOKEN_ID", "")
     with pytest.raises(InputError, match=words):
-        look_ahead("train", "vliw", settings)
+        submit(store, "train", "vliw", settings)

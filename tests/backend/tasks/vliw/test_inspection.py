@@ -4,11 +4,13 @@ import json
 
 import pytest
 
-from backend.catalog import job_settings, open_task
+from backend.catalog import open_task
 from backend.optimize.ablation import dial_importances, switch_effects
-from backend.runtime.evaluation import evaluate, evaluate_with_artifacts
+from backend.runtime.evaluation import evaluate_with_artifacts
+from backend.service.request import Request
 from backend.tasks.vliw.findings import bounds, findings, what_binds
 from backend.tasks.vliw.inspection import InspectedRun
+from kernelforge import evaluate
 from tests.helpers import LOOP
 from verification.core.candidate import Candidate
 from verification.core.errors import InputError
@@ -26,7 +28,7 @@ CHAIN = [
 
 
 def inspected(code, shape):
-    settings = job_settings("evaluate", "vliw", {"shape": shape, "epsilon": 0.5})
+    settings = Request("evaluate", "vliw", {"shape": shape, "epsilon": 0.5}).settings
     done = evaluate_with_artifacts("vliw", settings, Candidate.of("mine", code))
     return done.verdict, InspectedRun(done.artifacts.__getitem__)
 
@@ -46,7 +48,8 @@ def test_a_loop_is_shown_as_it_ran_and_its_findings_are_the_hints():
     assert run.inspection.cycles == verdict.metrics["cycles"] > run.inspection.bundles.max()
     assert run.metrics.items() <= verdict.metrics.items()
     assert all(0 <= each.cycles <= run.inspection.cycles for each in bounds(run.metrics))
-    assert list(open_task("vliw", {}).coach.hints(verdict)) == list(findings(run.metrics))
+    _, *hints = open_task("vliw", {}).prompter.explain(None, verdict)
+    assert hints == list(findings(run.metrics))
 
     events = json.loads(run.perfetto_trace())["traceEvents"]
     slices = [each for each in events if each["ph"] == "X"]
@@ -96,7 +99,7 @@ def test_a_damaged_record_is_named(content):
 
 def test_indices_count_only_when_asked_for():
     plan, options = {"keep_in_scratch": True}, {"shape": "3,8,2", "epsilon": 0.5}
-    settings = job_settings("evaluate", "vliw", options)
+    settings = Request("evaluate", "vliw", options).settings
     done = evaluate_with_artifacts("vliw", settings, Candidate.of("plan.json", json.dumps(plan)))
     program = json.loads(done.artifacts["program.json"])
     rejected = evaluate("vliw", program, with_indices=True, **options)

@@ -9,13 +9,12 @@ from types import SimpleNamespace
 import pytest
 
 from backend.runtime.errors import JobFailedError
-from backend.service.submission import submit
 from backend.training.finetune.folder import ModelFolder
 from backend.training.finetune.plan import Plan
 from backend.training.finetune.preflight import check_disk
 from benchmarks.product import KERNELFORGE
 from tests.backend.training.finetune.packing import make_checkout
-from tests.helpers import eventually, processes_with
+from tests.helpers import eventually, processes_with, submit
 from verification.core.errors import InputError
 
 

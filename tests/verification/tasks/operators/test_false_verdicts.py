@@ -12,7 +12,6 @@ from tests.verification.tasks.operators.sources import (
     candidate,
     problem,
 )
-from verification.tasks.operators.measurements import measure_runtimes
 
 pytestmark = pytest.mark.slow
 
@@ -147,7 +146,7 @@ def test_the_candidate_reaches_neither_files_nor_the_network(judge, tmp_path):
 def test_the_reference_is_timed_as_a_candidate_is(open_problem):
     """That this measures 1.0 is a benchmark. Here a delay must show on both sides alike."""
     task = open_problem(problem("__import__('time').sleep(0.05) or torch.relu(x)"))
-    report = measure_runtimes(task, lambda *_: None)
+    report = task.time_baselines(lambda *_: None)
     eager, compiled, twin = report["baselines"]
     assert min(eager["microseconds"]["low"], twin["microseconds"]["low"]) > 40_000
     assert compiled["reason"]

@@ -6,7 +6,7 @@ from tests.verification.tasks.operators.sources import CPP, RELU, TRITON, candid
 from verification.core.candidate import Candidate
 from verification.cuda.toolchain import ToolchainError
 from verification.tasks.operators.device_code import find_hip_compiler
-from verification.tasks.operators.options import REPORTED
+from verification.tasks.operators.task import OperatorTask
 
 pytestmark = pytest.mark.slow
 
@@ -131,7 +131,7 @@ def test_the_fused_kernel_is_timed_against_both_rivals(open_problem):
     verdict = task.evaluate(task.starters()["C++ for the CPU"])
     metrics = verdict.metrics
     assert (verdict.status, verdict.device) == ("correct", "cpu"), verdict.message
-    assert all(metrics[name] is not None for name in (*REPORTED, "compile_time_ms"))
+    assert all(metrics[name] is not None for name in (*OperatorTask.reported, "compile_time_ms"))
     assert [each["name"] for each in metrics["baselines"]] == ["eager", "torch.compile"]
     low, high = metrics["speedup_interval"]
     assert low <= metrics["speedup"] <= high

@@ -9,7 +9,7 @@ from verification.core.errors import InputError
 from verification.tasks.operators.arrays import Layout, Tensor
 from verification.tasks.operators.compare import Comparison
 from verification.tasks.operators.fast_p import Standing, fast_p
-from verification.tasks.operators.timing import CANDIDATE, COMPILED, EAGER, Race
+from verification.tasks.operators.timing import CANDIDATE, COMPILED, EAGER, TimedRounds
 
 SIZES = "a = b = 4  # é\nc, d = 1, (2,\n  3)\ne: int = a * 2\nname = 'x'\n"
 PLAIN = candidate(CPP, "return relu(x)")
@@ -115,7 +115,9 @@ def test_the_user_can_set_them_and_the_differences_are_kept():
     ],
 )
 def test_a_speedup_is_rewarded_only_if_its_interval_clears_five_percent(eager, compiled, reward):
-    assert Race({EAGER: eager, COMPILED: compiled, CANDIDATE: [100] * 11}, 0).reward == reward
+    assert (
+        TimedRounds({EAGER: eager, COMPILED: compiled, CANDIDATE: [100] * 11}, 0).reward == reward
+    )
 
 
 def test_fast_p_is_a_share_of_all_problems():

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from verification.tasks.vliw import problem
-from verification.tasks.vliw.task import VliwTask
+from verification.tasks.vliw.task import starters
 
 
 @pytest.fixture(scope="session")
@@ -13,7 +13,7 @@ def starter():
     namespace = {}
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(sys.modules, "problem", problem)
-        exec(VliwTask().starters()["Scalar baseline"].text, namespace)
+        exec(starters()["Scalar baseline"].text, namespace)
     return namespace
 
 

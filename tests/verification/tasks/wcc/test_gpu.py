@@ -12,7 +12,7 @@ from benchmarks import gpu_check
 from tests.verification.cuda.profiles.samples import NSIGHT
 from tests.verification.tasks.wcc.sources import HONEST, LOST_UPDATE, START, with_code
 from verification.core.candidate import Candidate
-from verification.core.timing import Estimate
+from verification.core.timing import Estimate, Timing
 from verification.core.verdict import Status
 from verification.cuda import gpu
 from verification.cuda.cache import CompileCache
@@ -24,8 +24,7 @@ from verification.emulator import build as emulator_build
 from verification.tasks.wcc import task
 from verification.tasks.wcc.builder import CudaBuilder
 from verification.tasks.wcc.options import WccOptions
-from verification.tasks.wcc.runtimes import measure_runtimes
-from verification.tasks.wcc.timing import Race
+from verification.tasks.wcc.timing import reward_for
 
 FAKE = Gpu("Fake H100", "GPU-test", 90, 3e12, "580.0")
 # Only on the GPU: its runtime is the one with a watcher above it.
@@ -207,7 +206,7 @@ def test_baselines_are_those_that_the_gpu_can_run(fake_gpu, compile_cache, monke
     monkeypatch.setattr(task, "find_gpu", lambda: replace(FAKE, architecture=80))
     install("CUGRAPH", seconds=0)
     measured = task.WccTask(WccOptions(graph_size=1000), compile_cache)
-    rows = {row["name"]: row for row in measure_runtimes(measured, lambda *_: None)["baselines"]}
+    rows = {row["name"]: row for row in measured.time_baselines(lambda *_: None)["baselines"]}
     timed = [name for name, row in rows.items() if row["microseconds"]]
     assert timed == ["SciPy", "NetworkX", "Baseline", "ECL-CC", "cuGraph"]
     assert "9.0" in rows["TMA"]["reason"]
@@ -243,7 +242,9 @@ def test_the_hardware_checks_need_nothing_that_a_gpu_box_lacks():
 )
 def test_a_reward_needs_the_whole_interval_to_clear_the_margin(first, second, reward):
     baselines = {"first": Estimate(*first), "second": Estimate(*second)}
-    assert Race(Estimate(100, 99, 101), 50, baselines).reward == reward
+    call = Estimate(100, 99, 101)
+    speedups = {name: call.speedup_over(time) for name, time in baselines.items()}
+    assert reward_for(Timing(call, baselines, speedups)) == reward
 
 
 def test_the_interval_of_a_median_is_the_textbooks():

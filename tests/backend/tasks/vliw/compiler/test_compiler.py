@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backend.runtime.evaluation import evaluate
 from backend.tasks.vliw.compiler.intervals import binary_range
 from backend.tasks.vliw.compiler.ir import CompileError, Range, Region
 from backend.tasks.vliw.compiler.pipeline import compile_kernel, optimize
 from backend.tasks.vliw.compiler.plan import Plan
 from backend.tasks.vliw.compiler.writer import KernelWriter
 from backend.tasks.vliw.tree_walk import tree_walk
+from kernelforge import evaluate
 from tests.backend.tasks.vliw.compiler.cases import (
     ALL_ON,
     interpret,

@@ -8,20 +8,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backend.runtime.evaluation import evaluate
 from backend.tasks.vliw.compiler.ir import Range, Region
 from backend.tasks.vliw.compiler.lifting.improve import improve
 from backend.tasks.vliw.compiler.lifting.steps import NotLiftableError
 from backend.tasks.vliw.compiler.pipeline import compile_kernel
 from backend.tasks.vliw.compiler.plan import Plan
 from backend.tasks.vliw.tree_walk import declared_facts, tree_walk
+from kernelforge import evaluate
 from tests.backend.tasks.vliw.compiler.cases import plans, seeded
 from tests.helpers import LOOP
 from verification.tasks.vliw.decode import decode
 from verification.tasks.vliw.isa import SLOT_LIMITS
 from verification.tasks.vliw.shape import Shape
 from verification.tasks.vliw.simulator import simulate
-from verification.tasks.vliw.task import VliwTask
+from verification.tasks.vliw.task import starters
 
 PLAN = Plan(offload=True, refinements=2)
 REGIONS = (
@@ -133,7 +133,7 @@ def test_dead_work_goes_and_a_halt_ends_the_program():
 
 @pytest.mark.slow
 def test_from_repacks_the_baseline(kernelforge, tmp_path, store):
-    (tmp_path / "mine.py").write_text(VliwTask().starters()["Scalar baseline"].text)
+    (tmp_path / "mine.py").write_text(starters()["Scalar baseline"].text)
     done = kernelforge(
         *("optimize", "vliw", "--from", "mine.py", "--only-given", "--json", "--shape", "3,16,4"),
         *("--with-indices", "--seconds", "200"),

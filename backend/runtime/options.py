@@ -1,10 +1,13 @@
-"""Each job kind's options."""
+"""The options of the jobs that judge or measure."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from verification.core.options import option, switch
+from verification.core.options import file_option, option
 from verification.core.task import SEED_LIMIT
+
+RECHECK = "recheck"
+"""The job kind, and the proposer of the copies that it judges."""
 
 
 @dataclass(frozen=True)
@@ -19,23 +22,11 @@ class EvaluateOptions:
 
 
 @dataclass(frozen=True)
-class OptimizeOptions:
-    proposer: str = option("search", "What proposes the candidates: search or llm.", metavar="NAME")
-    seconds: float = option(
-        60.0, "How long to search. For llm the default is 3600.", above=0, below=366 * 86_400
-    )
-
-
-@dataclass(frozen=True)
-class SearchOptions:
-    only_given: bool = switch("Improve the given kernel alone, and try none of the built-in ones.")
-
-
-@dataclass(frozen=True)
 class ProfileOptions:
     candidate: int | None = option(None, "The stored candidate.", parse=int, above=0)
-    csv: Path | None = option(  # noqa: RUF009 (it returns a field)
-        None, "The CSV of Nsight Compute or rocprofv3, to import.", parse=Path, metavar="FILE"
+    csv: Path | None = file_option(
+        "The CSV of Nsight Compute or rocprofv3, to import.",
+        "verification.cuda.profiles.files:read_profile_files",
     )
 
 

@@ -48,13 +48,13 @@ def check_training(*, on_gpu: bool) -> str:
 
 
 def _two_chunks(recipe: Recipe, folder: RunFolder) -> str:
-    from backend.training.orders import Orders
+    from backend.training.protocol import TrainerConfig
     from backend.training.trainer import Training
 
     for last_step in (1, 2):
         manifest = folder.manifest or Manifest(recipe.model, "", "code", seed=0)
         Training(
-            Orders(recipe, folder, manifest, [_PROMPT], [], 1, last_step, False), _ByLength()
+            TrainerConfig(recipe, folder, manifest, [_PROMPT], [], 1, last_step, False), _ByLength()
         ).run()
     weights = {path.read_bytes() for path in folder.path.glob("step-*/adapter_model.safetensors")}
     if len(weights) < 2:

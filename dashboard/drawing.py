@@ -25,5 +25,5 @@ def drawing_of(figure: go.Figure | PlainFigure) -> str:
 
 
 def packed(values: "np.ndarray[Any, Any]", kind: Literal["f4", "f8"]) -> dict[str, str]:
-    """As one of plotly.js's typed arrays."""
+    """The values as one of plotly.js's typed arrays."""
     return {"dtype": kind, "bdata": base64.b64encode(values.astype(f"<{kind}").tobytes()).decode()}

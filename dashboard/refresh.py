@@ -49,7 +49,7 @@ def taken() -> Activity:
 
 
 def current(jobs: Iterable[Job]) -> list[Job]:
-    """As they are now. One that has ended changes only with a new run of the page."""
+    """The jobs as they are now. One that has ended changes only when the page runs again."""
     active = {each.id: each for each in active_jobs()}
     return [active.get(each.id, each) for each in jobs]
 

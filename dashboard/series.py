@@ -15,7 +15,7 @@ _COLUMNS = ["id", "candidate_id", "objective", "time"]
 
 
 def thinned(rows: pd.DataFrame, x: str, y: str) -> pd.DataFrame:
-    """Of each stretch of `x`, the rows where `y` is lowest and highest; and the first and last."""
+    """The rows where `y` is lowest and highest in each stretch of `x`, and the first and last."""
     return rows[_is_kept(rows[x].to_numpy(float), rows[y].to_numpy(float))]
 
 
@@ -33,7 +33,7 @@ def _is_kept(x: "np.ndarray[Any, Any]", y: "np.ndarray[Any, Any]") -> "np.ndarra
     return kept
 
 
-class Trail:
+class VerdictSeries:
     """Verdicts over time. It reads only what is new, and keeps every best so far."""
 
     def __init__(self, read: Callable[[int], Sequence[Sequence[Any]]]) -> None:
@@ -41,15 +41,15 @@ class Trail:
         self._rows = pd.DataFrame(columns=[*_COLUMNS, "number"], dtype=float)
 
     @classmethod
-    def of_job(cls, store: Store, job_id: int) -> "Trail":
-        return cls(lambda after: store.results.trail_of_job(job_id, after, _ROWS_AT_ONCE))
+    def of_job(cls, store: Store, job_id: int) -> "VerdictSeries":
+        return cls(lambda after: store.results.series_of_job(job_id, after, _ROWS_AT_ONCE))
 
     @classmethod
-    def of_variant(cls, store: Store, task: str, variant: str) -> "Trail":
-        return cls(lambda after: store.results.trail(task, variant, after, _NEWEST_OF_ALL))
+    def of_variant(cls, store: Store, task: str, variant: str) -> "VerdictSeries":
+        return cls(lambda after: store.results.series(task, variant, after, _NEWEST_OF_ALL))
 
     def rows(self) -> pd.DataFrame:
-        """With `candidate_id`, `objective`, `time`, and `number`: how many there were by then."""
+        """Columns: `candidate_id`, `objective`, `time`, and `number`, the count until then."""
         with self._lock:
             while True:
                 last, count = self._rows[["id", "number"]].iloc[-1] if len(self._rows) else (0, 0)

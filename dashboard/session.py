@@ -29,7 +29,7 @@ def number_in_url(name: str) -> int | None:
 
 
 def job_in_url(name: str = "job", *, kind: str | None = None) -> Job | None:
-    """With a `kind`, a job of another kind counts as none."""
+    """The job that the URL names, unless it is not of this `kind`."""
     job_id = number_in_url(name)
     try:
         job = open_store().jobs.get(job_id) if job_id else None

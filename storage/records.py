@@ -11,7 +11,7 @@ RECORDING = "recording"
 
 
 def recording_suffix(job_id: int | str) -> str:
-    """Of its hosts and runs."""
+    """What ends the names of an imported recording's hosts and runs."""
     return f" ({RECORDING} {job_id})"
 
 
@@ -134,7 +134,7 @@ class NewSample:
     output_tokens: int | None
     seconds: float
     digest: str | None
-    """Of its candidate. Samples with the same code share one candidate and its verdict."""
+    """Its candidate's digest. Samples with the same code share one candidate and its verdict."""
     flaw: str | None
     """Why it has no candidate."""
 
@@ -176,7 +176,7 @@ class Stage(StrEnum):
     """Fresh samples that nothing is learnt from. Like the next, it has its GRPO step's number."""
     FINAL = "final"
     EPISODE = "episode"
-    """Of an environment, whose trainer is somebody else's."""
+    """An OpenEnv episode, played by somebody else's trainer."""
 
 
 @dataclass(frozen=True)
@@ -207,8 +207,8 @@ class Device:
 
 
 @dataclass(frozen=True)
-class Stint:
-    """One attempt at a job. It ends at its last heartbeat."""
+class HostAttempt:
+    """One attempt at a job, as one host saw it. It ends at its last heartbeat."""
 
     job_id: int
     kind: str
@@ -219,8 +219,8 @@ class Stint:
 
 
 @dataclass(frozen=True)
-class Stay:
-    """The same, with every host that worked for it."""
+class JobAttempt:
+    """One attempt at a job, with every host that worked for it."""
 
     started_at: float
     ended_at: float

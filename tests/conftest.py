@@ -56,8 +56,12 @@ def endpoint():
 
 
 @pytest.fixture(scope="session")
-def compile_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
+def compile_cache(tmp_path_factory, worker_id):
+    """All workers share it, each by a link: the lock that timing takes lies beside the link."""
+    own = tmp_path_factory.getbasetemp()
+    (shared := (own if worker_id == "master" else own.parent) / "compiled").mkdir(exist_ok=True)
+    (link := tmp_path_factory.mktemp("home") / "cache").symlink_to(shared)
+    return link
 
 
 @pytest.fixture

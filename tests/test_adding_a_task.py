@@ -23,10 +23,8 @@ def test_the_walk_through_gives_a_working_task(
     for name in ("kernelforge", "dashboard", "backend", "verification", "storage", ".streamlit"):
         shutil.copytree(ROOT / name, copy / name)
     (copy / re.search(r"Save this as `(.*?)`", guide)[1]).write_text(module)
-    catalog, imported = copy / "backend/catalog.py", re.search(r"`(from .*?)`", guide)[1]
-    catalog.write_text(
-        catalog.read_text().replace("TASKS = {\n", f"{imported}\nTASKS = {{\n{line}")
-    )
+    catalog = copy / "backend/catalog.py"
+    catalog.write_text(catalog.read_text().replace("}\nGPU_TASKS", f"{line}}}\nGPU_TASKS"))
     monkeypatch.setenv("PYTHONPATH", str(copy))
     monkeypatch.setenv("PATH", f"{Path(KERNELFORGE).parent}{os.pathsep}{os.environ['PATH']}")
 

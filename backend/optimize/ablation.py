@@ -19,7 +19,7 @@ class SwitchEffect(NamedTuple):
     on: float
 
 
-class DialImportance(NamedTuple):
+class ParameterImportance(NamedTuple):
     name: str
     importance: float
     best: int
@@ -42,8 +42,10 @@ def switch_effects(knobs: Mapping[str, Sequence[int]], tried: Tried) -> Iterator
             yield SwitchEffect(name, off, on)
 
 
-def dial_importances(knobs: Mapping[str, Sequence[int]], tried: Tried) -> list[DialImportance]:
-    """By PED-ANOVA, among the candidates with the best one's switches. Empty if those are few."""
+def parameter_importances(
+    knobs: Mapping[str, Sequence[int]], tried: Tried
+) -> list[ParameterImportance]:
+    """PED-ANOVA over the candidates with the best one's switches. Empty if those are few."""
     import optuna
 
     # Of two that tie, the search went on from the newer.
@@ -51,17 +53,17 @@ def dial_importances(knobs: Mapping[str, Sequence[int]], tried: Tried) -> list[D
     switches = _switches(knobs)
     alike = [each for each in tried if all(each[0][name] == best[name] for name in switches)]
     seen = {name: sorted({each[name] for each, _ in alike}) for name in knobs}
-    dials = {name: values for name, values in seen.items() if len(values) > 1}
-    if len(alike) < _FEWEST_TRIALS or not dials:
+    parameters = {name: values for name, values in seen.items() if len(values) > 1}
+    if len(alike) < _FEWEST_TRIALS or not parameters:
         return []
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study()
     for settings, objective in alike:
         trial = optuna.trial.create_trial(
-            params={name: values.index(settings[name]) for name, values in dials.items()},
+            params={name: values.index(settings[name]) for name, values in parameters.items()},
             distributions={
                 name: optuna.distributions.IntDistribution(0, len(values) - 1)
-                for name, values in dials.items()
+                for name, values in parameters.items()
             },
             value=math.log(objective),
         )
@@ -69,7 +71,9 @@ def dial_importances(knobs: Mapping[str, Sequence[int]], tried: Tried) -> list[D
     with warnings.catch_warnings(action="ignore"):
         evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25)
         shares = optuna.importance.get_param_importances(study, evaluator=evaluator)
-    return [DialImportance(name, share, best[name], len(alike)) for name, share in shares.items()]
+    return [
+        ParameterImportance(name, share, best[name], len(alike)) for name, share in shares.items()
+    ]
 
 
 def _switches(knobs: Mapping[str, Sequence[int]]) -> list[str]:

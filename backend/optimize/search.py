@@ -38,22 +38,22 @@ class SearchProposer:
         self._space = space
         self._names = list(space.knobs)
         self._switches = [i for i, values in enumerate(space.knobs.values()) if len(values) == 2]
-        self._dials = {
+        self._parameters = {
             name: optuna.distributions.IntDistribution(0, len(values) - 1)
             for name, values in space.knobs.items()
             if len(values) > 2
         }
-        self._ladder = [
+        self._first_points = [
             tuple(int(i in self._switches[:count]) for i in range(len(self._names)))
             for count in range(len(self._switches) + 1)
         ]
         if start is not None:
-            self._ladder = [self._nearest_point(start)]
+            self._first_points = [self._nearest_point(start)]
         self._never_flipped = list(self._switches) if start is None else []
         self._random = random.Random()
         self._proposed: dict[Point, float] = {}  # With the time when it was.
         self._seen: dict[Point, _Seen] = {}
-        self._best = self._ladder[-1]
+        self._best = self._first_points[-1]
         self._asked: dict[Point, optuna.Trial] = {}
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._study: optuna.Study | None = None
@@ -69,8 +69,8 @@ class SearchProposer:
         return bool(self._seen)
 
     @property
-    def has_climbed(self) -> bool:
-        return all(rung in self._seen for rung in self._ladder)
+    def has_tried_each_switch(self) -> bool:
+        return all(point in self._seen for point in self._first_points)
 
     @property
     def best_cost(self) -> float:
@@ -97,12 +97,12 @@ class SearchProposer:
 
     def propose(self) -> Proposal | None:
         parent: int | None = None
-        for rung in self._ladder:
-            if rung in self._seen:
-                parent = self._seen[rung].candidate_id
-            elif rung not in self._proposed:
-                return self._proposal(rung, parent)
-            elif time.monotonic() - self._proposed[rung] < _PATIENCE_SECONDS:
+        for point in self._first_points:
+            if point in self._seen:
+                parent = self._seen[point].candidate_id
+            elif point not in self._proposed:
+                return self._proposal(point, parent)
+            elif time.monotonic() - self._proposed[point] < _PATIENCE_SECONDS:
                 return None
         if self._best not in self._seen:
             return None
@@ -125,7 +125,7 @@ class SearchProposer:
         if self._study is None or outgrown:
             self._study = self._new_study()
         for _ in range(_MODEL_TRIES):
-            asked = self._study.ask(dict(self._dials))
+            asked = self._study.ask(dict(self._parameters))
             self._study_size += 1
             point = self._best_with(asked.params)
             if point not in self._proposed:
@@ -137,9 +137,11 @@ class SearchProposer:
     def _at_random(self) -> Point | None:
         """When the model only repeats itself, look farther and farther from the best."""
         for tries in range(_RANDOM_TRIES):
-            names = self._random.sample(list(self._dials), min(len(self._dials), 1 + tries // 8))
+            names = self._random.sample(
+                list(self._parameters), min(len(self._parameters), 1 + tries // 8)
+            )
             point = self._best_with(
-                {name: self._random.randint(0, self._dials[name].high) for name in names}
+                {name: self._random.randint(0, self._parameters[name].high) for name in names}
             )
             if point not in self._proposed:
                 return point
@@ -156,11 +158,11 @@ class SearchProposer:
         known = sorted(known, key=lambda each: self._seen[each].cost)[: _LONGEST_HISTORY // 2]
         self._study_size = len(known)
         for point in known:
-            params = {name: point[self._names.index(name)] for name in self._dials}
+            params = {name: point[self._names.index(name)] for name in self._parameters}
             cost = self._seen[point].cost
             study.add_trial(
                 optuna.trial.create_trial(
-                    params=params, distributions=dict(self._dials), value=cost
+                    params=params, distributions=dict(self._parameters), value=cost
                 )
             )
         return study

@@ -64,8 +64,10 @@ class SpacesProposer(Proposer):
         """Repacking is slow. After one try it goes on only where the other spaces do no better."""
         if search not in self._around or not search.has_begun:
             return True
-        rivals = (each for each in self._searches if each not in self._around)
-        return all(each.has_climbed and each.best_cost >= search.best_cost for each in rivals)
+        others = (each for each in self._searches if each not in self._around)
+        return all(
+            each.has_tried_each_switch and each.best_cost >= search.best_cost for each in others
+        )
 
     def _search_around(self, origin: Trial) -> None:
         self._origin, context = origin, self._context

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from storage.queries.journal import storable
 from storage.records import SampleTexts
-from storage.transfer.parcels import TABLES, Parcel, Row
+from storage.transfer.exporting import TABLES, Row, RowBatch
 from verification.core.candidate import Candidate
 from verification.core.verdict import STAGE_NAMES, Verdict
 
@@ -96,11 +96,11 @@ def checked_rows(table: str, rows: object) -> list[Row]:
     return [dict.fromkeys(TABLES[table].c.keys()) | row for row in checked]
 
 
-def check_links(parcels: Iterable[Parcel]) -> None:
+def check_links(batches: Iterable[RowBatch]) -> None:
     """Raises `ValueError` unless each row comes after those that it names, and comes once."""
     links = {"candidate_id": "candidates", "run_id": "runs", "device_id": "devices"}
     known: set[tuple[object, ...]] = set()
-    for table, row in ((parcel.table, row) for parcel in parcels for row in parcel.rows):
+    for table, row in ((batch.table, row) for batch in batches for row in batch.rows):
         for column, named in links.items():
             if row.get(column) is not None and (named, row[column]) not in known:
                 raise ValueError(f"its {table} name {named} that it lacks")

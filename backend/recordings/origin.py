@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from backend.tasks.hardware import GPU_MODEL, NO_GPU
-from storage.records import Job, Stay
+from storage.records import Job, JobAttempt
 from storage.store import Store
 
 ORIGIN_ARTIFACT = "origin.json"
@@ -21,7 +21,8 @@ class Origin:
     message: str
     created_at: float
     device: str
-    stays: tuple[Stay, ...]
+    stays: tuple[JobAttempt, ...]
+    """The job's attempts, under the name that recordings store them by."""
     has_code: bool = True
 
     @property
@@ -50,14 +51,16 @@ class Origin:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Origin":
-        stays = (Stay(x["started_at"], x["ended_at"], tuple(x["hosts"])) for x in data["stays"])
+        stays = (
+            JobAttempt(x["started_at"], x["ended_at"], tuple(x["hosts"])) for x in data["stays"]
+        )
         return cls(**{**data, "stays": tuple(stays)})
 
 
 def origin_of(store: Store, job: Job) -> Origin:
     if job.is_recording:
         return Origin.from_dict(json.loads(store.artifacts.read_of_job(job.id, ORIGIN_ARTIFACT)))
-    stays = tuple(store.jobs.stays(job.id))
+    stays = tuple(store.jobs.attempts(job.id))
     facts = job.state.value, job.message, job.created_at, _device_of(store, job)
     return Origin(job.kind, job.task, job.settings, *facts, stays)
 

@@ -21,8 +21,8 @@ from storage.errors import StoreError
 from storage.files.inputs import folder_of
 from storage.records import RECORDING, Job, JobState, recording_suffix
 from storage.store import Store
-from storage.transfer.parcels import Parcel
-from storage.transfer.unpacking import Unpacker
+from storage.transfer.exporting import RowBatch
+from storage.transfer.importing import Unpacker
 from verification.core.errors import InputError
 from verification.core.options import Setting, check_settings
 
@@ -36,15 +36,15 @@ def import_recording(store: Store, file: Path | IO[bytes], name: str) -> Job:
     """All of it is checked before any of it is stored."""
     with _opened(file, name) as archive:
         origin = _origin_in(archive, name)
-        check_links(_parcels_in(archive))
+        check_links(_batches_in(archive))
         settings = _settings_for(store, origin, archive)
         job = store.jobs.enqueue(RECORDING, origin.task, settings, runner=this_process())
         state, suffix = JobState.FAILED, recording_suffix(job.id)
         try:
             store.artifacts.attach(job, ORIGIN_ARTIFACT, origin.with_hosts_ending(suffix).to_json())
             unpacker = Unpacker(store, job, suffix)
-            for parcel in _parcels_in(archive):
-                unpacker.unpack(parcel)
+            for batch in _batches_in(archive):
+                unpacker.unpack(batch)
             message = f"imported from {name}: {unpacker.renumbered(origin.message)}"
             store.jobs.heartbeat(job, elapsed_seconds=origin.seconds, progress=1, message=message)
             state = JobState.FINISHED
@@ -95,7 +95,7 @@ def _origin_in(archive: zipfile.ZipFile, name: str) -> Origin:
     return origin
 
 
-def _parcels_in(archive: zipfile.ZipFile) -> Iterator[Parcel]:
+def _batches_in(archive: zipfile.ZipFile) -> Iterator[RowBatch]:
     for member in sorted(each for each in archive.namelist() if each.startswith("rows/")):
         data = _json_in(archive, member)
         rows = checked_rows(data["table"], data["rows"])
@@ -105,7 +105,7 @@ def _parcels_in(archive: zipfile.ZipFile) -> Iterator[Parcel]:
         files = {each: archive.read(f"files/{each}") for each in hashes}
         if any(hashlib.sha256(content).hexdigest() != each for each, content in files.items()):
             raise ValueError("an artifact does not match its checksum")
-        yield Parcel(data["table"], rows, files)
+        yield RowBatch(data["table"], rows, files)
 
 
 def _settings_for(store: Store, origin: Origin, archive: zipfile.ZipFile) -> dict[str, Setting]:

@@ -11,7 +11,7 @@ from backend.recordings.origin import ORIGIN_ARTIFACT, origin_of
 from backend.recordings.privacy import scrubbed, shareable_settings
 from storage.records import Job
 from storage.store import Store
-from storage.transfer.parcels import Packer, Parcel, Row
+from storage.transfer.exporting import Packer, Row, RowBatch
 from verification.core.errors import InputError
 
 FORMAT, MANIFEST, SUFFIX = 1, "recording.json", ".forge"
@@ -22,7 +22,7 @@ def write_recording(store: Store, job: Job, out: IO[bytes], *, with_code: bool =
     if job.state.active:
         raise InputError(f"job {job.id} is {job.state}; only one that has ended can be exported")
     origin = origin_of(store, job)
-    parcels = Packer(store, job.id).pack(origin.stays)
+    batches = Packer(store, job.id).pack(origin.stays)
     origin = replace(
         origin, settings=shareable_settings(origin.settings), has_code=origin.has_code and with_code
     )
@@ -35,28 +35,26 @@ def write_recording(store: Store, job: Job, out: IO[bytes], *, with_code: bool =
         ).items():
             archive.writestr(key, content)
         written = set[str]()
-        for number, parcel in enumerate(_wanted(parcels, with_code=with_code)):
-            is_prose = parcel.table in ("logs", "runs")  # Code and replies stay as they are.
-            text = json.dumps(
-                {"table": parcel.table, "rows": parcel.rows}, ensure_ascii=not is_prose
-            )
+        for number, batch in enumerate(_wanted(batches, with_code=with_code)):
+            is_prose = batch.table in ("logs", "runs")  # Code and replies stay as they are.
+            text = json.dumps({"table": batch.table, "rows": batch.rows}, ensure_ascii=not is_prose)
             archive.writestr(
                 f"rows/{number:06}.json", scrubbed(text, store.home) if is_prose else text
             )
-            for sha256 in {row["sha256"] for row in parcel.rows if parcel.files} - written:
-                archive.writestr(f"files/{sha256}", parcel.files[sha256])
+            for sha256 in {row["sha256"] for row in batch.rows if batch.files} - written:
+                archive.writestr(f"files/{sha256}", batch.files[sha256])
                 written.add(sha256)
 
 
-def _wanted(parcels: Iterable[Parcel], *, with_code: bool) -> Iterator[Parcel]:
-    for parcel in parcels:
-        rows = parcel.rows
-        if parcel.table == "artifacts":
+def _wanted(batches: Iterable[RowBatch], *, with_code: bool) -> Iterator[RowBatch]:
+    for batch in batches:
+        rows = batch.rows
+        if batch.table == "artifacts":
             rows = [each for each in rows if with_code and each["name"] != ORIGIN_ARTIFACT]
         elif not with_code:
-            rows = [] if parcel.table == "samples" else [_bare(parcel.table, each) for each in rows]
+            rows = [] if batch.table == "samples" else [_bare(batch.table, each) for each in rows]
         if rows:
-            yield replace(parcel, rows=rows)
+            yield replace(batch, rows=rows)
 
 
 def _bare(table: str, row: Row) -> Row:

@@ -24,7 +24,7 @@ _LONGEST_LINE = 200
 @dataclass(frozen=True)
 class Language:
     name: str
-    """As a Markdown fence names it."""
+    """The language's name on a Markdown fence."""
     entry_point: re.Pattern[str]
     """Found in a whole answer, and not in a fragment or an example of its use."""
     trim: Callable[[str], str]

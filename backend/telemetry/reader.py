@@ -19,7 +19,7 @@ _LOOK_AGAIN_SECONDS = 60
 class Snapshot:
     host: str
     cards: Mapping[str, Mapping[str, Any]]
-    """By the device's key, as the readings are."""
+    """Each device's description, by the device's key."""
     readings: Mapping[str, Mapping[str, float]]
     workers: int | None = None
     """A cluster's. None stands for those of the store."""

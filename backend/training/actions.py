@@ -28,7 +28,7 @@ class Action(Protocol):
         """Raises `NoCodeError`."""
 
     def is_copy(self, candidate: Candidate) -> bool:
-        """Of an example in the prompts."""
+        """Whether the candidate copies an example from the prompts."""
         return False
 
 

@@ -21,7 +21,7 @@ def read_chats(path: Path) -> Files:
 
 
 def chats_in(text: str, name: str, action: str | None = None) -> list[Chat]:
-    """With an `action`, rows that say they are for another are left out."""
+    """The text's chats, without the rows that are for another `action`."""
     chats = []
     for number, line in _numbered_rows(text):
         try:
@@ -39,7 +39,7 @@ def chats_in(text: str, name: str, action: str | None = None) -> list[Chat]:
 
 
 def rows_in(text: str) -> dict[int, dict[str, Any]]:
-    """Of a text that `chats_in` has read, by their lines."""
+    """The rows of a text that `chats_in` has accepted, by line number."""
     return {number: json.loads(line) for number, line in _numbered_rows(text)}
 
 

@@ -65,7 +65,7 @@ class Hub:
         return f"Restored step {remote.step} from {self}."
 
     def upload(self, run: RunFolder) -> str:
-        """In one commit. Returns what happened."""
+        """Upload the latest checkpoint in one commit. Returns what happened."""
         from huggingface_hub import CommitOperationAdd
 
         local, path = run.manifest, run.latest
@@ -95,7 +95,7 @@ class Hub:
         return f"Uploaded step {local.step} to {self}."
 
     def _newest(self) -> tuple[Manifest | None, str | None]:
-        """With the commit that it is in. Files of two commits would not fit together."""
+        """The newest manifest and its commit. Files of two commits would not fit together."""
         from huggingface_hub.errors import RemoteEntryNotFoundError, RepositoryNotFoundError
 
         revision = None

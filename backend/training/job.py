@@ -7,8 +7,8 @@ from backend.runtime.context import JobContext, JobHaltedError
 from backend.runtime.errors import JobFailedError
 from backend.runtime.executor import LocalExecutor
 from backend.training import process
-from backend.training.orders import Orders
 from backend.training.preparation import Preparation
+from backend.training.protocol import TrainerConfig
 from backend.training.recorder import Recorder
 from backend.training.summary import describe_gain, of_stage
 from backend.training.supervisor import JobSupervisor
@@ -26,7 +26,7 @@ def run(context: JobContext) -> None:
             context.log(hub.restore(folder, prepared.check_remote))
         saved, manifest = folder.manifest, prepared.manifest
         recorder = Recorder(context, recipe.name, saved.step if saved else None)
-        orders = Orders(
+        config = TrainerConfig(
             recipe,
             folder,
             manifest,
@@ -42,8 +42,8 @@ def run(context: JobContext) -> None:
         )
         if hub and saved:  # The last upload may have failed.
             context.log(hub.upload(folder))
-        supervisor = JobSupervisor(context, options, orders, recorder, hub)
-        _train(context, orders, supervisor)
+        supervisor = JobSupervisor(context, options, config, recorder, hub)
+        _train(context, config, supervisor)
     if supervisor.failure:
         raise JobFailedError(supervisor.failure)
 
@@ -64,12 +64,12 @@ def _last_step(context: JobContext, prepared: Preparation, first: int) -> int:
     return last
 
 
-def _train(context: JobContext, orders: Orders, supervisor: JobSupervisor) -> None:
+def _train(context: JobContext, config: TrainerConfig, supervisor: JobSupervisor) -> None:
     with closing(LocalExecutor(quick=True)) as trainer:
         future = trainer.submit_watched(
             lambda method, *arguments: getattr(supervisor, method)(*arguments),
             process.train,
-            orders,
+            config,
         )
         while not wait([future], _POLL_SECONDS).done:
             if context.halted_as is JobState.STOPPED and supervisor.stage is Stage.GRPO:
@@ -78,8 +78,8 @@ def _train(context: JobContext, orders: Orders, supervisor: JobSupervisor) -> No
                 context.executor.cancel()
                 raise JobHaltedError
     if context.halted_as:
-        saved = orders.folder.manifest
-        context.message = f"{orders.recipe.name} is saved at step {saved.step if saved else 0}"
+        saved = config.folder.manifest
+        context.message = f"{config.recipe.name} is saved at step {saved.step if saved else 0}"
         raise JobHaltedError
     try:
         future.result()

@@ -116,7 +116,7 @@ def card_of(model: Any) -> dict[str, Any]:
 
 
 def peak_memory_bytes(model: Any) -> int:
-    """Of the GPU if the model is on one, and otherwise of this process."""
+    """The GPU's peak if the model is on one, and otherwise this process's."""
     if model.device.type == "cuda":
         return int(torch.cuda.max_memory_allocated(model.device))
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from backend.runtime.errors import JobFailedError
-from backend.training.orders import Orders, Supervisor
+from backend.training.protocol import Supervisor, TrainerConfig
 from verification.cuda.gpu import driver_environment
 
 LOG = "trainer.log"
@@ -24,11 +24,11 @@ class _Remote:
         return partial(self._call, method)
 
 
-def train(orders: Orders, call_supervisor: Callable[..., Any]) -> None:
-    with logged_to(orders.folder.path / LOG, "the trainer"):
+def train(config: TrainerConfig, call_supervisor: Callable[..., Any]) -> None:
+    with logged_to(config.folder.path / LOG, "the trainer"):
         from backend.training.trainer import Training
 
-        Training(orders, cast(Supervisor, _Remote(call_supervisor))).run()
+        Training(config, cast(Supervisor, _Remote(call_supervisor))).run()
 
 
 @contextmanager

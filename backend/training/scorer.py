@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from backend.catalog import open_task
+from backend.catalog import open_task, task_settings
 from backend.optimize.llm.replies import NoCodeError
 from backend.runtime.evaluation import Evaluation, evaluate_with_artifacts
 from backend.runtime.executor import Executor
@@ -32,7 +32,8 @@ class Scorer:
         self, task: str, settings: Mapping[str, object], action: str | Action, executor: Executor
     ) -> None:
         self.kit = open_task(task, settings)
-        self._task, self._settings, self._executor = task, settings, executor
+        # Only the task's own: a run's `seed` would be taken for the seed of a replay.
+        self._task, self._settings, self._executor = task, task_settings(task, settings), executor
         self._action = action_for(self.kit, action) if isinstance(action, str) else action
         self._objective = self.kit.task.objective
         self._is_plan = action == "plan"

@@ -7,7 +7,7 @@ from backend.runtime.context import JobContext
 from backend.runtime.evaluation import Evaluation
 from backend.training.hub import Hub
 from backend.training.options import TrainOptions
-from backend.training.orders import Orders
+from backend.training.protocol import TrainerConfig
 from backend.training.recorder import Recorder
 from backend.training.scorer import Score, Scorer
 from storage.records import Stage
@@ -27,14 +27,14 @@ class JobSupervisor:
         self,
         context: JobContext,
         options: TrainOptions,
-        orders: Orders,
+        config: TrainerConfig,
         recorder: Recorder,
         hub: Hub | None,
     ) -> None:
-        self._context, self._options, self._orders = context, options, orders
+        self._context, self._options, self._config = context, options, config
         self._recorder, self._hub = recorder, hub
         self._scorer = Scorer(
-            context.job.task, context.job.settings, orders.recipe.action, context.executor
+            context.job.task, context.job.settings, config.recipe.action, context.executor
         )
         self._scores: list[Score] = []
         self._unjudged_groups = 0
@@ -47,7 +47,7 @@ class JobSupervisor:
         self.stage, self._context.message = stage, _DOING[stage]
 
     def describe(self, card: Mapping[str, Any]) -> None:
-        self._recorder.describe({**card, "action": self._orders.recipe.action})
+        self._recorder.describe({**card, "action": self._config.recipe.action})
 
     def judge(self, completions: Sequence[str]) -> list[float | None]:
         self._scores = self._scorer.score(completions)
@@ -67,18 +67,18 @@ class JobSupervisor:
         return [each.reward for each in self._scores]
 
     def record(self, stage: Stage, number: int, metrics: Mapping[str, float]) -> None:
-        context, orders, (scores, self._scores) = self._context, self._orders, (self._scores, [])
+        context, config, (scores, self._scores) = self._context, self._config, (self._scores, [])
         found = self._recorder.add(stage, number, metrics, scores).metrics
         reward = f"mean reward {found['reward']:.3f}" if "reward" in found else "no reward"
         if stage is Stage.WARM_START:
             loss = f"loss {found['loss']:.3f}" if "loss" in found else "no finite loss"
-            context.message = f"warm start, step {number} of {orders.recipe.warm_steps}: {loss}"
-            if number % 10 == 0 or number == orders.recipe.warm_steps:
+            context.message = f"warm start, step {number} of {config.recipe.warm_steps}: {loss}"
+            if number % 10 == 0 or number == config.recipe.warm_steps:
                 context.log(context.message.capitalize())
         elif stage is Stage.GRPO:
-            context.message = f"step {number} of {orders.last_step}: {reward}"
-            context.progress = (number - orders.manifest.step) / (
-                orders.last_step - orders.manifest.step
+            context.message = f"step {number} of {config.last_step}: {reward}"
+            context.progress = (number - config.manifest.step) / (
+                config.last_step - config.manifest.step
             )
             context.log(f"Step {number}: {reward}, {found['correct']} of {len(scores)} correct")
         elif stage is Stage.ASSESSMENT:
@@ -87,9 +87,9 @@ class JobSupervisor:
             context.log(f"Its kernel: {scores[0].message}")
 
     def saved(self) -> None:
-        self._context.log(f"Saved {self._orders.folder.latest}")
+        self._context.log(f"Saved {self._config.folder.latest}")
         if self._hub:
-            self._context.log(self._hub.upload(self._orders.folder))
+            self._context.log(self._hub.upload(self._config.folder))
 
     def should_end(self) -> bool:
         objective, target = self._context.kit.task.objective, self._options.target_cycles

@@ -11,8 +11,8 @@ import transformers
 from datasets import Dataset
 from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
-from backend.training.orders import Orders, Supervisor
 from backend.training.policy import card_of, generate, load_policy, uses_bfloat16
+from backend.training.protocol import Supervisor, TrainerConfig
 from backend.training.step_meter import StepMeter
 from storage.records import Stage
 
@@ -22,41 +22,41 @@ _PROMPT_ROWS = 240
 
 
 class Training:
-    def __init__(self, orders: Orders, supervisor: Supervisor) -> None:
-        self.orders, self.supervisor = orders, supervisor
+    def __init__(self, config: TrainerConfig, supervisor: Supervisor) -> None:
+        self.config, self.supervisor = config, supervisor
         self.judging_seconds = 0.0
-        self._recipe, self._step = orders.recipe, orders.manifest.step
+        self._recipe, self._step = config.recipe, config.manifest.step
         transformers.set_seed(self._seed)
-        self._model, self._tokenizer = load_policy(self._recipe, orders.folder.latest)
+        self._model, self._tokenizer = load_policy(self._recipe, config.folder.latest)
 
     @property
     def _seed(self) -> int:
-        return self.orders.manifest.seed % 2**31
+        return self.config.manifest.seed % 2**31
 
     def run(self) -> None:
         self.supervisor.describe(card_of(self._model))
-        if self.orders.folder.latest is None:
-            if self.orders.warm_start:
+        if self.config.folder.latest is None:
+            if self.config.warm_start:
                 self._warm_start()
-            self._model.save_pretrained(first := self.orders.folder.unfinished / "start")
+            self._model.save_pretrained(first := self.config.folder.unfinished / "start")
             self.seal(first, 0)
-        if self.orders.assesses_first:
+        if self.config.assesses_first:
             self._assess()
-        if self._step < self.orders.last_step and not self.supervisor.should_end():
+        if self._step < self.config.last_step and not self.supervisor.should_end():
             self._reinforce()
         if not self.supervisor.is_stopped():
-            if self._step or not self.orders.assesses_first:
+            if self._step or not self.config.assesses_first:
                 self._assess()
-            self._sample(Stage.FINAL, self.orders.prompts[:1])
+            self._sample(Stage.FINAL, self.config.prompts[:1])
 
     def seal(self, written: Path, step: int) -> None:
-        self.orders.folder.seal(written, replace(self.orders.manifest, step=step, saved_at=0))
+        self.config.folder.seal(written, replace(self.config.manifest, step=step, saved_at=0))
         self._step = step
         self.supervisor.saved()
 
     def _warm_start(self) -> None:
         self.supervisor.begin(Stage.WARM_START)
-        rows = [{"prompt": chat[:-1], "completion": chat[-1:]} for chat in self.orders.warm_start]
+        rows = [{"prompt": chat[:-1], "completion": chat[-1:]} for chat in self.config.warm_start]
         config = SFTConfig(
             max_steps=self._recipe.warm_steps,
             learning_rate=self._recipe.warm_learning_rate,
@@ -74,9 +74,9 @@ class Training:
             return rewards
 
         self.supervisor.begin(Stage.GRPO)
-        recipe, prompts = self._recipe, islice(cycle(self.orders.prompts), _PROMPT_ROWS)
+        recipe, prompts = self._recipe, islice(cycle(self.config.prompts), _PROMPT_ROWS)
         config = GRPOConfig(
-            max_steps=self.orders.last_step,
+            max_steps=self.config.last_step,
             learning_rate=recipe.learning_rate,
             lr_scheduler_type="constant",  # A schedule would depend on where the chunks end.
             num_generations=recipe.generations,
@@ -88,11 +88,11 @@ class Training:
         trainer = self._trainer(
             GRPOTrainer, config, rows, _Chunks(self), reward_funcs=verified_reward
         )
-        trainer.train(resume_from_checkpoint=str(self.orders.folder.latest) if self._step else None)
+        trainer.train(resume_from_checkpoint=str(self.config.folder.latest) if self._step else None)
 
     def _assess(self) -> None:
         if count := self._recipe.eval_samples:
-            self._sample(Stage.ASSESSMENT, list(islice(cycle(self.orders.prompts), count)))
+            self._sample(Stage.ASSESSMENT, list(islice(cycle(self.config.prompts), count)))
 
     def _sample(self, stage: Stage, prompts: Sequence[str]) -> None:
         self.supervisor.begin(stage)
@@ -106,7 +106,7 @@ class Training:
         """Long sequences go through one at a time, as their logits fill the memory."""
         at_once = batch if self._recipe.action == "plan" else 1
         return {
-            "output_dir": str(self.orders.folder.unfinished),
+            "output_dir": str(self.config.folder.unfinished),
             "per_device_train_batch_size": at_once,
             "gradient_accumulation_steps": batch // at_once,
             "use_cpu": not self._recipe.on_gpu,
@@ -159,10 +159,10 @@ class _Chunks(_Reporter):
         parts["lr_scheduler"].base_lrs = [args.learning_rate] * len(groups)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        orders = self._training.orders
-        ends = self._training.supervisor.should_end() or state.global_step >= orders.last_step
+        config = self._training.config
+        ends = self._training.supervisor.should_end() or state.global_step >= config.last_step
         control.should_training_stop = ends
-        control.should_save = ends or state.global_step % orders.chunk_steps == 0
+        control.should_save = ends or state.global_step % config.chunk_steps == 0
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._training.seal(

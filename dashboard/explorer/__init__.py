@@ -1,1 +1,1 @@
-"""The parts of the Compiler Explorer page."""
+"""The Compiler Explorer page."""

@@ -1,1 +1,1 @@
-"""The parts of the Inspector page."""
+"""The Inspector page."""

@@ -23,7 +23,7 @@ from verification.core.errors import InputError
 
 
 def show_candidates(chosen: Mapping[str, int]) -> None:
-    """By their names in the URL. Row by row, so that two heat maps stand level."""
+    """`chosen` is keyed by URL parameter. Drawing row by row keeps two heat maps level."""
     rows = [st.columns(len(chosen), gap="large") for _ in range(3)]
     for (parameter, number), heading, middle, bottom in zip(chosen.items(), *rows, strict=True):
         with heading:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from backend.optimize.ablation import DialImportance, SwitchEffect
+from backend.optimize.ablation import ParameterImportance, SwitchEffect
 from backend.tasks.vliw.findings import Bound, binding
 from backend.tasks.vliw.inspection import InspectedRun
 from dashboard.figures import BLUE, GREY, ORANGE, quick_figure
@@ -88,7 +88,7 @@ def switches_figure(worths: Sequence[SwitchEffect]) -> go.Figure:
     return _bars(names, values, texts, BLUE, "cycles saved by turning it on (%)")
 
 
-def dials_figure(worths: Sequence[DialImportance]) -> go.Figure:
+def dials_figure(worths: Sequence[ParameterImportance]) -> go.Figure:
     values = [100 * each.importance for each in worths]
     texts = [f"best at {each.best:,}" for each in worths]
     return _bars([each.name for each in worths], values, texts, BLUE, "share of importance (%)")

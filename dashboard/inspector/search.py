@@ -2,7 +2,12 @@
 
 import streamlit as st
 
-from backend.optimize.ablation import DialImportance, SwitchEffect, dial_importances, switch_effects
+from backend.optimize.ablation import (
+    ParameterImportance,
+    SwitchEffect,
+    parameter_importances,
+    switch_effects,
+)
 from backend.runtime.records import as_candidate
 from backend.tasks.vliw.plans import PLAN_FILE, VliwPlans
 from dashboard.inspector.figures import dials_figure, switches_figure
@@ -19,7 +24,7 @@ def show_search(candidate_id: int) -> None:
     if stored is None or stored.proposer != "search" or stored.entry != PLAN_FILE:
         return
     evaluated = sum(store.tallies.by_status(job_id=stored.job_id).values())
-    switches, dials = _worths(stored.job_id, min(evaluated, _MOST_TRIALS))
+    switches, parameters = _ablations(stored.job_id, min(evaluated, _MOST_TRIALS))
     left, right = st.container(key="bar_charts").columns(2, gap="large")
     with left:
         st.subheader(f"What each pass was worth in job {stored.job_id}", anchor=False)
@@ -32,15 +37,15 @@ def show_search(candidate_id: int) -> None:
         )
     with right:
         st.subheader("Which parameters mattered", anchor=False)
-        if dials:
-            live_chart(dials_figure(dials), key="dials", description="Parameters")
-            st.caption(f"PED-ANOVA over {dials[0].trials:,} plans with the best one's passes.")
+        if parameters:
+            live_chart(dials_figure(parameters), key="parameters", description="Parameters")
+            st.caption(f"PED-ANOVA over {parameters[0].trials:,} plans with the best one's passes.")
         else:
             st.caption("Too few plans with the best one's passes have been run to tell.")
 
 
 @shared
-def _worths(job_id: int, evaluated: int) -> tuple[list[SwitchEffect], list[DialImportance]]:
+def _ablations(job_id: int, evaluated: int) -> tuple[list[SwitchEffect], list[ParameterImportance]]:
     results, plans = open_store().results, VliwPlans()
     cycles = {each.candidate_id: each.objective for each in results.of_job(job_id, evaluated)}
     tried = [
@@ -48,6 +53,6 @@ def _worths(job_id: int, evaluated: int) -> tuple[list[SwitchEffect], list[DialI
         for each in results.candidates_of(job_id, entry=PLAN_FILE, limit=evaluated)
         if (objective := cycles.get(each.id)) and (knobs := plans.knobs_of(as_candidate(each)))
     ]
-    # An older search turned other dials than today's.
+    # An older search turned other parameters than today's.
     turned = {**plans.levels()["offload"].knobs, **plans.knobs}
-    return list(switch_effects(turned, tried)), dial_importances(turned, tried)
+    return list(switch_effects(turned, tried)), parameter_importances(turned, tried)

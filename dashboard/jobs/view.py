@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import streamlit as st
 
+from backend.catalog import TASKS
 from backend.doctor import examine
 from backend.recordings.writing import SUFFIX, write_recording
 from dashboard import access, actions, refresh
@@ -26,7 +27,7 @@ def show_jobs() -> None:
         st.subheader("No jobs yet", anchor=False)
         st.text("Each evaluation and each search is a job, and is listed here with its log.")
         if st.button("Start optimization", type="primary", disabled=not access.may_act()):
-            actions.submit("optimize", "vliw", {})
+            actions.submit("optimize", next(iter(TASKS)), {})
         return
     with st.container(horizontal=True, gap="large"):
         for state in (JobState.RUNNING, JobState.QUEUED, JobState.INTERRUPTED):

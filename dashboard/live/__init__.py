@@ -1,1 +1,1 @@
-"""The parts of the Live Optimization page."""
+"""The Live Optimization page."""

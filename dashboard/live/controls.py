@@ -12,26 +12,28 @@ from dashboard.widgets.links import link_to_inspector
 from dashboard.widgets.text import state_badge
 from dashboard.widgets.verdict import show_verdict
 from storage.records import PERSON
+from verification.core.candidate import Candidate
 
 Settings = Mapping[str, object]
 
 
 def show_buttons(drafts: Drafts, evaluating: Settings, optimizing: Settings | None) -> None:
-    """With no settings for it, an optimization cannot start."""
+    """Start optimization is disabled while `optimizing` is None."""
     off = not access.may_act()
     if st.button("Evaluate", icon=":material/fact_check:", disabled=off):
-        _submit("evaluate", "evaluation", evaluating, drafts)
+        _submit("evaluate", "evaluation", evaluating, drafts, drafts.current.candidate)
     off = off or optimizing is None
     if st.button("Start optimization", icon=":material/play_arrow:", type="primary", disabled=off):
-        _submit("optimize", "job", optimizing or {}, drafts)
+        # A search needs no candidate to start from, so an empty editor is no fault here.
+        start = drafts.current.candidate
+        _submit("optimize", "job", optimizing or {}, drafts, start if start.text.strip() else None)
     _stop_button(drafts.kit.task.name)
 
 
-def _submit(kind: str, url_parameter: str, settings: Settings, drafts: Drafts) -> None:
-    draft = drafts.current
-    # A search needs no candidate to start from, so an empty editor is no fault there.
-    given = None if kind == "optimize" and not draft.candidate.text.strip() else draft.candidate
-    if job := actions.submit(kind, drafts.kit.task.name, settings, given, draft.parent_id):
+def _submit(
+    kind: str, url_parameter: str, settings: Settings, drafts: Drafts, given: Candidate | None
+) -> None:
+    if job := actions.submit(kind, drafts.kit.task.name, settings, given, drafts.current.parent_id):
         st.query_params[url_parameter] = str(job.id)
         if given:
             (stored,) = open_store().results.candidates_of(job.id, proposer=PERSON)

@@ -18,7 +18,7 @@ from dashboard.live import runtimes
 from dashboard.live.headline import show_headline, with_measured_baseline
 from dashboard.live.lineage import show_lineage
 from dashboard.live.suite import show_fast_p
-from dashboard.series import Trail
+from dashboard.series import VerdictSeries
 from dashboard.session import job_in_url, number_in_url, open_store
 from dashboard.shared import revision, shared
 from dashboard.widgets.chart import live_chart
@@ -124,15 +124,15 @@ def _progress(
 
 def _rows_of(scope: Scope) -> pd.DataFrame:
     rechecks = open_store().jobs.newest(1, kind="recheck", task=scope.task)
-    return _trail(scope, tuple((each.id, each.progress) for each in rechecks)).rows()
+    return _series(scope, tuple((each.id, each.progress) for each in rechecks)).rows()
 
 
 @shared
-def _trail(scope: Scope, last_recheck: object) -> Trail:
+def _series(scope: Scope, last_recheck: object) -> VerdictSeries:
     """A recheck may overturn what it has read."""
     if scope.job_id:
-        return Trail.of_job(open_store(), scope.job_id)
-    return Trail.of_variant(open_store(), scope.task, scope.variant)
+        return VerdictSeries.of_job(open_store(), scope.job_id)
+    return VerdictSeries.of_variant(open_store(), scope.task, scope.variant)
 
 
 def _variant_of(job: Job) -> str | None:

@@ -69,6 +69,6 @@ def show_connection(settings: Mapping[str, object]) -> bool:
     except InputError as error:
         st.info(_HOW_TO_CONNECT if str(error) == HOW_TO_CONNECT else literal(f"Model: {error}"))
         return False
-    caveat = "" if endpoint.is_operators else " No key is sent to it, as its URL was typed here."
+    caveat = "" if endpoint.is_admins else " No key is sent to it, as its URL was typed here."
     st.caption(literal(f"It asks {endpoint}.{caveat}"))
     return True

@@ -1,1 +1,1 @@
-"""The parts of the Models page."""
+"""The Models page."""

@@ -1,1 +1,1 @@
-"""The parts of the Overview."""
+"""The Overview."""

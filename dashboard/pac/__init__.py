@@ -1,1 +1,1 @@
-"""The parts of the PAC Verification page."""
+"""The PAC Verification page."""

@@ -1,1 +1,1 @@
-"""The parts of the Replay page."""
+"""The Replay page."""

@@ -73,7 +73,7 @@ def _of_job(job_id: int, attempt: int) -> Timeline:
 
 @st.cache_resource(show_spinner=False)
 def _of_file(path: Path) -> Timeline:
-    """In a store of its own, so that anybody can play it and the real one stays as it is."""
+    """The file is imported into a temporary store, so that read-only visitors can play it."""
     folder = tempfile.TemporaryDirectory(prefix="kernelforge-recording-")
     atexit.register(folder.cleanup)
     store = Store(Path(folder.name))

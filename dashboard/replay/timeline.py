@@ -15,7 +15,7 @@ from backend.recordings.origin import origin_of
 from backend.runtime.records import SAMPLES_PASSED, verdict_of
 from dashboard.figures import SERIES_COLOURS, empty_figure, progress_figure
 from dashboard.pac.figures import bound_figure, bounds_up_to, counterexample_figure, laid_out
-from dashboard.series import Trail
+from dashboard.series import VerdictSeries
 from dashboard.training import figures as training
 from storage.errors import StoreError
 from storage.records import HOST, Job, Stage
@@ -35,8 +35,8 @@ class Timeline:
     def __init__(self, store: Store, job: Job) -> None:
         self.store, self.job, self.origin = store, job, origin_of(store, job)
         self.seconds = max(self.origin.seconds, 0.1)
-        trail = Trail.of_job(store, job.id).rows()
-        self.trail = trail.assign(time=trail["time"].clip(upper=self.seconds))
+        verdicts = VerdictSeries.of_job(store, job.id).rows()
+        self.verdicts = verdicts.assign(time=verdicts["time"].clip(upper=self.seconds))
 
     @cached_property
     def objective(self) -> Objective | None:
@@ -50,7 +50,7 @@ class Timeline:
 
     def facts_at(self, seconds: float) -> dict[str, str]:
         """The first is the headline."""
-        trail, steps = self._until(self.trail, seconds), self._until(self._steps, seconds)
+        verdicts, steps = self._until(self.verdicts, seconds), self._until(self._steps, seconds)
         facts: dict[str, str] = {}
         rewards, losses = (_learning(steps, each)[each] for each in ("reward", "loss"))
         if len(rewards):
@@ -59,23 +59,23 @@ class Timeline:
             facts["Loss now, smoothed"] = f"{training.smoothed(losses).iloc[-1]:.3f}"
         if kind_named(self.origin.kind).judges_one:
             return self._facts_of_evaluation(seconds)
-        if self.objective and trail["objective"].notna().any():
-            facts["Best verified"] = self.objective.format(trail["objective"].min())
-        if len(self.trail):
-            facts["Evaluated"] = f"{trail['number'].max() if len(trail) else 0:,.0f}"
+        if self.objective and verdicts["objective"].notna().any():
+            facts["Best verified"] = self.objective.format(verdicts["objective"].min())
+        if len(self.verdicts):
+            facts["Evaluated"] = f"{verdicts['number'].max() if len(verdicts) else 0:,.0f}"
         return facts
 
     def telling_verdict(self, seconds: float) -> tuple[int, Verdict] | None:
         """The best by then with its candidate, or the last if none has a result."""
-        trail = self._until(self.trail, seconds)
-        ranked = trail.dropna(subset="objective").nsmallest(1, "objective")
-        for number in map(int, (ranked if len(ranked) else trail.tail(1))["candidate_id"]):
+        verdicts = self._until(self.verdicts, seconds)
+        ranked = verdicts.dropna(subset="objective").nsmallest(1, "objective")
+        for number in map(int, (ranked if len(ranked) else verdicts.tail(1))["candidate_id"]):
             if verdict := verdict_of(self.store, number):
                 return number, verdict
         return None
 
     def figures_at(self, seconds: float) -> dict[str, go.Figure]:
-        """By their titles, from the most telling."""
+        """The figures at that moment by title, the most important first."""
         return dict(self._figures_at(seconds))
 
     def log_at(self, seconds: float, lines: int) -> str:
@@ -85,14 +85,14 @@ class Timeline:
         return "\n".join(f"{clock(at)}  {x.text}" for at, x in zip(spent, found, strict=True))
 
     def _figures_at(self, seconds: float) -> Iterator[tuple[str, go.Figure]]:
-        steps, trail = self._until(self._steps, seconds), self._until(self.trail, seconds)
+        steps, verdicts = self._until(self._steps, seconds), self._until(self.verdicts, seconds)
         if len(rewards := _learning(steps, "reward")):
             last = _learning(self._steps, "reward")["step"].max()
             yield "Reward", training.reward_figure(rewards).update_xaxes(range=[0, 1.03 * last])
         if kind_named(self.origin.kind).judges_one:
             yield from self._figures_of_evaluation(seconds)
-        elif self.objective and trail["objective"].notna().any():
-            figure = progress_figure(trail, self.objective)
+        elif self.objective and verdicts["objective"].notna().any():
+            figure = progress_figure(verdicts, self.objective)
             yield self.objective.title, figure.update_xaxes(range=[0, self.seconds])
         if len(losses := _learning(steps, "loss")):
             yield "Loss", training.metric_figure(losses, "loss", "supervised loss")

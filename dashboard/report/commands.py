@@ -18,7 +18,7 @@ def commands_for(
     verdict: Verdict | None,
     given: Sequence[StoredCandidate],
 ) -> dict[str, str]:
-    """By what each is for. Files are named without their folders."""
+    """The commands by purpose. Files are named without their folders."""
     settings, found = origin.settings, {}
     subject = PurePosixPath(
         str(settings.get("problem_file") or settings.get("example") or origin.task)

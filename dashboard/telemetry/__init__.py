@@ -1,1 +1,1 @@
-"""The parts of the Hardware Telemetry page."""
+"""The Hardware Telemetry page."""

@@ -36,7 +36,7 @@ _LONGEST_JOIN, _NAMED_BAND_SHARE = 2.5, 0.08
 class Chart:
     title: str
     columns: Mapping[str, str]
-    """With the names that tell them apart."""
+    """The columns to draw, each with its name in the legend."""
     unit: float = 1
     top: float | None = None
 

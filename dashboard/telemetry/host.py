@@ -24,7 +24,7 @@ from dashboard.telemetry.figures import (
 from dashboard.widgets.chart import live_chart
 from dashboard.widgets.tables import csv_button
 from dashboard.widgets.times import local_time
-from storage.records import HOST, Device, Stint
+from storage.records import HOST, Device, HostAttempt
 
 _POINTS, _MOST_BANDS, _JOBS_A_PAGE, _MOST_JOBS = 600, 60, 10, 10_000
 _GPU_CHARTS = (
@@ -55,7 +55,7 @@ def refresh_seconds(window_seconds: int) -> int:
 def show_host(devices: Sequence[Device], seconds: int) -> None:
     now = open_store().telemetry.now()
     tick = int(now) // refresh_seconds(seconds)
-    drawings, stints = _drawn(devices[0].host, seconds, tick, local_time(0))
+    drawings, attempts = _drawn(devices[0].host, seconds, tick, local_time(0))
     show_cards(devices, now)
     if not drawings:
         st.text("There is no reading in this window.")
@@ -65,25 +65,25 @@ def show_host(devices: Sequence[Device], seconds: int) -> None:
         for place, (title, drawing) in enumerate(drawings.items()):
             with columns[place % 2]:
                 live_chart(drawing, key=f"{title}_{devices[0].id}_{seconds}", description=title)
-    _show_jobs(stints, tuple(each.id for each in devices if each.key != HOST))
+    _show_jobs(attempts, tuple(each.id for each in devices if each.key != HOST))
 
 
 @shared
 def _drawn(
     host: str, seconds: int, tick: int, epoch: datetime
-) -> tuple[dict[str, str], list[Stint]]:
+) -> tuple[dict[str, str], list[HostAttempt]]:
     store, step = open_store(), max(seconds // _POINTS, 1)
     devices = store.telemetry.devices([host])
     now, titles = store.telemetry.now(), {each.id: title_of(each) for each in devices}
     gpus = [each.id for each in devices if each.key != HOST]
     names, rows = store.telemetry.table(list(titles), now - seconds, step)
-    stints = store.jobs.stints(host, now - seconds, _MOST_JOBS)
+    attempts = store.jobs.attempts_on(host, now - seconds, _MOST_JOBS)
     if not rows:
-        return {}, stints
+        return {}, attempts
 
     table = with_gaps(pd.DataFrame(np.array(rows, float), columns=names), step)
     table = table.assign(device=table["device_id"].map(titles), time=_local(table["at"]))
-    longest = sorted(stints, key=lambda each: each.started_at - each.ended_at)[:_MOST_BANDS]
+    longest = sorted(attempts, key=lambda each: each.started_at - each.ended_at)[:_MOST_BANDS]
     bands = pd.DataFrame(map(vars, longest), columns=["job_id", "kind", "started_at", "ended_at"])
     bands = bands.assign(start=_local(bands["started_at"]), end=_local(bands["ended_at"]))
     axis = time_axis(bands, (local_time(now - seconds), local_time(now)))
@@ -94,36 +94,38 @@ def _drawn(
     figures = {each.title: reading_figure(of_gpus, each, axis) for each in _GPU_CHARTS if of_gpus}
     figures |= {"throttling": throttle_figure(of_gpus, axis)} if of_gpus else {}
     figures |= {each.title: reading_figure(of_host, each, axis) for each in _HOST_CHARTS}
-    return {title: drawing_of(figure) for title, figure in figures.items()}, stints
+    return {title: drawing_of(figure) for title, figure in figures.items()}, attempts
 
 
 def _local(unix_seconds: "pd.Series[Any]") -> "pd.Series[pd.Timestamp]":
     return pd.to_datetime(unix_seconds.astype(float), unit="s", origin=local_time(0))
 
 
-def _show_jobs(stints: Sequence[Stint], gpus: tuple[int, ...]) -> None:
+def _show_jobs(attempts: Sequence[HostAttempt], gpus: tuple[int, ...]) -> None:
     st.subheader("Jobs in this window", anchor=False)
-    if not stints:
+    if not attempts:
         st.caption("None has run on this host.")
         return
-    pages = math.ceil(len(stints) / _JOBS_A_PAGE)
+    pages = math.ceil(len(attempts) / _JOBS_A_PAGE)
     first = (st.pagination(pages, key="jobs_page") - 1) * _JOBS_A_PAGE if pages > 1 else 0
-    table = _jobs_table(tuple(stints[first : first + _JOBS_A_PAGE]), gpus, local_time(0))
+    table = _jobs_table(tuple(attempts[first : first + _JOBS_A_PAGE]), gpus, local_time(0))
     st.table(table.set_index("Job"), border="horizontal")
     st.caption("Energy is all that this host's GPUs drew while the job ran, whoever used them.")
     csv_button(lambda: table, "energy", key="energy")
 
 
 @shared
-def _jobs_table(stints: Sequence[Stint], gpus: Sequence[int], epoch: datetime) -> pd.DataFrame:
+def _jobs_table(
+    attempts: Sequence[HostAttempt], gpus: Sequence[int], epoch: datetime
+) -> pd.DataFrame:
     rows, telemetry = [], open_store().telemetry
-    for stint in stints:
-        joules = telemetry.joules(gpus, stint.started_at, stint.ended_at) if gpus else None
+    for attempt in attempts:
+        joules = telemetry.joules(gpus, attempt.started_at, attempt.ended_at) if gpus else None
         rows.append(
             {
-                "Job": f"{stint.job_id}: {stint.kind} {stint.task}",
-                "Started": f"{local_time(stint.started_at):%b %d, %H:%M:%S}",
-                "Ran for": f"{stint.ended_at - stint.started_at:,.0f} s",
+                "Job": f"{attempt.job_id}: {attempt.kind} {attempt.task}",
+                "Started": f"{local_time(attempt.started_at):%b %d, %H:%M:%S}",
+                "Ran for": f"{attempt.ended_at - attempt.started_at:,.0f} s",
                 "GPU energy": "not measured" if joules is None else f"{joules / 3600:,.2f} Wh",
             }
         )

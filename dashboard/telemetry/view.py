@@ -16,7 +16,7 @@ WINDOWS = {"5 min": 300, "1 hour": 3600, "6 hours": 21_600, "1 day": 86_400, "1 
 
 
 def devices_of(host: str | None) -> Sequence[Device]:
-    """With no host, those of the first."""
+    """That host's devices, or by default the first host's."""
     devices = open_store().telemetry.devices()
     return [each for each in devices if each.host == (host or devices[0].host)]
 

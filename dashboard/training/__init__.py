@@ -1,1 +1,1 @@
-"""The parts of the Training Monitor."""
+"""The Training Monitor."""

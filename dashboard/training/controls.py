@@ -90,7 +90,7 @@ def show_controls(task: str, shown: Run | None) -> None:
 
 
 def _go_on(run: Run, last: Job) -> None:
-    """With the run's own settings, and the page's limits."""
+    """Start the next chunk, with the run's own settings and the page's limits."""
     limits = ("chunk_steps", "auto_continue", "max_steps", "minutes", "target_cycles")
     typed = {
         each.name: st.session_state[f"option_{_SCOPE}_{each.name}"]

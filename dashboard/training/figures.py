@@ -61,7 +61,7 @@ def reward_figure(steps: pd.DataFrame) -> go.Figure:
 
 
 def objective_figure(steps: pd.DataFrame, objective: Objective) -> go.Figure:
-    """Of each step's correct completions."""
+    """The objective of each step's correct completions."""
     figure = _over_steps(f"{objective.unit}, log")
     for prefix, colour, run in _runs_in(steps, "best"):
         for column, dash in (("best", "solid"), ("median", "dot")):

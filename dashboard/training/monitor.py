@@ -7,7 +7,7 @@ import streamlit as st
 from backend.catalog import kind_named
 from dashboard.session import open_store
 from dashboard.training.details import show_card, show_completions
-from dashboard.training.digest import Digest, digest_of
+from dashboard.training.summary import RunsSummary, digest_of
 from dashboard.widgets.chart import live_chart
 from dashboard.widgets.log import show_log
 from dashboard.widgets.tables import csv_button
@@ -54,7 +54,7 @@ def show_runs(names: Sequence[str], objective: Objective) -> None:
         csv_button(lambda: digest.own.dropna(axis=1, how="all"), "steps", key="steps")
 
 
-def _show_headline(digest: Digest) -> None:
+def _show_headline(digest: RunsSummary) -> None:
     (headline, *facts) = digest.facts.items()
     main, *columns = st.columns([5, *[3] * len(facts)])
     with main, st.container(key="headline"):

@@ -16,7 +16,7 @@ _LONGEST_SHOWN = 100_000
 
 
 def show_code(text: str, file_name: str | None) -> None:
-    """With no file's name, it is plain text."""
+    """Code with no file name is shown as plain text."""
     shown = text[:_LONGEST_SHOWN]
     language = _LANGUAGES.get(Path(file_name).suffix, "cpp") if file_name else None
     st.code(

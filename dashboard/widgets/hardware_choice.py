@@ -13,7 +13,7 @@ from verification.cuda.task import gpu_of
 
 
 def choose_hardware(task: str, linked: Mapping[str, object]) -> dict[str, object]:
-    """By default that of the job in the URL, of this machine, or of a host that is at work."""
+    """The default GPU is the linked job's, else this machine's, else a working host's."""
     telemetry, own = open_store().telemetry, label_of(gpu_of(open_task_here(task, {}).task))
     remote = {
         f"{each.card['name']} (sm_{each.card['sm']})": each.read_at or 0

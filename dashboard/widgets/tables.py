@@ -30,7 +30,7 @@ def csv_button(table: Callable[[], pd.DataFrame], name: str, *, key: str) -> Non
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
-    """With a byte order mark, without which Excel misreads a µ."""
+    """The file gets a byte order mark, without which Excel misreads a µ."""
     text = table.map(_cell).rename(columns=_cell).to_csv(index=False, quoting=1)
     return text.encode("utf-8-sig", errors="replace")
 

@@ -73,7 +73,7 @@ def _problem_path(name: str) -> Path:
 
 
 def _source(file: Path) -> tuple[Candidate, int | None]:
-    """With its number, if it is a stored one."""
+    """The candidate, and its number if it is a stored one."""
     from backend.explorer.sources import ExplorerSources
     from backend.runtime.records import as_candidate
     from storage.store import Store

@@ -102,7 +102,7 @@ def loop(
 
 
 def _problems(given: Sequence[str]) -> tuple[list[str], dict[str, str]]:
-    """With folders opened; and what is wrong with those that cannot be run."""
+    """The problems, with folders expanded; and what is wrong with those that cannot be run."""
     from backend.tasks.operators.suite import problems_in
 
     names, faults = list[str](), {}

@@ -26,7 +26,7 @@ class LoopFolder:
         self._stems: list[str] = []
 
     def earlier_jobs(self) -> dict[str, Job]:
-        """By problem. The time that each was made tells a job of another store from ours."""
+        """The jobs by problem. A job's creation time tells ours from another store's."""
         try:
             noted = json.loads((self._root / _JOBS).read_text("utf-8"))
             jobs = {problem: self._store.jobs.get(number) for problem, (number, _) in noted.items()}
@@ -90,7 +90,7 @@ class LoopFolder:
         return summary
 
     def _folder(self, problem: str) -> Path:
-        """By its file's name, unless another problem has that too."""
+        """The folder is named after the problem's file, unless another problem has that name."""
         stem = Path(problem).stem
         name = stem if self._stems.count(stem) == 1 else problem.removesuffix(".py")
         return self._root / re.sub(r"[^\w-]", "_", name)[-100:]

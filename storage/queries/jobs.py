@@ -21,7 +21,7 @@ from storage.clock import SILENT_SECONDS, Now
 from storage.errors import ClaimLostError, StoreError
 from storage.queries.base import Queries
 from storage.queries.journal import storable
-from storage.records import Job, JobState, NewCandidate, Stay, Stint
+from storage.records import HostAttempt, Job, JobAttempt, JobState, NewCandidate
 from storage.schema import candidates, jobs, stints
 
 MOST_QUEUED = 1_000
@@ -99,7 +99,7 @@ class JobQueue(Queries):
             )
 
     def amend(self, job: Job, settings: Mapping[str, Any]) -> None:
-        """With what its runner has found out, such as the hardware."""
+        """Add to a job's settings what its runner has found out, such as the hardware."""
         with self._database.write() as connection:
             stored = _get(connection, job.id).settings
             update_claimed(connection, job, settings={**stored, **settings})
@@ -156,7 +156,7 @@ class JobQueue(Queries):
         active: bool = False,
         digest: str | None = None,
     ) -> list[Job]:
-        """With a `digest`, those that have a candidate with that code."""
+        """A `digest` selects the jobs that have a candidate with that code."""
         query = _JOBS.order_by(jobs.c.id.desc()).limit(limit)
         if digest:
             own = candidates.c.job_id == jobs.c.id, candidates.c.digest == digest
@@ -171,24 +171,24 @@ class JobQueue(Queries):
         with self._database.read() as connection:
             return [_job(row) for row in connection.execute(query)]
 
-    def stays(self, job_id: int) -> list[Stay]:
+    def attempts(self, job_id: int) -> list[JobAttempt]:
         """Oldest first."""
         end = func.coalesce(stints.c.ended_at, jobs.c.heartbeat_at)
         query = select(stints.c.started_at, end, stints.c.runner, stints.c.other_hosts)
         query = query.join_from(stints, jobs).where(jobs.c.id == job_id).order_by(stints.c.attempt)
         with self._database.read() as connection:
-            stays = [
-                Stay(start, max(start, end), (runner.rpartition(":")[0], *_hosts_in(others)))
+            found = [
+                JobAttempt(start, max(start, end), (runner.rpartition(":")[0], *_hosts_in(others)))
                 for start, end, runner, others in connection.execute(query)
             ]
             job = _get(connection, job_id)
-        if stays or not job.heartbeat_at:
-            return stays
+        if found or not job.heartbeat_at:
+            return found
         # It ran before attempts were recorded.
-        return [Stay(job.heartbeat_at - job.elapsed_seconds, job.heartbeat_at, ())]
+        return [JobAttempt(job.heartbeat_at - job.elapsed_seconds, job.heartbeat_at, ())]
 
-    def stints(self, host: str, since: float, limit: int) -> list[Stint]:
-        """Newest first. A job's last stint has no end of its own, but the job's last heartbeat."""
+    def attempts_on(self, host: str, since: float, limit: int) -> list[HostAttempt]:
+        """Newest first. A job's last attempt has no end of its own, but the job's last heartbeat."""
         end = func.coalesce(stints.c.ended_at, jobs.c.heartbeat_at)
         query = select(jobs.c.id, jobs.c.kind, jobs.c.task, stints.c.started_at, end)
         query = query.join_from(stints, jobs).where(
@@ -201,7 +201,7 @@ class JobQueue(Queries):
                 query.order_by(stints.c.started_at.desc(), stints.c.attempt.desc()).limit(limit)
             )
             return [
-                Stint(number, kind, task, host, start, max(start, end))
+                HostAttempt(number, kind, task, host, start, max(start, end))
                 for number, kind, task, start, end in rows
             ]
 

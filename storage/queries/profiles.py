@@ -22,7 +22,7 @@ class Profiles(Queries):
             connection.execute(new)
 
     def newest(self, task: str, digest: str) -> dict[str, Any] | None:
-        """Of any candidate with this code, since each job stores its own copy."""
+        """The newest profile of any candidate with this code: each job stores its own copy."""
         query = (
             select(profiles.c.data)
             .join(candidates, candidates.c.id == profiles.c.candidate_id)

@@ -133,7 +133,7 @@ class Results(Queries):
                 (number, data) for number, data in connection.execute(query.order_by(verdicts.c.id))
             ]
 
-    def trail_of_job(self, job_id: int, after: int, limit: int) -> Sequence[Sequence[Any]]:
+    def series_of_job(self, job_id: int, after: int, limit: int) -> Sequence[Sequence[Any]]:
         """For charts, from an index alone: the verdict's id, candidate, objective and time."""
         objective = case((~verdicts.c.replayed & _STANDS, verdicts.c.objective))
         query = select(verdicts.c.id, verdicts.c.candidate_id, objective, verdicts.c.job_seconds)
@@ -143,7 +143,7 @@ class Results(Queries):
             # The driver's own tuples, as wrapping half a million takes longer than reading them.
             return list(found.cursor.fetchall())
 
-    def trail(self, task: str, variant: str, after: int, limit: int) -> Sequence[Sequence[Any]]:
+    def series(self, task: str, variant: str, after: int, limit: int) -> Sequence[Sequence[Any]]:
         """The same of any job, with the time of day. Of more than `limit`, the newest."""
         query = select(*verdicts.c["id", "candidate_id", "objective", "created_at"])
         query = query.where(*_comparable(task, variant), _COUNTS, verdicts.c.id > after)
@@ -155,7 +155,7 @@ class Results(Queries):
         return self._results(query.order_by(verdicts.c.id.desc()).limit(limit))
 
     def newest_built(self, limit: int, *, tasks: Collection[str], also: int | None) -> list[Result]:
-        """Of any variant. The candidate `also` comes first."""
+        """The newest results that built, in any variant. The candidate `also` comes first."""
         built = _RESULTS.where(verdicts.c.status != "build_error")
         newest = built.where(_IS_OWN).order_by(verdicts.c.id.desc()).limit(limit)
         found = [x for task in tasks for x in self._results(newest.where(verdicts.c.task == task))]
@@ -165,7 +165,7 @@ class Results(Queries):
     def fastest(
         self, task: str, variant: str, limit: int, *, by_hand: bool = False
     ) -> list[Result]:
-        """Of those that were checked here, on fresh inputs, and that no recheck has overturned."""
+        """The best results that were checked here on fresh inputs, and are not overturned."""
         query = _RANKED.where(*_comparable(task, variant, by_hand=by_hand), _COUNTS)
         return self._results(query.limit(limit))
 
@@ -216,7 +216,7 @@ class Results(Queries):
 
 
 def _task_in(tasks: Collection[str]) -> ColumnElement[bool]:
-    """As an expression, or SQLite would go through all of those tasks' verdicts."""
+    """An expression, as with a plain column SQLite would scan those tasks' verdicts."""
     return (verdicts.c.task + "").in_(tasks)
 
 

@@ -34,7 +34,7 @@ class Samples(Queries):
         return next(iter(self._where(samples.c.id == sample_id)), None) if fits else None
 
     def of_job(self, job_id: int) -> list[Sample]:
-        """By attempt and number."""
+        """The job's samples, ordered by attempt and number."""
         return self._where(samples.c.job_id == job_id)
 
     def texts(self, sample_id: int) -> SampleTexts:
@@ -43,7 +43,7 @@ class Samples(Queries):
             return SampleTexts(**connection.execute(query).scalar_one())
 
     def candidate_ids(self, job_id: int) -> dict[str, int]:
-        """By digest."""
+        """The ids of the job's candidates, by digest."""
         query = select(candidates.c.digest, func.min(candidates.c.id))
         query = query.where(candidates.c.job_id == job_id).group_by(candidates.c.digest)
         with self._database.read() as connection:

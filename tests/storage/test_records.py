@@ -54,7 +54,7 @@ def test_the_best_of_each_variant_and_the_revision(store):
         revisions.append(store.results.revision())
     assert set(store.results.best_by_variant("vliw", " on x")) == {(True, 3), (False, None)}
     assert len(set(revisions)) == 5
-    assert [each[2] for each in store.results.trail_of_job(job.id, 1, 2)] == [3, None]
-    assert [each[2] for each in store.results.trail("vliw", "a on x", 0, 9)] == [5, 3]
+    assert [each[2] for each in store.results.series_of_job(job.id, 1, 2)] == [3, None]
+    assert [each[2] for each in store.results.series("vliw", "a on x", 0, 9)] == [5, 3]
     assert store.results.searched_by_file("vliw", "a on x", None) == {}
     assert len(store.results.newest_built(9, tasks=["vliw"], also=None)) == 4

@@ -32,9 +32,9 @@ def test_each_attempt_at_a_job_is_a_stint_of_its_own(store):
     store.jobs.end(store.jobs.claim(["optimize"], "box:1"), JobState.STOPPED)
     store.jobs.resume(job.id, runner="box:2")
     store.jobs.claim(["optimize"], "other:1")
-    second, first = store.jobs.stints("box", 0, 9)
+    second, first = store.jobs.attempts_on("box", 0, 9)
     assert first.started_at <= first.ended_at <= second.started_at <= second.ended_at
-    assert (first.kind, first.host, store.jobs.stints("bo", 0, 9)) == ("optimize", "box", [])
+    assert (first.kind, first.host, store.jobs.attempts_on("bo", 0, 9)) == ("optimize", "box", [])
 
 
 def test_two_readers_of_one_host_leave_one_reading_a_second(store):

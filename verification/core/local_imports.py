@@ -28,8 +28,8 @@ def read_with_local_imports(path: Path, provided: Collection[str] = ()) -> Candi
     return Candidate(path.name, files)
 
 
-def main_file(files: Mapping[str, str]) -> str:
-    """Of files that came together, the one that no other imports."""
+def main_file(files: Mapping[str, str], mark: str | None = None) -> str:
+    """The file that no other imports; or, where there are several, the one that contains `mark`."""
     imported = {
         name
         for importer, source in files.items()
@@ -38,10 +38,10 @@ def main_file(files: Mapping[str, str]) -> str:
         if name != importer
     }
     roots = [name for name in files if name not in imported] or list(files)
-    builders = [name for name in roots if "KernelBuilder" in files[name]]
-    if len(roots) > 1 and len(builders) != 1:
-        raise InputError(f"cannot tell which is the main file: {', '.join(builders or roots)}")
-    return (builders or roots)[0]
+    roots = [name for name in roots if mark and mark in files[name]] or roots
+    if len(roots) > 1:
+        raise InputError(f"cannot tell which is the main file: {', '.join(roots)}")
+    return roots[0]
 
 
 def _nodes(source: str) -> list[ast.AST]:

@@ -110,7 +110,7 @@ def choice(default: str, help: str, choices: Mapping[str, str], **more: Any) -> 
 
 
 def _chosen(label: str, given: str, choices: Mapping[str, str]) -> str:
-    """By its value or its title. A title such as "2. ECL-CC" may be given by either half."""
+    """The choice with that value or title. Either half of a title like "2. ECL-CC" will do."""
     wanted = _letters(given)
     for value, title in choices.items():
         if wanted in map(_letters, (value, title, *title.split(". "))):

@@ -61,7 +61,7 @@ class PacOptions:
 
 
 def statement_asked_by(settings: Mapping[str, object]) -> PacStatement:
-    """With an epsilon left open, it is the least that an evaluation gives."""
+    """The statement that the settings ask for. With no epsilon, the weakest that can result."""
     options = read_options(PacOptions, settings)
     is_open = "epsilon" in settings and settings["epsilon"] is None
     return statement_after(FEWEST_SAMPLES, options.delta) if is_open else options.statement

@@ -19,7 +19,7 @@ from verification.sandbox.watchdog import Watchdog
 
 RESULT_FD_VARIABLE = "KERNELFORGE_RESULT_FD"
 
-_WARDEN = Path(__file__).with_name("warden.py")
+_LAUNCHER = Path(__file__).with_name("launcher.py")
 _CHECK_SECONDS = 0.02
 _KEPT_OUTPUT_BYTES = 8192
 
@@ -88,10 +88,12 @@ class Sandboxed:
         self._channels = self._output, self._result, self._report = [
             _Channel(cleanup) for _ in range(3)
         ]
-        self._warden = self._start(command, grants)
-        self._watchdog = Watchdog(self._warden.pid, self._scratch, limits, confined=self._confined)
+        self._launcher = self._start(command, grants)
+        self._watchdog = Watchdog(
+            self._launcher.pid, self._scratch, limits, confined=self._confined
+        )
         cleanup.callback(self._watchdog.kill_stragglers)
-        cleanup.enter_context(self._warden)
+        cleanup.enter_context(self._launcher)
         self._selector = cleanup.enter_context(selectors.DefaultSelector())
         for channel in self._channels:
             channel.sink.close()
@@ -133,7 +135,9 @@ class Sandboxed:
         return read_plain_files(self._scratch, patterns)
 
     def end(self, breach: Breach | None, collect: Iterable[str] = ()) -> Outcome:
-        with self._warden:  # Leaving closes its standard input, which tells it to end the command.
+        with (
+            self._launcher
+        ):  # Leaving closes its standard input, which tells it to end the command.
             pass
         for channel in self._channels:
             channel.read_available()
@@ -173,7 +177,14 @@ class Sandboxed:
             "report_fd": report,
         }
         return subprocess.Popen(
-            [*tracer.command, sys.executable, "-I", "-S", _WARDEN, json.dumps(orders, default=str)],
+            [
+                *tracer.command,
+                sys.executable,
+                "-I",
+                "-S",
+                _LAUNCHER,
+                json.dumps(orders, default=str),
+            ],
             cwd=self._scratch,
             env={
                 **policy.environment(self._scratch),

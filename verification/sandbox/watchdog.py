@@ -11,8 +11,8 @@ from verification.sandbox.scratch import is_overfull
 
 
 class Watchdog:
-    def __init__(self, warden: int, scratch: Path, limits: Limits, *, confined: bool) -> None:
-        self._warden = psutil.Process(warden)
+    def __init__(self, launcher: int, scratch: Path, limits: Limits, *, confined: bool) -> None:
+        self._launcher = psutil.Process(launcher)
         self._scratch = scratch
         self._limits = limits
         self._confined = confined
@@ -42,10 +42,10 @@ class Watchdog:
     def _members(self) -> set[psutil.Process]:
         for pid in psutil.pids():
             with suppress(OSError, psutil.Error):
-                if pid != self._warden.pid and os.getsid(pid) == self._warden.pid:
+                if pid != self._launcher.pid and os.getsid(pid) == self._launcher.pid:
                     self._seen.add(psutil.Process(pid))
         if not self._confined:
             with suppress(psutil.Error):
-                self._seen.update(self._warden.children(recursive=True))
+                self._seen.update(self._launcher.children(recursive=True))
         self._seen = {process for process in self._seen if process.is_running()}
         return self._seen

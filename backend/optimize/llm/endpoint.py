@@ -38,7 +38,7 @@ class Endpoint:
     provider: str
     url: str
     model: str | None
-    is_operators: bool = True
+    is_admins: bool = True
     key_variable: str | None = None
     key: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -76,7 +76,7 @@ def find_endpoint(options: ModelOptions) -> Endpoint:
     if is_hosted and not model:
         raise InputError(f"name the model to use at {url}: --model or KERNELFORGE_LLM_MODEL")
     if url != own and options.base_url != options.operators_url:
-        return Endpoint(provider, url, model, is_operators=False)
+        return Endpoint(provider, url, model, is_admins=False)
     variables = _KEYS[provider] if is_hosted else (GATEWAY_KEY, *_KEYS[provider])
     variable = next(filter(_variable, variables), None)
     key, headers = variable and _variable(variable), {} if is_hosted else _extra_headers()

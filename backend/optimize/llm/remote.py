@@ -42,7 +42,7 @@ class RemoteModel(ABC):
         http = self._sdk.DefaultAsyncHttpxClient(
             follow_redirects=False,  # A redirect would carry the key to another host.
             trust_env=not _is_loopback(endpoint.url),
-            event_hooks={"request": [] if endpoint.is_operators else [_strip_credentials]},
+            event_hooks={"request": [] if endpoint.is_admins else [_strip_credentials]},
         )
         return {
             "base_url": endpoint.url,
@@ -104,14 +104,14 @@ class RemoteModel(ABC):
 
 
 def count(value: object) -> int | None:
-    """Of tokens, as an endpoint reports it."""
+    """A number of tokens, as an endpoint reports it."""
     return value if isinstance(value, int) and 0 <= value < 2**31 else None
 
 
 def _about_the_key(endpoint: Endpoint) -> str:
     if endpoint.key_variable:
         return f"it refuses the key in {endpoint.key_variable}"
-    if not endpoint.is_operators:
+    if not endpoint.is_admins:
         return "it wants a key, and none is sent to a URL typed on a page; set KERNELFORGE_LLM_URL"
     return f"it wants a key; set {endpoint.provider.upper()}_API_KEY or {GATEWAY_KEY}"
 

@@ -13,7 +13,7 @@ from backend.runtime.dask.options import ClusterError
 if TYPE_CHECKING:
     from distributed import Client
 
-_CONNECT_SECONDS = 5
+_CONNECT_SECONDS, _AT_ONCE = 5, 128
 
 
 def require_dask() -> None:
@@ -41,12 +41,6 @@ def connect(address: str) -> "Client":
         if address.startswith("tls") and isinstance(error, TypeError):
             cause = ClusterError("Dask's TLS settings name no certificates; see docs/machines.md")
         raise ClusterError(f"cannot reach the cluster at {address}: {cause}") from None
-
-
-if TYPE_CHECKING:
-    from distributed import Client
-
-_AT_ONCE = 128
 
 
 def ask_each(

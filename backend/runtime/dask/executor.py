@@ -75,7 +75,8 @@ class DaskExecutor:
 
     def close(self) -> None:
         self._closed.set()
-        self.cancel()
+        if threading.main_thread().is_alive():  # At exit all calls have ended, and none can start.
+            self.cancel()
         self._threads.shutdown()
         self._client.close()
 

@@ -16,13 +16,13 @@ from backend.telemetry.sampler import Sampler
 from storage.files.inputs import InputFolder
 from storage.records import Job, JobState, NewCandidate
 from storage.store import Store
-from storage.transfer.parcels import Packer, Parcel
+from storage.transfer.exporting import Packer, RowBatch
 
 _REPORT_SECONDS = 1
 
 
 @dataclass(frozen=True)
-class Order:
+class RemoteJob:
     kind: str
     task: str
     settings: Mapping[str, object]
@@ -37,18 +37,18 @@ class Report:
     container: str
     number: int
     job: Job
-    parcels: list[Parcel]
+    batches: list[RowBatch]
 
 
-def run_order(order: Order) -> Iterator[Report]:
+def run_remote_job(remote: RemoteJob) -> Iterator[Report]:
     """The last report is of a job that has ended."""
-    InputFolder.from_environment().unpack(order.files)
-    quick, ending = JOB_KINDS[order.kind].quick, threading.Event()
+    InputFolder.from_environment().unpack(remote.files)
+    quick, ending = JOB_KINDS[remote.kind].quick, threading.Event()
     # SQLite must not lie on a volume.
     with tempfile.TemporaryDirectory() as scratch, closing(LocalExecutor(quick=quick)) as executor:
-        store = Store(Path(order.outputs), f"sqlite:///{scratch}/store.db")
+        store = Store(Path(remote.outputs), f"sqlite:///{scratch}/store.db")
         job = store.jobs.enqueue(
-            order.kind, order.task, order.settings, order.candidate, runner=this_process()
+            remote.kind, remote.task, remote.settings, remote.candidate, runner=this_process()
         )
         runner, packer = JobRunner(store, job, executor), Packer(store, job.id)
         runner.start()
@@ -57,8 +57,8 @@ def run_order(order: Order) -> Iterator[Report]:
             container = uuid.uuid4().hex
             for number in itertools.count():
                 is_last = runner.wait(_REPORT_SECONDS)
-                now, parcels = store.jobs.get(job.id), packer.pack(store.jobs.stays(job.id))
-                yield Report(container, number, now, [*parcels])
+                now, batches = store.jobs.get(job.id), packer.pack(store.jobs.attempts(job.id))
+                yield Report(container, number, now, [*batches])
                 if is_last:
                     return
         finally:

@@ -12,12 +12,12 @@ from backend.catalog import JOB_KINDS, input_files, task_named
 from backend.runtime.context import JobContext
 from backend.runtime.dask.options import OFF
 from backend.runtime.errors import JobFailedError
-from backend.runtime.modal.container import Order, Report, run_order
+from backend.runtime.modal.container import RemoteJob, Report, run_remote_job
 from backend.runtime.modal.options import OUTPUTS, SUFFIX, VOLUME, Container
 from backend.runtime.records import as_candidate, as_record
 from backend.tasks.hardware import GPU_MODEL, NO_GPU
 from storage.records import Job, JobState
-from storage.transfer.unpacking import Unpacker
+from storage.transfer.importing import Unpacker
 from verification.core.errors import InputError
 
 _CORES, _MEGABYTES = 4, 16_384
@@ -52,7 +52,7 @@ def run(context: JobContext) -> None:
     job = context.job
     needs = container_for(job.kind, job.settings)
     given = context.store.results.unjudged(job.id)
-    order = Order(
+    remote = RemoteJob(
         job.kind,
         job.task,
         {**job.settings, "on": None, "gpu": None, "cluster": OFF, **needs.settings},
@@ -64,15 +64,15 @@ def run(context: JobContext) -> None:
     unpacker = Unpacker(context.store, job, SUFFIX, {1: given[0].id} if given else {})
     context.message = "starting a container; the first time, its image is built"
     ended, container = None, ""
-    for number, report in enumerate(_while_watching(context, _reports(job, order, needs))):
+    for number, report in enumerate(_while_watching(context, _reports(job, remote, needs))):
         # After a preemption Modal runs the call anew, and drops as many reports as it had sent.
         if (report.container, report.number) != (
             container := container or report.container,
             number,
         ):
             raise JobFailedError(_PREEMPTED)
-        for parcel in report.parcels:
-            unpacker.unpack(parcel)
+        for batch in report.batches:
+            unpacker.unpack(batch)
         ended = report.job
         context.note_gpu(str(ended.settings.get(GPU_MODEL) or NO_GPU))
         context.progress, context.message = ended.progress, unpacker.renumbered(ended.message)
@@ -85,7 +85,7 @@ def run(context: JobContext) -> None:
         context.log(f"Its files are on Modal. To fetch them: {command}")
 
 
-def _reports(job: Job, order: Order, needs: Container) -> Generator[Report, None, None]:
+def _reports(job: Job, remote: RemoteJob, needs: Container) -> Generator[Report, None, None]:
     import modal
 
     from backend.runtime.modal.image import image_for
@@ -103,9 +103,9 @@ def _reports(job: Job, order: Order, needs: Container) -> Generator[Report, None
         timeout=_LONGEST_SECONDS,
         volumes={OUTPUTS: volume} if is_trusted else {},
         secrets=[modal.Secret.from_dict(dict(secrets))] if secrets else [],
-    )(run_order)
+    )(run_remote_job)
     with app.run():
-        yield from function.remote_gen(order)
+        yield from function.remote_gen(remote)
 
 
 def _while_watching(

@@ -10,7 +10,7 @@ from verification.core.options import option
 
 MODAL, VOLUME, OUTPUTS = "modal", "kernelforge", "/outputs"
 SUFFIX = " (Modal)"
-"""Of its runs and hosts. No run of this machine can have such a name."""
+"""It ends the names of a container's runs and hosts. No local run can have such a name."""
 
 
 def _place(text: str) -> str:

@@ -14,7 +14,7 @@ from verification.tasks.operators.task import OperatorTask
 
 
 def problems_in(folder: Path) -> list[Path]:
-    """In the order of their numbers, as KernelBench names them."""
+    """The folder's problems, in the order of the numbers that KernelBench's names begin with."""
     found = [path for path in folder.glob("*.py") if not path.name.startswith(("_", "."))]
     if not found:
         raise InputError(f"there is no problem (a .py file) in {folder}")

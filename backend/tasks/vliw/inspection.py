@@ -42,7 +42,7 @@ class InspectedRun:
         return [text[:_LONGEST_SLOT] for text in spelled][: SLOT_LIMITS[engine]]
 
     def perfetto_trace(self) -> bytes:
-        """In Chrome's trace event format. A microsecond stands for a cycle."""
+        """The run in Chrome's trace event format. A microsecond stands for a cycle."""
         return json.dumps({"traceEvents": list(self._events())}, separators=(",", ":")).encode()
 
     def _events(self) -> Iterator[dict[str, Any]]:

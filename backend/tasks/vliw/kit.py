@@ -93,7 +93,8 @@ class VliwKit(TaskKit):
         if not files:
             message = "problem.py is supplied by KernelForge; upload the file with your builder"
             raise InputError(message)
-        return Candidate(IMPROVEMENT_FILE if IMPROVEMENT_FILE in files else main_file(files), files)
+        main = IMPROVEMENT_FILE if IMPROVEMENT_FILE in files else main_file(files, "KernelBuilder")
+        return Candidate(main, files)
 
     def name_for(self, text: str) -> str:
         names = {"[": PROGRAM_ARTIFACT, "{": PLAN_FILE, "": "perf_takehome.py"}

@@ -64,7 +64,7 @@ class _Tuning:
         self._done[stage.name] = folder.seal(stage.name, key, time.monotonic() - started, facts)
 
     def _key_of(self, stage: Stage) -> str:
-        """By the files that it reads, so that a stage that is redone takes along those after it."""
+        """The key covers the stage's input files, so redoing a stage also redoes the later ones."""
         if stage.name == "train":
             return self._plan.training_key
         return key_of(stage.inputs, self._done[stage.after].outputs if stage.after else None)

@@ -115,7 +115,7 @@ def train(
 
 
 def merge(base: str, adapter: Path, out: Path) -> None:
-    """In float16, as the GGUF will be. bfloat16 would round much of a small adapter away."""
+    """Merge in float16, like the GGUF. bfloat16 would round much of a small adapter away."""
     model = _loaded(transformers.AutoModelForCausalLM, base, dtype=torch.float16)
     tuned = PeftModel.from_pretrained(model, adapter)
     # PEFT only warns of these, and the plain base would be exported.

@@ -30,7 +30,7 @@ _PORT = 8080
 
 
 def write_report(plan: "Plan", done: Mapping[str, Finished], stages: list[str]) -> dict[str, Any]:
-    """As far as the stages have come."""
+    """Write the report for the stages that have finished."""
     facts = {name: done[name].facts if name in done else {} for name in TITLES}
     answers, data = {**facts["probe"], **facts["probe_gguf"]}, plan.options.data
     probes = [

@@ -33,7 +33,7 @@ class EpisodeJudge:
             "max_turns": turns,
         }
 
-    def judge(self, code: str) -> tuple[Score, dict[str, Any]]:
+    def score(self, code: str) -> tuple[Score, dict[str, Any]]:
         """The verdict is stored before anybody hears of it."""
         (score,) = self._scorer.score([code])
         self._context.check_halt()  # A shutdown ends evaluations, which is no verdict on them.
@@ -64,7 +64,7 @@ class Episode:
         if self.is_done:
             raise ValueError("the episode has ended; call reset")
         judge = self._judge
-        score, row = judge.judge(code)
+        score, row = judge.score(code)
         self._turns.append(row)
         verdict = score.evaluation and score.evaluation.verdict
         if self.turn >= judge.turns or (verdict and judge.objective.has_top_reward(verdict)):

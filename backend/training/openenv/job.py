@@ -40,8 +40,8 @@ def run(context: JobContext) -> None:
 
     import uvicorn
 
-    from backend.training.openenv.guard import Guard
     from backend.training.openenv.interface import LONGEST_CODE, app_for
+    from backend.training.openenv.middleware import AccessMiddleware
 
     options = read_options(EnvironmentOptions, context.job.settings)
     judge, largest = (
@@ -50,7 +50,7 @@ def run(context: JobContext) -> None:
     )
     server = uvicorn.Server(
         uvicorn.Config(
-            Guard(app_for(judge, options.sessions), largest),
+            AccessMiddleware(app_for(judge, options.sessions), largest),
             log_level="critical",
             proxy_headers=False,
             ws_max_size=largest,

@@ -83,6 +83,13 @@ def test_a_plan_is_evaluated_once_however_it_is_written(threads, monkeypatch):
     assert again.reward > 1
 
 
+def test_a_runs_seed_does_not_fix_the_inputs_that_judge_it(threads):
+    seeded = Scorer("vliw", SMALL | {"seed": 7}, "plan", threads)
+    verdicts = [each.evaluation.verdict for each in seeded.score(["{}", '{"vectorize":true}'])]
+    assert [each.replayed for each in verdicts] == [False, False]
+    assert len({7, *(each.seed for each in verdicts)}) == 3
+
+
 def test_what_cannot_be_judged_has_no_reward(monkeypatch):
     monkeypatch.setenv("KERNELFORGE_NVCC", "/no/nvcc")
     reward = kernelforge.reward_function("wcc")

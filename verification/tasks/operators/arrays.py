@@ -17,9 +17,9 @@ class Layout:
     dtype: str
     shape: tuple[int, ...]
     strides: tuple[int, ...]
-    """In elements."""
+    """They count elements, not bytes."""
     address: int | None
-    """In the guest's own memory, unless it is on a GPU."""
+    """Where it lies in the guest's memory. None if it is on a GPU."""
 
     @classmethod
     def read(cls, data: Any) -> "Layout":

@@ -83,7 +83,7 @@ class Checker:
         return number
 
     def check_own_work(self) -> None:
-        """With what its kernels write spoilt, its output must go wrong. Noise can be lucky."""
+        """The output must go wrong when its kernels' writes become noise. Noise can be lucky."""
         for trial in range(0 if self._needs_no_work else _CORRUPTION_TRIALS):
             sample = self._draw(f"sabotage {trial}", _SIGNED)
             try:

@@ -49,7 +49,7 @@ class Inputs:
 class Call:
     layouts: list[Layout]
     seconds: float
-    """By the judge's clock, so with the time that the order and its answer took."""
+    """The judge's clock measures it, so it includes the request and the answer."""
     answer: Data
 
 
@@ -146,7 +146,7 @@ class GuestClient:
         self._signal(signal.SIGCONT)
 
     def leave(self) -> None:
-        """In good order, which a profiler needs."""
+        """Let the guest exit normally, which a profiler needs."""
         self._say({"do": "leave"})
         self.go_on()
         self.process.watch(self.seconds)

@@ -135,7 +135,7 @@ def _constants(source: str) -> Iterator[tuple[str, ast.expr]]:
 
 
 def _replaced(source: str, values: Mapping[str, str]) -> str:
-    """In place, so that constants made from these follow, and lines keep their numbers."""
+    """Values are replaced in place, so derived constants follow and lines keep their numbers."""
     if not values:
         return source
     rows = [row.encode() for row in source.split("\n")]

@@ -29,7 +29,7 @@ class ProblemError(UnjudgedError):
 
 @dataclass(frozen=True)
 class Variation:
-    """Of the floating-point inputs."""
+    """How the floating-point inputs are varied."""
 
     signed: bool = False
     scale: float = 1
@@ -111,7 +111,7 @@ class Reference:
             return Inputs(answer["arguments"], self.guest.take(layouts_in(answer)))
 
     def sample(self, seed: int, wanted: Variation) -> Sample:
-        """With less of the variation, if the reference would not stay finite under it."""
+        """Draw an input, with less variation if the reference would not stay finite."""
         wanted = wanted if self._varies else Variation()
         for variation in dict.fromkeys(
             [wanted, Variation(wanted.signed), Variation(scale=wanted.scale)]
@@ -131,7 +131,7 @@ class Reference:
             return self.guest.take(layouts)
 
     def exact_outputs_for(self, inputs: Inputs) -> list[Tensor] | None:
-        """In double precision, unless the model cannot run so."""
+        """The outputs in double precision. None if the model cannot run so."""
         with self.blamed():
             try:
                 self.guest.ask("widen")

@@ -30,7 +30,7 @@ class Check:
     wrong_value: RejectedError | None
     comparing_seconds: float
     inspection: Inspection | None = None
-    """Of the slowest run."""
+    """The cycle-by-cycle record of the slowest run."""
 
 
 def check_program(

@@ -63,7 +63,7 @@ class Stop(IntEnum):
     BUNDLE = auto()
     ROW = auto()
     ADDRESS = auto()
-    """In memory, for the first input, if it is a load or a store."""
+    """The address of a load or a store, for the first input."""
 
 
 @_compiled(cache=True, nogil=True)

@@ -40,7 +40,7 @@ class Region:
     is_result: bool = False
     """Whether anybody looks at it when the kernel has ended."""
     expendable: bool = False
-    """Of a read-only region: the compiler may overwrite the words that it no longer needs."""
+    """Whether the compiler may overwrite words of this read-only region once it has read them."""
 
     @property
     def addresses(self) -> range:
@@ -82,7 +82,7 @@ class Node:
 class Kernel:
     items: int
     body: tuple[Node, ...]
-    """In program order, so every node follows its arguments."""
+    """Nodes are in program order, so every node follows its arguments."""
     regions: tuple[Region, ...] = ()
     """All that it was written with, also those that passes have since made idle."""
     tables: tuple[Table, ...] = ()

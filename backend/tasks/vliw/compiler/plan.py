@@ -52,4 +52,4 @@ class Plan(BaseModel):
     refinements: int = Field(default=0, ge=0, le=MOST_REFINEMENTS, strict=False)
     """How many steps of local search follow the repacking."""
     seed: int = Field(default=0, ge=0, lt=2**31, strict=False)
-    """Of that search."""
+    """The seed of the local search."""

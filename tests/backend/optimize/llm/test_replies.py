@@ -77,18 +77,9 @@ def test_kernels_and_host_code_in_blocks_of_their_own_are_joined():
 def test_a_helper_in_an_earlier_block_is_kept_only_if_it_is_used():
     helper, user = "def pack(slots):\n    return slots", PYTHON.replace("self.build(", "pack(")
     for code, expected in ((user, f"{helper}\n\n{user}"), (PYTHON, PYTHON)):
-        assert (
-            code_in(f"```\n{helper}\n```\n```\n{code}```", VLIW)
-            == expected
-        )
+        assert code_in(f"```\n{helper}\n```\n```\n{code}```", VLIW) == expected
 
 
 def test_code_without_the_entry_point_is_left_for_its_build_to_explain():
-    assert (
-        code_in("```\nx = 1\n```\n```\ndef f(): pass\n```", VLIW)
-        == "def f(): pass\n"
-    )
-    assert (
-        code_in('{"vectorize": true}', VLIW)
-        == '{"vectorize": true}\n'
-    )
+    assert code_in("```\nx = 1\n```\n```\ndef f(): pass\n```", VLIW) == "def f(): pass\n"
+    assert code_in('{"vectorize": true}', VLIW) == '{"vectorize": true}\n'

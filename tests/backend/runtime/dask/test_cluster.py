@@ -80,7 +80,7 @@ def test_a_search_outlives_a_worker_and_the_database_and_judges_each_candidate_o
     assert not is_alive(evaluator)
 
     (far,) = store.telemetry.devices()
-    assert (far.host, [each.job_id for each in store.jobs.stints("far", 0, 9)]) == ("far", [1])
+    assert (far.host, [each.job_id for each in store.jobs.attempts_on("far", 0, 9)]) == ("far", [1])
     assert store.telemetry.series([far.id], 0, 1)[-1]["memory_bytes"] > 0
 
 
@@ -141,6 +141,16 @@ def test_other_versions_are_refused_and_the_rest_judge_in_their_sandbox(
     assert (reward.executor.width, right > wrong) == (1, True)
     assert len(reward.executor.workers.refusals) == 1
     reward.executor.close()
+
+
+def test_a_script_that_leaves_its_reward_function_open_ends_quietly(cluster):
+    cluster.add_worker()
+    script = (
+        "import kernelforge, sys; kept = kernelforge.reward_function('vliw', cluster=sys.argv[1])"
+    )
+    command = [sys.executable, "-c", script, cluster.folder / "scheduler.json"]
+    ran = subprocess.run(command, capture_output=True, text=True)
+    assert (ran.returncode, "Traceback" in ran.stderr) == (0, False), ran.stderr
 
 
 def test_a_file_reaches_the_worker_and_progress_comes_back(cluster, kernelforge, store, tmp_path):

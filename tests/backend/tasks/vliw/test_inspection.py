@@ -5,7 +5,7 @@ import json
 import pytest
 
 from backend.catalog import open_task
-from backend.optimize.ablation import dial_importances, switch_effects
+from backend.optimize.ablation import parameter_importances, switch_effects
 from backend.runtime.evaluation import evaluate_with_artifacts
 from backend.service.request import Request
 from backend.tasks.vliw.findings import bounds, findings, what_binds
@@ -119,10 +119,10 @@ def test_worth_comes_from_plans_that_differ_in_one_knob():
         for y in range(0, 9, 2)
     ]
     assert list(switch_effects(knobs, tried)) == [("a", 300, 100.2), ("b", 500, 140)]
-    first, second = dial_importances(knobs, tried)
+    first, second = parameter_importances(knobs, tried)
     assert (first.name, first.best, first.trials) == ("x", 4, 45)
     assert first.importance > 4 * second.importance
-    assert dial_importances(knobs, tried[:5]) == dial_importances(knobs, []) == []
+    assert parameter_importances(knobs, tried[:5]) == parameter_importances(knobs, []) == []
 
 
 def test_the_command(kernelforge, tmp_path):

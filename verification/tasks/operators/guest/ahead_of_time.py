@@ -27,7 +27,7 @@ _MOST_CONFIGS, _MOST_KERNELS = 4, 32
 
 
 def start(entry: str, arch: str) -> int:
-    """In a child, because a process that interprets cannot compile. Returns its id."""
+    """Compile in a child, as a process that interprets cannot. Returns the child's id."""
     if child := os.fork():
         return child
     try:

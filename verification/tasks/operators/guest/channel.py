@@ -35,7 +35,7 @@ class Channel:
 
 
 def describe(error: BaseException) -> Data:
-    """With the innermost place in a file of the sandbox's folder."""
+    """The error, with its innermost place in a file of the sandbox's folder."""
     folder, places = os.environ["HOME"] + "/", []
     causes: list[BaseException] = [error]
     while (cause := causes[-1].__cause__) and cause not in causes:

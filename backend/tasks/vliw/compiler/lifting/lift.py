@@ -1,4 +1,4 @@
-"""Renames scratch. Values that some vector holds side by side stay so; all others are set free."""
+"""Renames scratch. Words that are read as one vector keep adjacent addresses; others can move."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -9,7 +9,7 @@ from backend.tasks.vliw.compiler.intervals import hull
 from backend.tasks.vliw.compiler.ir import ANY_WORD, Range, Region
 
 
-class Reach(NamedTuple):
+class AddressRange(NamedTuple):
     """Both ends are included."""
 
     low: int
@@ -17,7 +17,7 @@ class Reach(NamedTuple):
     is_exact: bool
     """Whether every one of these words is accessed, or only some."""
 
-    def meets(self, other: "Reach") -> bool:
+    def meets(self, other: "AddressRange") -> bool:
         return self.low <= other.high and other.low <= self.high
 
 
@@ -27,11 +27,11 @@ class Accesses:
     def __init__(self) -> None:
         self._last_store: dict[int, int] = {}
         self._stored: list[int] = []
-        self._vague_stores: dict[Reach, list[int]] = defaultdict(list)
+        self._vague_stores: dict[AddressRange, list[int]] = defaultdict(list)
         self._loads_since: dict[int, list[int]] = defaultdict(list)
-        self._vague_loads: dict[Reach, list[int]] = defaultdict(list)
+        self._vague_loads: dict[AddressRange, list[int]] = defaultdict(list)
 
-    def load(self, step: int, reach: Reach) -> None:
+    def load(self, step: int, reach: AddressRange) -> None:
         for readers in (
             [self._loads_since[address] for address in range(reach.low, reach.high + 1)]
             if reach.is_exact
@@ -39,7 +39,7 @@ class Accesses:
         ):
             readers.append(step)
 
-    def store(self, step: int, reach: Reach) -> None:
+    def store(self, step: int, reach: AddressRange) -> None:
         if not reach.is_exact:
             self._vague_stores[reach].append(step)
             return
@@ -49,7 +49,7 @@ class Accesses:
             self._last_store[address] = step
             self._loads_since.pop(address, None)
 
-    def stores_in(self, reach: Reach) -> Iterator[tuple[int, int | None]]:
+    def stores_in(self, reach: AddressRange) -> Iterator[tuple[int, int | None]]:
         """Those whose words may still be there, each with the address if that is known."""
         first, end = bisect_left(self._stored, reach.low), bisect_right(self._stored, reach.high)
         yield from ((self._last_store[address], address) for address in self._stored[first:end])
@@ -59,7 +59,7 @@ class Accesses:
     def is_overwritten(self, address: int) -> bool:
         return address in self._last_store
 
-    def loads_in(self, reach: Reach) -> Iterator[int]:
+    def loads_in(self, reach: AddressRange) -> Iterator[int]:
         """Those that no exact store has had to wait for already."""
         addresses, since = range(reach.low, reach.high + 1), -1
         if reach.is_exact:

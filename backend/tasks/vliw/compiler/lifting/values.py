@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from backend.tasks.vliw.compiler.intervals import binary_range, hull
 from backend.tasks.vliw.compiler.ir import Range, Region
-from backend.tasks.vliw.compiler.lifting.memory import Accesses, Reach, declared
+from backend.tasks.vliw.compiler.lifting.memory import Accesses, AddressRange, declared
 from backend.tasks.vliw.compiler.lifting.steps import NotLiftableError, Step
 from verification.tasks.vliw.isa import SCRATCH_SIZE, Effect
 
@@ -24,7 +24,7 @@ class Traced:
     made: range
     read: tuple[list[int], ...]
     """For each operand, its values."""
-    reach: Reach | None
+    reach: AddressRange | None
     fed_by: Sequence[int]
     """For a load, the stores whose words it may get."""
 
@@ -48,7 +48,7 @@ class Values:
     def live_steps(self) -> list[int]:
         """Those that the results depend on."""
         results = (x.addresses for x in self._regions if x.is_result)
-        reaches = [Reach(each[0], each[-1], is_exact=True) for each in results]
+        reaches = [AddressRange(each[0], each[-1], is_exact=True) for each in results]
         live = {step for reach in reaches for step, _ in self._accesses.stores_in(reach)}
         for number in reversed(range(len(self.steps))):
             if number in live:
@@ -62,7 +62,7 @@ class Values:
         reach, fed_by = None, list[int]()
         if operation.effect in (Effect.LOAD, Effect.STORE):
             low, high = self._ranges[read[0][0]]
-            reach = Reach(low, high + operation.lanes - 1, is_exact=low == high)
+            reach = AddressRange(low, high + operation.lanes - 1, is_exact=low == high)
         if reach is None:
             ranges = [self._computed(step, read, lane) for lane in range(operation.lanes)]
         elif operation.effect is Effect.STORE:
@@ -95,7 +95,7 @@ class Values:
                 return hull((when_true, when_false))
         return _binary(step.operation.name, *words)
 
-    def _loaded(self, reach: Reach, fed_by: list[int]) -> Range:
+    def _loaded(self, reach: AddressRange, fed_by: list[int]) -> Range:
         is_replaced = reach.is_exact and self._accesses.is_overwritten(reach.low)
         ranges = [] if is_replaced else [declared(self._regions, reach.low, reach.high)]
         for number, address in self._accesses.stores_in(reach):

@@ -28,7 +28,7 @@ class Task(NamedTuple):
 class Dataflow:
     tasks: Sequence[Task]
     widths: Sequence[int]
-    """Of each block."""
+    """The number of words in each block."""
     zeroed: frozenset[int] = frozenset()
     """Blocks that count on the zeros which scratch starts with."""
 

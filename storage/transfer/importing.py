@@ -1,4 +1,4 @@
-"""Puts parcels from another store into this one, under new numbers."""
+"""Puts batches from another store into this one, under new numbers."""
 
 import re
 from collections import ChainMap
@@ -13,7 +13,7 @@ from storage.queries.telemetry import register_device
 from storage.records import RECORDING, Job, Mark
 from storage.schema import candidates, readings, runs, steps
 from storage.store import Store
-from storage.transfer.parcels import TABLES, Parcel, Row
+from storage.transfer.exporting import TABLES, Row, RowBatch
 
 Numbers = MutableMapping[tuple[str, int | None], int]
 """Ours, by the table and the number in the other store."""
@@ -31,14 +31,14 @@ class Unpacker(Queries):
         self._artifacts, self._job, self._suffix = store.artifacts, job, suffix
         self._numbers: Numbers = {("candidates", old): new for old, new in (known or {}).items()}
 
-    def unpack(self, parcel: Parcel) -> None:
+    def unpack(self, batch: RowBatch) -> None:
         """Into a job that the caller is running."""
-        for content in parcel.files.values():
+        for content in batch.files.values():
             self._artifacts.put(content)
         numbers = ChainMap({}, self._numbers)  # The new ones count once they are committed.
         with self._database.write() as connection:
             update_claimed(connection, self._job)
-            self._write(connection, parcel, numbers)
+            self._write(connection, batch, numbers)
         self._numbers.update(numbers.maps[0])
 
     def renumbered(self, text: str) -> str:
@@ -47,22 +47,20 @@ class Unpacker(Queries):
 
         return _CANDIDATE.sub(ours, text)
 
-    def _write(self, connection: Connection, parcel: Parcel, numbers: Numbers) -> None:
-        name = parcel.table
+    def _write(self, connection: Connection, batch: RowBatch, numbers: Numbers) -> None:
+        name = batch.table
         if name in ("candidates", "runs", "devices"):
-            for row in parcel.rows:
+            for row in batch.rows:
                 if name != "candidates" or (name, row["id"]) not in numbers:
                     numbers[name, row["id"]] = self._write_named(connection, name, row, numbers)
         elif name == "readings":
-            rows = [
-                x | {"device_id": numbers.get(("devices", x["device_id"]))} for x in parcel.rows
-            ]
+            rows = [x | {"device_id": numbers.get(("devices", x["device_id"]))} for x in batch.rows]
             connection.execute(upsert(connection, readings).on_conflict_do_nothing(), rows)
         elif name == "steps":
-            for row in parcel.rows:
+            for row in batch.rows:
                 self._write_step(connection, self._ours(row, numbers))
         else:
-            rows = [self._ours(each, numbers) for each in parcel.rows]
+            rows = [self._ours(each, numbers) for each in batch.rows]
             if name == "verdicts" and self._job.is_recording:
                 rows = [*map(_as_imported, rows)]
             elif name == "verdicts":

@@ -1,7 +1,7 @@
 from storage.records import NewCandidate, Step
 from storage.store import Store
-from storage.transfer.parcels import Packer
-from storage.transfer.unpacking import Unpacker
+from storage.transfer.exporting import Packer
+from storage.transfer.importing import Unpacker
 from tests.storage.test_store import record, running_job
 
 
@@ -13,8 +13,8 @@ def test_a_job_arrives_piece_by_piece_under_new_numbers(store, tmp_path):
     packer, unpacker = Packer(there, sent.id), Unpacker(store, job, " (far)")
 
     def send():
-        for parcel in packer.pack(there.jobs.stays(sent.id)):
-            unpacker.unpack(parcel)
+        for batch in packer.pack(there.jobs.attempts(sent.id)):
+            unpacker.unpack(batch)
 
     parent = record(there, sent, 9, files={"a": b"first"})
     device = there.telemetry.register("box", "GPU-0", {"name": "Card"})
@@ -38,4 +38,4 @@ def test_a_job_arrives_piece_by_piece_under_new_numbers(store, tmp_path):
     assert store.runs.completions(run.id, "grpo", 1) == [{"candidate": 3}]
     (device,) = store.telemetry.devices()
     assert [each["watts"] for each in store.telemetry.series([device.id], 0, 1)] == [7]
-    assert [each.job_id for each in store.jobs.stints("box (far)", 0, 9)] == [job.id]
+    assert [each.job_id for each in store.jobs.attempts_on("box (far)", 0, 9)] == [job.id]

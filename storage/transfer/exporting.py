@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Select, Table, or_, select
 
 from storage import schema
-from storage.records import Stay
+from storage.records import JobAttempt
 from storage.schema import candidates, devices, readings, runs, steps
 from storage.store import Store
 
@@ -28,7 +28,7 @@ _CHANGING = ("runs", "devices")
 
 
 @dataclass(frozen=True)
-class Parcel:
+class RowBatch:
     table: str
     rows: Sequence[Row]
     files: Mapping[str, bytes] = field(default_factory=dict)
@@ -40,22 +40,22 @@ class Packer:
         self._store, self._job_id = store, job_id
         self._packed: dict[str, int] = {}
 
-    def pack(self, stays: Sequence[Stay]) -> Iterator[Parcel]:
+    def pack(self, attempts: Sequence[JobAttempt]) -> Iterator[RowBatch]:
         """What is new since the last call, with the readings of those hosts and times."""
         with self._store.database.read() as connection:
             for name, table in TABLES.items():
                 order = table.c.at if table is readings else table.c.id
-                query = self._rows_of(table, stays).where(order > self._packed.get(name, 0))
+                query = self._rows_of(table, attempts).where(order > self._packed.get(name, 0))
                 rows = connection.execute(query.order_by(order)).mappings()
                 for batch in rows.partitions(
                     _FILES_AT_ONCE if name == "artifacts" else _ROWS_AT_ONCE
                 ):
                     hashes = {each["sha256"] for each in batch if name == "artifacts"}
                     files = {each: self._store.artifacts.content_of(each) for each in hashes}
-                    yield Parcel(name, [dict(each) for each in batch], files)
+                    yield RowBatch(name, [dict(each) for each in batch], files)
                     self._packed[name] = 0 if name in _CHANGING else batch[-1][order]
 
-    def _rows_of(self, table: Table, stays: Sequence[Stay]) -> Select[*tuple[Any, ...]]:
+    def _rows_of(self, table: Table, attempts: Sequence[JobAttempt]) -> Select[*tuple[Any, ...]]:
         def own(owned: Table, column: str = "id") -> Select[Any]:
             return select(owned.c[column]).where(owned.c.job_id == self._job_id)
 
@@ -65,7 +65,7 @@ class Packer:
         meanwhile = (
             readings.c.device_id.in_(on(each.hosts))
             & readings.c.at.between(int(each.started_at), int(each.ended_at))
-            for each in stays
+            for each in attempts
         )
         special = {
             # A job may profile the candidate of another, and another may have taken over its run.
@@ -73,7 +73,7 @@ class Packer:
                 own(candidates).union(own(schema.profiles, "candidate_id"))
             ),
             runs: runs.c.id.in_(own(runs).union(own(steps, "run_id"))),
-            devices: devices.c.id.in_(on([host for each in stays for host in each.hosts])),
+            devices: devices.c.id.in_(on([host for each in attempts for host in each.hosts])),
             readings: or_(False, *meanwhile),
         }
         return select(table).where(

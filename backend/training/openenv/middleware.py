@@ -13,7 +13,7 @@ from verification.core.errors import InputError
 from verification.sandbox import confinement
 
 
-class Guard:
+class AccessMiddleware:
     def __init__(self, app: ASGIApp, largest_request: int) -> None:
         self._app, self._password, self._largest = app, PasswordCheck(), largest_request
 

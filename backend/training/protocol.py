@@ -11,11 +11,11 @@ from storage.records import Stage
 
 
 @dataclass(frozen=True)
-class Orders:
+class TrainerConfig:
     recipe: Recipe
     folder: RunFolder
     manifest: Manifest
-    """Of the checkpoint to go on from, or of the first to write."""
+    """It describes the checkpoint to go on from, or the first to write."""
     prompts: Sequence[str]
     warm_start: Sequence[Chat]
     chunk_steps: int
@@ -33,7 +33,7 @@ class Supervisor(Protocol):
     def judge(self, completions: Sequence[str]) -> list[float | None]: ...
 
     def record(self, stage: Stage, number: int, metrics: Mapping[str, float]) -> None:
-        """With the completions that were judged since the last."""
+        """Store a step, with the completions that were judged since the last one."""
 
     def saved(self) -> None: ...
 

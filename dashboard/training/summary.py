@@ -24,7 +24,7 @@ _SMALL_CHARTS = {
 
 
 @dataclass(frozen=True)
-class Digest:
+class RunsSummary:
     steps: Sequence[StoredStep]
     own: pd.DataFrame
     """Like the steps and the facts, of the first run."""
@@ -59,7 +59,7 @@ class _History:
             return self.steps[-1].id if self.steps else 0
 
 
-def digest_of(runs: Sequence[Run], stage: Stage, objective: Objective) -> Digest:
+def digest_of(runs: Sequence[Run], stage: Stage, objective: Objective) -> RunsSummary:
     # Each attempt at a job forgets the steps that were not saved.
     attempts = (open_store().jobs.get(run.job_id).attempt for run in runs)
     histories = tuple(
@@ -76,14 +76,14 @@ def _history(run_id: int, name: str, attempt: object) -> _History:
 @shared
 def _digest(
     histories: tuple[_History, ...], newest: object, stage: Stage, objective: Objective
-) -> Digest:
+) -> RunsSummary:
     steps, own = histories[0].steps, histories[0].table
     table = pd.concat([each.table for each in histories])
     supervised = table[table["stage"] == Stage.WARM_START]
     if stage is Stage.WARM_START:
         losses = figures.smoothed(own[own["stage"] == Stage.WARM_START]["loss"]).dropna()
         facts = {"Loss now, smoothed": f"{losses.iloc[-1]:.3f}" if len(losses) else None}
-        return Digest(
+        return RunsSummary(
             steps, own, facts, _drawn({"Loss": figures.metric_figure(supervised, "loss", "loss")})
         )
 
@@ -97,12 +97,12 @@ def _digest(
         for figure in (main["Reward"], beside[objective.title]):
             figure.update_xaxes(title_text="episode")
         beside["Funnel"].update_xaxes(title_text="episodes, by their best turn")
-        return Digest(steps, own, facts, _drawn(main), _drawn(beside))
+        return RunsSummary(steps, own, facts, _drawn(main), _drawn(beside))
     if learning.empty:
         main = {"Warm start": figures.metric_figure(supervised, "loss", "the warm start's loss")}
     small = {x: figures.metric_figure(learning, metric, x) for metric, x in _SMALL_CHARTS.items()}
     drawings = _drawn(main), _drawn(beside), _drawn(small)
-    return Digest(steps, own, facts, *drawings, warning_about(steps), describe_gain(steps))
+    return RunsSummary(steps, own, facts, *drawings, warning_about(steps), describe_gain(steps))
 
 
 def _drawn(charts: dict[str, go.Figure]) -> dict[str, str]:

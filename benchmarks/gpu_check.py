@@ -23,20 +23,20 @@ from benchmarks.gpu_operators import Check, operator_checks
 from benchmarks.gpu_training import check_training
 from verification.core.candidate import Candidate
 from verification.core.task import fresh_seed
+from verification.cuda.cache import CompileCache
+from verification.cuda.call import Call, Fault, Schedule
+from verification.cuda.compile import DEFAULT_ARCHITECTURE, Compiled, compile_cuda
 from verification.cuda.gpu import Gpu, find_gpu
 from verification.cuda.profiles.profilers import find_profiler
 from verification.sandbox import confinement
 from verification.tasks.operators.machine import usable_gpu
 from verification.tasks.wcc import inputs
-from verification.tasks.wcc.baselines import LIBRARIES, Baselines, python_with
-from verification.tasks.wcc.builder import CudaBuilder
-from verification.tasks.wcc.case import Case, Schedule
+from verification.tasks.wcc.timing import LIBRARIES, Baselines, python_with
 from verification.tasks.wcc.checker import Checker
-from verification.tasks.wcc.device import Device, Fault
-from verification.tasks.wcc.graph import Graph
+from verification.tasks.wcc.device import CudaBuilder, Device
 from verification.tasks.wcc.levels import LEVELS, levels_for, preset
 from verification.tasks.wcc.options import WccOptions
-from verification.tasks.wcc.probes import probe_cases
+from verification.tasks.wcc.inputs import probe_cases
 from verification.tasks.wcc.task import WccTask
 
 _TESTS = Path(__file__).resolve().parents[1] / "tests" / "verification"
@@ -66,12 +66,11 @@ class Checks:
         levels = levels_for(self._gpu.architecture) if self._gpu else list(LEVELS)
         kernels = [*map(_read, sorted(_TESTS.glob("tasks/wcc/kernels/*.cu")))]
         kernels.append(Candidate.of("failed_launch.cu", _FAILED_LAUNCH))
-        features = _read(_TESTS / "emulator/data/features.cu")
         with ThreadPoolExecutor(4) as threads:  # A check meets any error again, and reports it.
-            for candidate in (features, *kernels, *map(preset, levels)):
+            for candidate in (*kernels, *map(preset, levels)):
                 threads.submit(self._builder.compile, candidate, self._gpu)
         if "clustered" in levels:
-            yield "CUDA's features", partial(self._features, features)
+            yield "CUDA's features", self._features
         yield from ((LEVELS[level], partial(self._level, level)) for level in levels)
         yield from ((kernel.entry, partial(self._kernel, kernel)) for kernel in kernels)
         yield from ((library, partial(self._library, library)) for library in LIBRARIES)
@@ -85,22 +84,28 @@ class Checks:
 
         yield from ((name, partial(as_row, each)) for name, each in operator_checks(self._cache))
 
-    def _features(self, candidate: Candidate) -> Row:
-        names = re.findall(r"^static void (\w+)\(\)", candidate.text, re.MULTILINE)
-        sizes = range(1, len(names) + 1)
-        cases = [Case(Graph.from_edges(size, []), "", "", Schedule.RANDOM) for size in sizes]
+    def _features(self) -> Row:
+        candidate = _read(_TESTS / "emulator/data/features.cu")
+        names = re.findall(r"^FEATURE\((\w+)\)", candidate.text, re.MULTILINE)
+        calls = [Call(name, schedule=Schedule.RANDOM) for name in names]
 
         def outcome(device: Device) -> str:
-            runs = zip(names, device.run(cases), strict=True)
-            wrong = [name for name, run in runs if isinstance(run.result, Fault) or run.result[0]]
+            runs = zip(names, device.runner.run(calls), strict=True)
+            wrong = [name for name, run in runs if isinstance(run, Fault) or run.returned]
             return f"wrong: {', '.join(wrong)}" if wrong else "as on the host"
 
-        emulated, real = self._on_both(candidate, outcome)
+        arch = self._gpu.architecture if self._gpu else DEFAULT_ARCHITECTURE
+        compiled = compile_cuda(
+            candidate, arch, _OPTIONS.compile_seconds, CompileCache(self._cache)
+        )
+        emulated, real = self._on_both(compiled, outcome)
         return Row(emulated, real, {emulated, real} <= {"as on the host", _NO_GPU})
 
     def _kernel(self, candidate: Candidate) -> Row:
         expected = re.findall(r"\w+", re.findall(r"Expected: ([^.;]*)", candidate.text)[0])
-        emulated, real = self._on_both(candidate, _status_alone_on)
+        emulated, real = self._on_both(
+            self._builder.compile(candidate, self._gpu), _status_alone_on
+        )
         is_excused = real == _NO_GPU or candidate.entry in _EASILY_HIDDEN
         return Row(emulated, real, emulated in expected and (real in expected or is_excused))
 
@@ -149,12 +154,9 @@ class Checks:
         with redirect_stdout(sys.stderr):
             return Row("", check_training(on_gpu=True), True)
 
-    def _on_both(self, candidate: Candidate, outcome: Callable[[Device], str]) -> tuple[str, str]:
-        compiled = self._builder.compile(candidate, self._gpu)
-        emulated = outcome(self._builder.on_emulator(compiled))
-        return emulated, outcome(
-            self._builder.on_gpu(compiled, self._gpu)
-        ) if self._gpu else _NO_GPU
+    def _on_both(self, compiled: Compiled, outcome: Callable[[Device], str]) -> tuple[str, str]:
+        emulated, gpu = outcome(self._builder.on_emulator(compiled)), self._gpu
+        return emulated, outcome(self._builder.on_gpu(compiled, gpu)) if gpu else _NO_GPU
 
 
 def _read(path: Path) -> Candidate:

@@ -10,8 +10,8 @@ from pathlib import Path
 from benchmarks.figure import Figure
 from benchmarks.product import KERNELFORGE, environment_for
 from verification.core.candidate import Candidate
-from verification.tasks.wcc.builder import CudaBuilder
-from verification.tasks.wcc.case import Schedule
+from verification.cuda.call import Schedule
+from verification.tasks.wcc.device import CudaBuilder
 from verification.tasks.wcc.inputs import large_cases
 
 _KERNEL = Path(__file__).parents[1] / "tests/verification/tasks/wcc/kernels/cas_union_find.cu"

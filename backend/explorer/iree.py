@@ -1,4 +1,4 @@
-"""From a PyTorch script to ONNX, and through IREE to PTX or AMD's assembly."""
+"""Compiles a PyTorch script to ONNX, and through IREE to PTX or AMD's assembly."""
 
 import re
 from dataclasses import replace
@@ -7,8 +7,9 @@ from pathlib import Path
 
 from backend.explorer.machine_code import assemble, read_amd_assembly
 from backend.explorer.onnx_files import exported_model
-from backend.explorer.pipeline import Files, Pipeline, Tool
+from backend.explorer.pipeline import Pipeline
 from backend.explorer.python_tools import python_with
+from verification.cuda.steps import Files, Step, Tool
 
 _DISTRIBUTION, _PHASE, _DUMPS = "iree-base-compiler", "executable-targets", "dumped"
 _SHARED_BYTES = re.compile(r"workgroup_local_memory = (\d+)")
@@ -25,7 +26,7 @@ _TENSOR_CORE_NOTE = (
 def explore_script(pipeline: Pipeline, script: str, files: Files) -> None:
     with pipeline.finding_tools("ONNX"):
         python = python_with("torch", "onnx", "onnxscript")
-    model = pipeline.run("ONNX", python, [script], files, ["*"], select=exported_model)
+    model = pipeline.run("ONNX", Step(python, [script], files, ["*"]), exported_model)
     explore_model(pipeline, model)
 
 
@@ -34,7 +35,7 @@ def explore_model(pipeline: Pipeline, model: Files) -> None:
         python = python_with("onnx", _DISTRIBUTION)
     name = f"{pipeline.stem}.mlir"
     arguments = ["-m", "iree.compiler.tools.import_onnx", f"./{next(iter(model))}", "-o", name]
-    imported = pipeline.run("MLIR", python, arguments, model, [name])
+    imported = pipeline.run("MLIR", Step(python, arguments, model, [name]))
     binary = metadata.distribution(_DISTRIBUTION).locate_file(
         "iree/compiler/_mlir_libs/iree-compile"
     )
@@ -60,7 +61,7 @@ def _lower_for_target(pipeline: Pipeline, compiler: Tool, imported: Files) -> Fi
         name = f"{pipeline.stem}.{arch}.mlir"
         flags = [f"--iree-hal-target-device={device}", f"--iree-{flag}-target={arch}"]
         arguments = [*imported, *flags, f"--compile-to={_PHASE}", "-o", name]
-        return pipeline.run(f"MLIR for {arch}", compiler, arguments, imported, [name])
+        return pipeline.run(f"MLIR for {arch}", Step(compiler, arguments, imported, [name]))
 
     arch = pipeline.target.name
     if arch == "sm_90":
@@ -87,7 +88,7 @@ def _translate(
     flags = [f"--compile-from={_PHASE}", f"--iree-hal-dump-executable-files-to={_DUMPS}"]
     arguments = [*lowered, *flags, "-o", pipeline.name_for(".vmfb")]
     patterns = [f"{_DUMPS}/*{suffix}" for suffix in suffixes]
-    return pipeline.run(title, compiler, arguments, lowered, patterns, select=renamed)
+    return pipeline.run(title, Step(compiler, arguments, lowered, patterns), renamed)
 
 
 def _shared_bytes(lowered: Files) -> dict[str, int]:

@@ -4,12 +4,12 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 
-from backend.explorer.cuda import explore_cuda
+from backend.explorer.machine_code import explore_cuda
 from backend.explorer.iree import explore_model, explore_script
 from backend.explorer.onnx_files import read_model
 from backend.explorer.operators import explore_candidate, explore_problem
 from backend.explorer.options import ExploreOptions
-from backend.explorer.pipeline import Files, Pipeline, StageFailedError
+from backend.explorer.pipeline import Pipeline, StageFailedError
 from backend.explorer.record import EXPLORATION_ARTIFACT, Exploration
 from backend.explorer.sources import kind_of
 from backend.runtime.context import JobContext
@@ -19,20 +19,19 @@ from storage.records import StoredCandidate
 from verification.core.candidate import Candidate, clean_code
 from verification.core.options import read_options
 from verification.cuda.cache import CompileCache
+from verification.cuda.steps import Files
 from verification.sandbox import Outcome
 from verification.tasks.operators.languages import Languages
 from verification.tasks.operators.options import ProblemSource, sizes_in
 from verification.tasks.operators.problem import PROBLEM_FILE, Problem
 
-_USUAL_STAGES = 6
 
 
 def run(context: JobContext) -> None:
     options = read_options(ExploreOptions, context.job.settings)
     given = context.store.results.candidates_of(context.job.id)
     found = Exploration(options.onnx.name if options.onnx else given[0].entry, options.arch)
-    cache, host = CompileCache(context.store.home / "cache"), _Host(context, found)
-    pipeline = Pipeline(found, options.stage_seconds, cache, host)
+    pipeline = Pipeline(context, found, options.stage_seconds)
     with suppress(StageFailedError):
         if options.onnx:
             explore_model(pipeline, read_model(options.onnx))
@@ -40,7 +39,7 @@ def run(context: JobContext) -> None:
             _explore_source(
                 pipeline, as_candidate(given[0]), _problem_for(context, given[0]), options.set
             )
-    host.keep({})
+    pipeline.keep({})
     if failed := found.failure:
         raise JobFailedError(f"{failed.title}: {failed.error}")
     count = len(found.kernels)
@@ -79,20 +78,3 @@ def _explore_source(
         explore_candidate(pipeline, main, files, Languages.of(source))
     else:
         (explore_cuda if kind == "cuda" else explore_script)(pipeline, main, files)
-
-
-class _Host:
-    def __init__(self, context: JobContext, found: Exploration) -> None:
-        self._context, self._found = context, found
-
-    def wait_for(self, title: str, run: Callable[[], Outcome]) -> Outcome:
-        """In another process, which a Stop can kill. A run that is all cached starts none."""
-        self._context.message = f"making the {title}"
-        return self._context.result_of(self._context.executor.submit(run))
-
-    def keep(self, files: Files) -> None:
-        context, stages = self._context, len(self._found.stages)
-        context.progress = stages / max(_USUAL_STAGES, stages + 1)
-        record = {EXPLORATION_ARTIFACT: json.dumps(self._found.to_dict()).encode()}
-        for name, content in {**files, **record}.items():
-            context.store.artifacts.attach(context.job, name, content)

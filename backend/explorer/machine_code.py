@@ -1,17 +1,33 @@
-"""The last stages: from PTX to cubin and SASS, or from AMD's assembly, to each kernel's figures."""
+"""Compiles CUDA to PTX, cubin and SASS, and reads kernels' figures from SASS or AMD's assembly."""
 
-import re
+from backend.explorer.pipeline import Pipeline
+from verification.cuda.commands import HOST_CODE, nvcc_ptx_and_host_code, ptx_name
+from verification.cuda.steps import Files
+from verification.cuda.toolchain import find_toolchain
 from collections.abc import Mapping
 from pathlib import Path
 
-from backend.explorer.pipeline import Pipeline, Tool
+from backend.explorer.pipeline import Pipeline
 from backend.explorer.record import Module
+from verification.cuda.commands import nvdisasm, ptxas
 from verification.cuda.device_code.amd import amd_kernels
 from verification.cuda.device_code.features import features_in
 from verification.cuda.device_code.nvidia import PTX_ITSELF, nvidia_kernels
-from verification.cuda.device_code.tools import find_binary_tool
 
 _DYNAMIC_NOTE = "Shared memory that a launch asks for is not known here, and is left out."
+
+
+def explore_cuda(pipeline: Pipeline, main: str, files: Files) -> None:
+    with pipeline.finding_tools("PTX"):
+        step = nvcc_ptx_and_host_code(main, files, pipeline.target.name)
+    ptx, host = pipeline.name_for(".ptx"), pipeline.name_for(".gimple")
+
+    def renamed(written: Files) -> Files:
+        return {ptx: written[ptx_name(main)], host: written.get(HOST_CODE, b"")}
+
+    made, tools = pipeline.run("PTX", step, renamed), find_toolchain().nvcc.parent
+    host_code = made[host].decode(errors="replace")
+    assemble(pipeline, ptx, made[ptx], source=main, host_code=host_code, tools=tools)
 
 
 def assemble(
@@ -26,21 +42,17 @@ def assemble(
 ) -> None:
     """Without a `source` that the PTX has lines of, the SASS is mapped to the PTX itself."""
     found, arch, text = pipeline.found, pipeline.target.name, ptx.decode(errors="replace")
-    cubin, sass = (name.removesuffix(".ptx") + suffix for suffix in (".cubin", ".sass"))
     with pipeline.finding_tools("cubin"):
-        ptxas = Tool.binary(find_binary_tool("ptxas", arch, tools))
-    specific = "a" * bool(re.search(rf"^\.target {arch}a\b", text, re.MULTILINE))
-    arguments = ["-v", "-lineinfo", f"-arch={arch}{specific}", name, "-o", cubin]
-    assembled, report = pipeline.run("cubin", ptxas, arguments, {name: ptx}, [cubin]), pipeline.log
+        step = ptxas(name, text, arch, tools)
+    ((cubin, assembled),), report = pipeline.run("cubin", step).items(), pipeline.log
     if ".entry" not in text:
         found.note("There is no kernel in it. A template is compiled only where it is used.")
         return
     with pipeline.finding_tools("SASS"):
-        nvdisasm = Tool.binary(find_binary_tool("nvdisasm", arch))
-    arguments = ["-c", "-gi" if source else "-gp", cubin]
-    printed = pipeline.run("SASS", nvdisasm, arguments, assembled, [sass], prints=True)
+        step = nvdisasm(cubin, assembled, arch, has_source=bool(source))
+    ((sass, printed),) = pipeline.run("SASS", step).items()
 
-    listing = printed[sass].decode(errors="replace")
+    listing = printed.decode(errors="replace")
     kernels = nvidia_kernels(text, report, listing, dynamic_bytes or {})
     found.modules.append(Module(kernels, sass, source or name, source or PTX_ITSELF))
     found.features = features_in(listing, text, host_code) | (found.features or {})

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from backend.explorer.pipeline import Files
 from verification.core.errors import InputError
+from verification.cuda.steps import Files
 
 _MOST_BYTES = 256 * 2**20
 _IR_VERSION_FIELD = b"\x08"
@@ -39,7 +39,7 @@ def read_model(path: Path) -> Files:
 
 
 def exported_model(written: Files) -> Files:
-    """Of all that a script left in its folder. The model comes first."""
+    """The model and then its weights, picked from all that a script left in its folder."""
     models = [name for name in written if name.endswith(".onnx") and is_plain(name)]
     if "model.onnx" not in models and len(models) != 1:
         raise ValueError("the script must write model.onnx, as torch.onnx.export does")

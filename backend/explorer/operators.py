@@ -1,4 +1,4 @@
-"""From an operator's problem to ONNX, and from its candidate to device code."""
+"""Compiles an operator's problem to ONNX, and its candidate to device code."""
 
 import json
 from dataclasses import replace
@@ -6,12 +6,17 @@ from typing import Any
 
 from backend.explorer.iree import explore_script
 from backend.explorer.machine_code import assemble, read_amd_assembly
-from backend.explorer.pipeline import Files, Pipeline, Tool
-from backend.explorer.python_tools import python_with
+from backend.explorer.pipeline import Pipeline
 from verification.cuda.device_code.nvidia import entries_in
+from verification.cuda.steps import Files, Step, Tool
 from verification.cuda.toolchain import ToolchainError
 from verification.tasks.operators import machine
-from verification.tasks.operators.device_code import package_folder, plan_compile
+from verification.tasks.operators.device_code import (
+    CUDA_FILE,
+    HIP_FILE,
+    device_step,
+    package_folder
+)
 from verification.tasks.operators.extensions import device_request, source_of
 from verification.tasks.operators.languages import Languages, is_hip
 from verification.tasks.operators.problem import PROBLEM_FILE, Problem
@@ -27,15 +32,12 @@ torch.onnx.export(model, tuple(problem.get_inputs()), "model.onnx")
 
 
 def explore_problem(pipeline: Pipeline, problem: Problem) -> None:
-    explore_script(
-        pipeline,
-        "export.py",
-        {"export.py": _EXPORT.encode(), PROBLEM_FILE: problem.source.encode()},
-    )
+    files = {"export.py": _EXPORT.encode(), PROBLEM_FILE: problem.source.encode()}
+    explore_script(pipeline, "export.py", files)
 
 
 def explore_candidate(pipeline: Pipeline, main: str, files: Files, languages: Languages) -> None:
-    """Its kernels are those that one call on the problem's inputs launches."""
+    """A candidate's kernels are those that one call on the problem's inputs launches."""
     title, report_name = "Triton" if languages.triton else "Sources", pipeline.name_for(".json")
     with pipeline.finding_tools(title):
         if not languages.needs_gpu:
@@ -44,8 +46,7 @@ def explore_candidate(pipeline: Pipeline, main: str, files: Files, languages: La
     orders = {"entry": main, "arch": pipeline.target.name, "uses_triton": languages.triton}
     *command, role, arguments = machine.guest_command("ahead_of_time", json.dumps(orders))
     grants = machine.grants_for(None)
-    tool = replace(python_with("torch"), command=command, version=machine.versions())
-    tool = replace(tool, readable=grants.readable, environment=grants.environment)
+    tool = Tool(command, machine.versions(), grants.readable, grants.environment)
 
     def renamed(written: Files) -> Files:
         report = triton_report(written)
@@ -56,7 +57,7 @@ def explore_candidate(pipeline: Pipeline, main: str, files: Files, languages: La
             pipeline.name_for("." + name.removeprefix("compiled/")): stages[name] for name in stages
         }
 
-    made = pipeline.run(title, tool, [role, arguments], files, ["compiled/*"], select=renamed)
+    made = pipeline.run(title, Step(tool, [role, arguments], files, ["compiled/*"]), renamed)
     report = json.loads(made[report_name])
     for kernel in report["kernels"]:
         name = pipeline.name_for(f".{kernel['stem']}{'.s' if pipeline.target.is_amd else '.ptx'}")
@@ -68,20 +69,14 @@ def explore_candidate(pipeline: Pipeline, main: str, files: Files, languages: La
 
 def _compile_extension(pipeline: Pipeline, number: int, request: Any, files: Files) -> None:
     is_amd = pipeline.target.is_amd
-    title, name = (
-        "Assembly" if is_amd else "PTX",
-        pipeline.name_for(f".{number}{'.s' if is_amd else '.ptx'}"),
-    )
+    title, suffix, main = ("Assembly", ".s", HIP_FILE) if is_amd else ("PTX", ".ptx", CUDA_FILE)
+    name = pipeline.name_for(f".{number}{suffix}")
     with pipeline.finding_tools(title):
         if is_hip(source_of(request, "cuda")) != is_amd:
             raise ToolchainError("HIP compiles only for a gfx target here, and CUDA only for sm_")
-        plan = plan_compile(request, pipeline.target.name, name)
-    sources = {each: text.encode() for each, text in plan.files.items()}
-    shown = f"{number}.{plan.main}"
-    pipeline.keep({shown: sources[plan.main]})
-    tool = Tool([plan.compiler], plan.versions, plan.readable)
-    made = pipeline.run(title, tool, plan.arguments, {**files, **sources}, [name])
-    _finish(pipeline, name, made[name], shown, None, alias=plan.main)
+        step = device_step(request, files, pipeline.target.name, name)
+    pipeline.keep({f"{number}.{main}": str(step.inputs[main]).encode()})
+    _finish(pipeline, name, pipeline.run(title, step)[name], f"{number}.{main}", None, alias=main)
 
 
 def _finish(

@@ -3,7 +3,7 @@
 import sys
 from importlib import metadata
 
-from backend.explorer.pipeline import Tool
+from verification.cuda.steps import Tool
 from verification.cuda.toolchain import ToolchainError
 from verification.sandbox import python_paths
 

@@ -18,7 +18,7 @@ class Stage:
     """`unavailable` is for a tool that is missing, which is no fault of the source."""
     command: str = ""
     seconds: float = 0
-    """For one that is cached, what it took when it ran."""
+    """A cached stage shows what it took when it ran."""
     cached: bool = False
     files: Sequence[str] = ()
     error: str = ""
@@ -78,7 +78,7 @@ class Exploration:
 
 
 def exploration_of(store: Store, job_id: int) -> Exploration | None:
-    """As far as an `explore` job has come."""
+    """What an `explore` job has found so far."""
     if not store.artifacts.job_has(job_id, EXPLORATION_ARTIFACT):
         return None
     record = store.artifacts.read_of_job(job_id, EXPLORATION_ARTIFACT)

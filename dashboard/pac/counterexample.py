@@ -16,7 +16,7 @@ from dashboard.widgets.editor.draft import Draft, Drafts
 from storage.records import Job, StoredCandidate
 from verification.core.options import option_named
 from verification.core.verdict import Verdict
-from verification.tasks.wcc.artifacts import COUNTEREXAMPLE_ARTIFACT
+from verification.tasks.wcc import COUNTEREXAMPLE_ARTIFACT
 from verification.tasks.wcc.options import WccOptions
 
 

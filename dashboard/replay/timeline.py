@@ -24,7 +24,7 @@ from verification.core.errors import InputError
 from verification.core.objective import Objective
 from verification.core.pac import bound_after, statement_asked_by
 from verification.core.verdict import Verdict
-from verification.tasks.wcc.artifacts import COUNTEREXAMPLE_ARTIFACT
+from verification.tasks.wcc import COUNTEREXAMPLE_ARTIFACT
 
 _READINGS = 400
 _LEVELS = {"utilization": "busy (%)", "watts": "power (W)", "celsius": "temperature (°C)"}

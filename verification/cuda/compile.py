@@ -1,119 +1,82 @@
 """Compiles a candidate with nvcc, in the sandbox. One library serves the GPU and the emulator."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from verification.core.candidate import Candidate, clean_code
 from verification.core.task import RejectedError
 from verification.core.verdict import Status
 from verification.cuda.cache import CompileCache
+from verification.cuda.commands import LIBRARY, TOOL_LIMITS, host_tool, nvcc_library, ptx_name
 from verification.cuda.ptx.syntax import Place
 from verification.cuda.reports import Resources, errors_in, resources_in
-from verification.cuda.toolchain import Toolchain, ToolchainError
-from verification.sandbox import Breach, Limits, Outcome
-from verification.sandbox.limits import MEGABYTE
+from verification.cuda.steps import Built, Step, StepFailedError, candidates_fault, machines_fault
+from verification.cuda.toolchain import find_toolchain
 
 # nvcc passes names through a shell, so the main file always gets this one.
 MAIN_FILE = "candidate.cu"
 DEFAULT_ARCHITECTURE = 90
-LANGUAGE_FLAGS = ("-std=c++17", "-O2", "-lineinfo", "--extended-lambda", "--expt-relaxed-constexpr")
 
-_LIBRARY, _PTX, _LOG, _SYMBOLS = "candidate.so", "candidate.ptx", "nvcc.log", "symbols.txt"
-_FLAGS = (
-    *LANGUAGE_FLAGS,
-    # The runtime is left open, and host frames stay on the stack, to name a fault's line.
-    *("-shared", "-cudart", "none", "-Xcompiler", "-fPIC,-g1,-fno-optimize-sibling-calls"),
-    *("-Xptxas", "-v", "--keep"),
-)
+_PTX = ptx_name(MAIN_FILE)
 _CUDA_CALL = re.compile(r"(?:__)?(?:cuda|cu|cublas|cusparse|curand|nvtx|nvml)[A-Z]\w*")
-_COMPILER_MEMORY = 4096 * MEGABYTE
 
 
 @dataclass(frozen=True)
 class Compiled:
-    folder: Path
     candidate: Candidate
+    built: Built
+    symbols: list[list[str]]
+    """The name and kind of each, as nm gives them."""
 
     @property
     def library(self) -> Path:
-        return self.folder / _LIBRARY
+        return self.built.paths[LIBRARY]
 
     @property
     def ptx(self) -> str:
-        return self._text(_PTX)
+        return self.built.text(_PTX)
 
     @property
     def resources(self) -> list[Resources]:
-        return resources_in(self._text(_LOG))
+        return resources_in(self.built.log)
 
     @property
     def exports(self) -> list[str]:
-        return [name for name, kind in self._symbols if kind == "T"]
+        return [name for name, kind in self.symbols if kind == "T"]
 
     @property
     def cuda_calls(self) -> list[str]:
-        imported = (name for name, kind in self._symbols if kind == "U")
+        imported = (name for name, kind in self.symbols if kind == "U")
         return list(filter(_CUDA_CALL.fullmatch, imported))
 
     def place(self, file: str, line: int) -> Place:
-        """Under the name that the author gave the file."""
+        """The place, under the name that the author gave the file."""
         return Place(self.candidate.entry if file == MAIN_FILE else file, line)
-
-    @property
-    def _symbols(self) -> list[list[str]]:
-        rows = (line.split() for line in self._text(_SYMBOLS).splitlines())
-        return [row[:2] for row in rows if len(row) >= 2]
-
-    def _text(self, name: str) -> str:
-        return (self.folder / name).read_text("utf-8", errors="replace")
 
 
 def compile_cuda(
-    candidate: Candidate,
-    architecture: int,
-    seconds: float,
-    toolchain: Toolchain,
-    cache: CompileCache,
+    candidate: Candidate, architecture: int, seconds: float, cache: CompileCache
 ) -> Compiled:
     """Raises `RejectedError` with the compiler's first error."""
     if not candidate.code.strip():
         raise RejectedError(Status.BUILD_ERROR, f"{candidate.entry} is empty")
     files = {name: clean_code(text) for name, text in candidate.files.items()}
     files[MAIN_FILE] = files.pop(candidate.entry)
-    flags = [*_FLAGS, f"-arch=sm_{architecture}"]
-    limits = Limits(seconds=seconds, memory_bytes=_COMPILER_MEMORY)
+    step = nvcc_library(MAIN_FILE, files, f"sm_{architecture}")
+    limits = replace(TOOL_LIMITS, seconds=seconds)
 
-    def run_nvcc(sources: dict[str, str]) -> Outcome:
-        # Through files, as only the end of a command's output is kept, and the first error counts.
-        script = f'"$@" >{_LOG} 2>&1 && nm -DP {_LIBRARY} >{_SYMBOLS}'
-        nvcc = [toolchain.nvcc, *flags, f"-L{toolchain.cudart.parent}", MAIN_FILE, "-o", _LIBRARY]
-        collected = (_LIBRARY, _PTX, _LOG, _SYMBOLS)
-        command = ["/bin/sh", "-c", script, "sh", *map(str, nvcc)]
-        return toolchain.run(command, sources, limits, collect=collected)
+    @machines_fault("nvcc cannot compile even an empty file")
+    def control() -> None:
+        replace(step, inputs={MAIN_FILE: ""}).run(cache, limits)
 
-    def make() -> dict[str, bytes]:
-        outcome = run_nvcc(files)
-        if outcome.breach:
-            status = Status.TIMEOUT if outcome.breach is Breach.TIME else Status.BUILD_ERROR
-            raise RejectedError(status, f"nvcc {limits.describe(outcome.breach)}")
-        if outcome.exit_code:
-            # The candidate is blamed only by a compiler that is known to work.
-            cache.entry([flags, toolchain.versions], lambda: _must_work(run_nvcc({MAIN_FILE: ""})))
-            raise _rejection(outcome, candidate.entry)
-        return dict(outcome.files)
-
-    return Compiled(cache.entry([files, flags, toolchain.versions], make), candidate)
-
-
-def _log_of(outcome: Outcome) -> str:
-    return outcome.files.get(_LOG, b"").decode(errors="replace") + outcome.output
-
-
-def _must_work(outcome: Outcome) -> dict[str, bytes]:
-    if outcome.exit_code or outcome.breach:
-        raise ToolchainError(f"nvcc cannot compile even an empty file: {_log_of(outcome)[:500]}")
-    return {}
+    with candidates_fault("nvcc", control, lambda failure: _rejection(failure, candidate.entry)):
+        built = step.run(cache, limits)
+    nm, library = host_tool(find_toolchain().binutil("nm")), built.paths[LIBRARY].read_bytes()
+    with machines_fault("nm cannot read the library"):
+        listed = Step(nm, ["-DP", LIBRARY], {LIBRARY: library}, []).run(cache, TOOL_LIMITS)
+    rows = (line.split() for line in listed.log.splitlines())
+    return Compiled(candidate, built, [row[:2] for row in rows if len(row) >= 2])
 
 
 class CompileError(RejectedError):
@@ -122,8 +85,8 @@ class CompileError(RejectedError):
         self.log = log
 
 
-def _rejection(outcome: Outcome, entry: str) -> CompileError:
-    log = _log_of(outcome)
+def _rejection(failure: StepFailedError, entry: str) -> CompileError:
+    log, outcome = failure.log, failure.outcome
     errors = errors_in(log, outcome.files.get(_PTX, b"").decode(errors="replace"), MAIN_FILE)
     log = log.replace(MAIN_FILE, entry)[:8192]
     if not errors:

@@ -18,12 +18,12 @@ class Gpu:
     name: str
     uuid: str
     architecture: int
-    """As in sm_90."""
+    """Its compute capability, where 90 is sm_90."""
     bytes_per_second: float | None
     """Its memory's peak, if the driver tells."""
     driver: str
     amd_target: str = ""
-    """As in gfx942. Only operators run on one of AMD's."""
+    """AMD's name for its architecture, such as gfx942. Only operators run on such a GPU."""
 
     @property
     def target(self) -> str:
@@ -51,7 +51,7 @@ def first_visible() -> str:
 
 @functools.cache
 def gpu_called(visible: str) -> Gpu | None:
-    """By its index or its UUID."""
+    """The GPU with this index or UUID."""
     if not visible or visible.startswith("-"):
         return None
     try:

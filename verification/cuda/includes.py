@@ -29,7 +29,7 @@ def headers_beside(path: Path, sources: Mapping[str, str]) -> dict[str, str]:
 
 
 def main_file(files: Mapping[str, str]) -> str:
-    """Of files that came together, the one that no other includes."""
+    """The file that none of the others includes."""
     included = {name for includer, text in files.items() for name in _included(includer, text)}
     roots = [name for name in files if name not in included] or list(files)
     roots = [name for name in roots if name.endswith(".cu")] or roots
@@ -39,7 +39,7 @@ def main_file(files: Mapping[str, str]) -> str:
 
 
 def _included(includer: str, text: str) -> Iterator[str]:
-    """Only within the main file's folder: a candidate must not bring other files in."""
+    """The included files within the main file's folder: a candidate must not bring others in."""
     for written in _INCLUDE.findall(clean_code(text)):
         name = posixpath.normpath(posixpath.join(posixpath.dirname(includer), written))
         if not name.startswith(("../", "/")):

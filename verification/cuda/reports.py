@@ -34,7 +34,7 @@ class Resources:
 
 
 def plain_name(symbol: str) -> str:
-    """Without the namespaces, template arguments and parameters of a C++ symbol."""
+    """A C++ symbol's name, without its namespaces, template arguments and parameters."""
     name, rest = symbol, re.sub(r"^_ZN?L?", "", symbol)
     while rest != symbol and (length := re.match(r"L?(\d+)", rest)):
         end = length.end() + int(length[1])
@@ -45,7 +45,7 @@ def plain_name(symbol: str) -> str:
 
 
 def resources_in(log: str) -> list[Resources]:
-    """Of each kernel, from `ptxas -v`."""
+    """Each kernel's resources, from the log of `ptxas -v`."""
     _, *parts = _ENTRY.split(log)
     units = ("registers", "bytes smem", "bytes stack", "bytes spill stores", "bytes spill loads")
     return [

@@ -1,1 +1,4 @@
-"""Runs PTX without a GPU: it is translated to C, and linked with a stand-in CUDA runtime."""
+"""Runs PTX without a GPU: it is translated to C, and linked with a stand-in CUDA runtime.
+
+`runner.Emulator` is the entry point.
+"""

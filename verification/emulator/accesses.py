@@ -5,9 +5,7 @@ from verification.emulator.frame import c_type
 from verification.emulator.operation import Code, Handler, Operation, items_of
 
 SHARED_SPACES = ("shared", "shared::cta", "shared::cluster")
-# The emulator's memory is sequentially consistent and has no caches, so these change nothing.
-ORDERINGS = ("weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "sc", "mmio")
-SCOPES = ("cta", "cluster", "gpu", "sys")
+# The emulator has no caches, so these change nothing.
 CACHE_HINTS = ("nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt", "L1", "L2")
 
 _SPACES = (*SHARED_SPACES, "global", "const", "local", "param", "param::entry", "param::func")
@@ -40,7 +38,8 @@ def generic_address(op: Operation, position: int, space: str) -> str:
 def _load_or_store(op: Operation) -> Code:
     space, stores = op.take(*_SPACES), op.name == "st"
     op.take("v2", "v4", "v8")
-    op.ignore(*ORDERINGS, *SCOPES, *CACHE_HINTS)
+    op.take_semantics()
+    op.ignore(*CACHE_HINTS)
     address, values = op.operands[not stores], items_of(op.operands[stores])
     if not isinstance(address, Address):
         raise UnsupportedError("its address")
@@ -49,7 +48,7 @@ def _load_or_store(op: Operation) -> Code:
         found = f"{pointer} + {address.offset}"
     else:
         size, access = len(values) * bits_of(op.type) // 8, "WRITE" if stores else "READ"
-        found = f"reach(t, {generic_address(op, not stores, space)}, {size}, {access})"
+        found = f"checked_access(t, {generic_address(op, not stores, space)}, {size}, {access})"
     store = "at[{}] = {};" if pointer else "STORE(at[{}], {});"
     moves = (
         store.format(i, op.frame.bits(each, op.type))
@@ -65,13 +64,14 @@ def _load_or_store(op: Operation) -> Code:
 
 def _atomic(op: Operation) -> Code:
     space, first = op.take(*_SPACES), int(op.name == "atom")
-    op.ignore(*ORDERINGS, *SCOPES, *CACHE_HINTS)
+    op.take_semantics("relaxed", "gpu")
+    op.ignore(*CACHE_HINTS)
     update = op.take(*_UPDATES)
     new = _UPDATES[update].format(op.read(first + 2) if update == "cas" else "")
-    kind, bits = c_type(op.type), bits_of(op.type)
+    kind, bits, address = c_type(op.type), bits_of(op.type), generic_address(op, first, space)
     old, new = (f"as_{kind}(*at)", f"bits_of_{kind}({new})") if kind[0] == "f" else ("*at", new)
     text = (
-        f"u{bits}* at = reach(t, {generic_address(op, first, space)}, {bits // 8}, ATOMIC); "
+        f"u{bits}* at = checked_access(t, {address}, {bits // 8}, ATOMIC); "
         f"{kind} old = {old}, b = {op.read(first + 1)}; STORE(*at, {new});"
     )
     return Code(f"{{ {text} {op.result('old') if first else ''} }}", accesses_memory=True)
@@ -111,6 +111,16 @@ def _rank_of_address(op: Operation) -> str:
     return op.result(f"{rank} ? {rank} - 1 : t->position->cluster_ctarank", "u32")
 
 
+def _fence(op: Operation) -> str:
+    """Every write is seen at once, so only observers care. A proxy fence alone stays weak."""
+    if "proxy" in op.modifiers:
+        op.take_semantics()
+    else:
+        op.take_semantics("sc" if op.name == "membar" else "acq_rel", "gpu")  # For `membar.gl`.
+    op.modifiers.clear()
+    return f"fence(t, {op.site});"
+
+
 def _hint(op: Operation) -> str:
     op.modifiers.clear()
     return op.result("0", "b64") if op.name == "createpolicy" else ""
@@ -121,7 +131,8 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("atom", "red"), _atomic),
     **dict.fromkeys(("prefetch", "prefetchu", "applypriority", "createpolicy"), _hint),
     # Kernels run one after another, so no grid ever has to wait for the one before.
-    **dict.fromkeys(("fence", "membar", "nanosleep", "griddepcontrol"), _hint),
+    **dict.fromkeys(("nanosleep", "griddepcontrol"), _hint),
+    **dict.fromkeys(("fence", "membar"), _fence),
     "cvta": _convert_address,
     "isspacep": _is_in_space,
     "mapa": _map_to_block,

@@ -79,7 +79,7 @@ class Frame:
         self._fields: dict[Register, str] = {}
 
     def declaration(self, loops: int) -> str:
-        """Of the C structure. Call it last: it holds the registers that have been used."""
+        """The frame as a C structure. Call it last: it holds the registers that have been used."""
         by_size = sorted(self._fields.items(), key=lambda item: -bits_of(item[0].type))
         registers = "".join(f" u{bits_of(each.type)} {name};" for each, name in by_size)
         local = f"_Alignas(16) u8 local[{self.local_bytes}];"
@@ -120,7 +120,7 @@ class Frame:
         return f"{self.field(operand)} = {convert}({value});"
 
     def pointer_to(self, variable: Operand) -> str | None:
-        """To a parameter that is named outright, which needs no check."""
+        """A C pointer to a parameter that is named outright, which needs no check."""
         if not isinstance(variable, Variable) or variable.space != "param":
             return None
         if variable in self.kernel_parameters:

@@ -1,5 +1,6 @@
 """Translates one PTX function into a resumable C function."""
 
+import functools
 from collections.abc import Iterator
 
 from verification.cuda.ptx.flow import Block, Loop, flow_of, steering_registers
@@ -9,14 +10,13 @@ from verification.cuda.ptx.syntax import (
     Instruction,
     Label,
     Operand,
-    Place,
     Symbol,
     UnsupportedError,
 )
 from verification.emulator import accesses, floats, integers, moves, synchronization
 from verification.emulator.frame import Frame
 from verification.emulator.layout import Layout
-from verification.emulator.operation import Code, Handler, Operation, items_of
+from verification.emulator.operation import Code, Handler, Operation, Site, items_of
 
 _HANDLERS = integers.HANDLERS | moves.HANDLERS | accesses.HANDLERS | synchronization.HANDLERS
 # What CUDA itself provides: our function, its result's type, and how many addresses it takes.
@@ -28,18 +28,19 @@ _BUILT_IN = {
 }
 
 
+@functools.lru_cache
 def c_string(text: str) -> str:
     plain = (chr(b) if chr(b).isalnum() and b < 128 else f"\\{b:03o}" for b in text.encode())
     return f'"{"".join(plain)}"'
 
 
 class FunctionTranslator:
-    """A site is a place where a thread can stop. `places` has one entry for each in the module."""
+    """The translator adds the function's sites to those of the module, in `sites`."""
 
-    def __init__(self, function: Function, layout: Layout, places: list[Place | None]) -> None:
+    def __init__(self, function: Function, layout: Layout, sites: list[Site]) -> None:
         self.frame = Frame(function, layout)
-        self.entry = len(places)
-        self._function, self._places = function, places
+        self.entry = len(sites)
+        self._function, self._sites = function, sites
         self._flow = flow_of(function)
         self._loops = [each for each in self._flow.order if isinstance(each, Loop)]
         self._block = Block(0)
@@ -54,7 +55,7 @@ class FunctionTranslator:
         body = "\n".join(
             line
             for part in self._flow.order
-            for line in (self._lap(part) if isinstance(part, Loop) else self._run(part))
+            for line in (self._back_edge(part) if isinstance(part, Loop) else self._run(part))
         )
         return (
             f"typedef {self.frame.declaration(len(self._loops))} {name}_frame;\n"
@@ -64,8 +65,8 @@ class FunctionTranslator:
         )
 
     def _new_site(self, instructions: list[Instruction]) -> int:
-        self._places.append(next((each.place for each in instructions if each.place), None))
-        return len(self._places) - 1
+        self._sites.append(Site(next((each.place for each in instructions if each.place), None)))
+        return len(self._sites) - 1
 
     def _run(self, block: Block) -> Iterator[str]:
         self._block = block
@@ -80,15 +81,15 @@ class FunctionTranslator:
         if block.following:
             yield self._jump(block.following)
 
-    def _lap(self, loop: Loop) -> Iterator[str]:
-        """Every way back leads through here, after the whole body, so that lanes lap together."""
+    def _back_edge(self, loop: Loop) -> Iterator[str]:
+        """Every way back leads through here, after the whole body, so that lanes stay together."""
         number, state = self._loops.index(loop), "0"
         for register in steering_registers(loop):
             state = f"mix({state}, {self.frame.field(register)})"
         inside = [each for block in loop.blocks for each in block.instructions]
         first, second = (self._new_site(inside) for _ in range(2))
-        yield f"lap{number}: RECONVERGE({first}) LAP({second}, &r->loops[{number}], {state})"
-        yield f"goto block{loop.header.number};"
+        yield f"back_edge{number}: RECONVERGE({first})"
+        yield f"BACK_EDGE({second}, &r->loops[{number}], {state}) goto block{loop.header.number};"
 
     def _jump(self, target: Block) -> str:
         text, label = "", f"block{target.number}"
@@ -96,7 +97,7 @@ class FunctionTranslator:
             if loop not in target.loops:
                 text += f"leave_loop(t, &r->loops[{self._loops.index(loop)}]); "
             elif loop.header is target:
-                label = f"lap{self._loops.index(loop)}"
+                label = f"back_edge{self._loops.index(loop)}"
         return f"{text}goto {label};"
 
     def _translated(self, instruction: Instruction, site: int) -> Code:
@@ -105,6 +106,8 @@ class FunctionTranslator:
             op = Operation(instruction, self.frame, site)
             of_floats = op.types[:1] in (["f32"], ["f64"]) and floats.HANDLERS.get(op.name)
             code = (of_floats or self._control.get(op.name) or _HANDLERS[op.name])(op)
+            if op.semantics:
+                self._sites[site] = Site(instruction.place, *op.semantics, instruction.opcode)
             if not op.modifiers:
                 return code if isinstance(code, Code) else Code(code)
         except UnsupportedError as error:

@@ -43,7 +43,7 @@ class Layout:
             raise UnsupportedError(f"more than {_MOST_SHARED_SLOTS - 1} shared variables")
 
     def address_of(self, operand: Operand) -> str:
-        """Of a function or of a variable that is in no frame, in its own space, as C."""
+        """The address of a function, or of a variable that is in no frame, in its space, as C."""
         if isinstance(operand, Symbol):
             if operand.name in self.functions:
                 return f"(FUNCTION_WINDOW + {self.functions[operand.name]})"
@@ -55,7 +55,7 @@ class Layout:
         raise UnsupportedError(getattr(operand, "name", "this operand"))
 
     def shared_variables_of(self, kernel: Function) -> list[Variable]:
-        """Those with a size that it, or anything that it may call, names."""
+        """The shared arrays with a size that the kernel, or anything that it may call, names."""
         reached = {kernel.name, *nx.descendants(self._calls, kernel.name)}
         named = {each for name in reached for each in _operands(self.module.functions[name])}
         return [each for each, slot in self.shared_slots.items() if slot and each in named]

@@ -3,10 +3,23 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from verification.cuda.ptx.syntax import Group, Instruction, Operand, UnsupportedError
+from verification.cuda.ptx.syntax import Group, Instruction, Operand, Place, UnsupportedError
 from verification.emulator.frame import Frame
 
 _TYPES = {"pred", "f32", "f64"} | {kind + str(bits) for kind in "bsu" for bits in (8, 16, 32, 64)}
+# `mmio` comes first, as it is written together with `relaxed`.
+_ORDERINGS = ("mmio", "weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "sc")
+_SCOPES = ("cta", "cluster", "gpu", "sys")
+
+
+@dataclass(frozen=True)
+class Site:
+    """An instruction, or another place where a thread can stop, as observers are told of it."""
+
+    place: Place | None
+    ordering: str = "weak"
+    scope: str = "no_scope"
+    opcode: str = ""
 
 
 @dataclass(frozen=True)
@@ -28,6 +41,7 @@ class Operation:
         self.operands = instruction.operands
         self.frame = frame
         self.site = site
+        self.semantics: tuple[str, str] | None = None
 
     @property
     def type(self) -> str:
@@ -45,6 +59,13 @@ class Operation:
     def ignore(self, *prefixes: str) -> None:
         """Drop the modifiers that are one of these, or begin with one and `::`."""
         self.modifiers = [each for each in self.modifiers if each.split("::")[0] not in prefixes]
+
+    def take_semantics(self, ordering: str = "weak", scope: str = "no_scope") -> None:
+        """Note its ordering and scope for the observers. The arguments are PTX's defaults."""
+        ordering = next((each for each in _ORDERINGS if each in self.modifiers), ordering)
+        scope = self.take(*_SCOPES) or ("sys" if ordering == "volatile" else scope)
+        self.modifiers = [each for each in self.modifiers if each not in _ORDERINGS]
+        self.semantics = ordering, scope
 
     def read(self, position: int, type_name: str | None = None) -> str:
         return self.frame.read(self.operands[position], type_name or self.type)

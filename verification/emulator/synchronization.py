@@ -1,13 +1,7 @@
 """Instructions by which threads wait for each other, or for a copy."""
 
 from verification.cuda.ptx.syntax import Register, UnsupportedError
-from verification.emulator.accesses import (
-    CACHE_HINTS,
-    ORDERINGS,
-    SCOPES,
-    SHARED_SPACES,
-    generic_address,
-)
+from verification.emulator.accesses import CACHE_HINTS, SHARED_SPACES, generic_address
 from verification.emulator.operation import Code, Handler, Operation
 
 _WARP_OPERATIONS = {
@@ -16,7 +10,12 @@ _WARP_OPERATIONS = {
     "match": ("MATCH", ("any", "all")),
     "redux": ("REDUX", ("add", "min", "max", "and", "or", "xor")),
 }
-_BLOCK_VOTES = {"popc": "t->answer", "or": "t->answer", "and": "t->answer_flag"}
+_BLOCK_VOTES = {"popc": "t->result", "or": "t->result", "and": "t->result_flag"}
+_MBARRIER_DEFAULTS = {
+    "arrive": ("release", "cta"),
+    "expect_tx": ("relaxed", "cta"),
+    **dict.fromkeys(("test_wait", "try_wait"), ("acquire", "cta")),
+}
 
 
 def _wait(op: Operation, call: str) -> str:
@@ -30,39 +29,40 @@ def _warp_operation(op: Operation) -> str:
         raise UnsupportedError("this form")
     mask, value = op.read(-1, "u32"), op.read(1, "pred" if op.name == "vote" else op.type)
     source = f"{op.read(2)}, {op.read(3)}" if op.name == "shfl" else "0, 0"
-    waits = _wait(op, f"meet_warp(t, {family}_{mode.upper()}, {mask}, {value}, {source})")
-    return waits + op.result("t->answer", "u32" if op.name == "match" else None, "t->answer_flag")
+    waits = _wait(op, f"warp_collective(t, {family}_{mode.upper()}, {mask}, {value}, {source})")
+    return waits + op.result("t->result", "u32" if op.name == "match" else None, "t->result_flag")
 
 
 def _elect(op: Operation) -> str:
     op.take("sync")
-    waits = _wait(op, f"meet_warp(t, ELECT, {op.read(1, 'u32')}, 0, 0, 0)")
-    return waits + op.result("t->answer", "u32", "t->answer_flag")
+    waits = _wait(op, f"warp_collective(t, ELECT, {op.read(1, 'u32')}, 0, 0, 0)")
+    return waits + op.result("t->result", "u32", "t->result_flag")
 
 
 def _active_mask(op: Operation) -> str:
-    return _wait(op, "meet_active_lanes(t)") + op.result("t->answer")
+    return _wait(op, "wait_for_active_mask(t)") + op.result("t->result")
 
 
 def _barrier(op: Operation) -> str:
     level, action = op.take("warp", "cluster"), op.take("sync", "arrive", "wait", "red")
-    op.ignore("aligned", "cta", *ORDERINGS)
+    op.ignore("aligned", "cta")
     if level == "warp":
-        return _wait(op, f"meet_warp(t, WARP_SYNC, {op.read(0, 'u32')}, 0, 0, 0)")
+        return _wait(op, f"warp_collective(t, WARP_SYNC, {op.read(0, 'u32')}, 0, 0, 0)")
     if level == "cluster":
+        op.take_semantics("release" if action == "arrive" else "acquire", "cluster")
         return _wait(op, "arrive_at_cluster(t)" if action == "arrive" else "wait_for_cluster(t)")
     votes = action == "red"
     barrier, *threads = (op.read(i, "u32") for i in range(votes, len(op.operands) - votes))
     vote = op.read(-1, "pred") if votes else "0"
     arguments = f"{barrier}, {threads[0] if threads else 0}, {vote}, {int(action != 'arrive')}"
-    answer = op.result(_BLOCK_VOTES[op.take(*_BLOCK_VOTES)]) if votes else ""
-    return _wait(op, f"meet_block(t, {arguments})") + answer
+    result = op.result(_BLOCK_VOTES[op.take(*_BLOCK_VOTES)]) if votes else ""
+    return _wait(op, f"arrive_at_barrier(t, {arguments})") + result
 
 
 def _mbarrier(op: Operation) -> Code:
     space = op.take(*SHARED_SPACES)
-    op.ignore(*ORDERINGS, *SCOPES)
     action = op.take("init", "inval", "arrive", "expect_tx", "test_wait", "try_wait")
+    op.take_semantics(*_MBARRIER_DEFAULTS.get(action, ()))
     position = int(action in ("arrive", "test_wait", "try_wait"))
     barrier = generic_address(op, position, space)
     given = op.read(position + 1, "u32") if len(op.operands) > position + 1 else "1"

@@ -3,20 +3,21 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 
-from verification.cuda.ptx.syntax import Address, Function, Module, Number, Place, Variable, bits_of
+from verification.cuda.ptx.syntax import Address, Function, Module, Number, Variable, bits_of
 from verification.emulator.frame import literal
 from verification.emulator.function import FunctionTranslator, c_string
 from verification.emulator.layout import Layout, packed
+from verification.emulator.operation import Site
 
 _MOST_THREADS = 1024
 
 
 def translate(module: Module, registers: Mapping[str, int], imported_calls: Iterable[str]) -> str:
     """`registers` is each kernel's count from ptxas; `imported_calls` are the host code's."""
-    layout, places = Layout(module), list[Place | None]()
+    layout, sites = Layout(module), list[Site]()
     code, descriptions = [], []
     for number, function in enumerate(module.functions.values()):
-        translator = FunctionTranslator(function, layout, places)
+        translator = FunctionTranslator(function, layout, sites)
         code.append(translator.translate(f"function{number}"))
         fields = _description(function, translator, f"function{number}")
         if function.is_kernel:
@@ -24,7 +25,6 @@ def translate(module: Module, registers: Mapping[str, int], imported_calls: Iter
         descriptions.append("{" + ", ".join(f".{k} = {v}" for k, v in fields.items()) + "}")
 
     variables = (f"{{{c_string(v.name)}, {v.size}, {int(v.managed)}}}" for v in layout.globals)
-    files = {each.file: c_string(each.file) for each in places if each}
     return "\n".join([
         '#include "kernels.h"',
         f"static Variable variables[] = {_listed(variables)};",
@@ -33,17 +33,22 @@ def translate(module: Module, registers: Mapping[str, int], imported_calls: Iter
         *(line for variable in layout.globals for line in _initializers(variable, layout)),
         "}",
         f"static const Function functions[] = {_listed(descriptions)};",
-        "static const Place places[] = "
-        + _listed(f"{{{files[each.file]}, {each.line}}}" if each else "{0}" for each in places),
-        f"; const Module module = {{functions, {len(descriptions)}, variables, "
+        f"static const Site sites[] = {_listed(map(_site, sites))};",
+        f"const Module module = {{functions, {len(descriptions)}, variables, "
         f"{len(layout.globals)}, {layout.slot_count}, {module.architecture}, "
-        "initialize_variables, places};",
+        "initialize_variables, sites};",
         *map(_fallback, imported_calls),
     ])  # fmt: skip
 
 
 def _listed(items: Iterable[str]) -> str:
     return "{" + ",\n".join([*items, "{0}"]) + "}"  # C has no empty arrays.
+
+
+def _site(site: Site) -> str:
+    place = f"{c_string(site.place.file)}, {site.place.line}" if site.place else "0, 0"
+    opcode = c_string(site.opcode) if site.opcode else 0
+    return f"{{{place}, {site.ordering.upper()}, {site.scope.upper()}, {opcode}}}"
 
 
 def _spans(offsets: Mapping[Variable, int], variables: Iterable[Variable]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from backend.tasks.wcc.prompt import prompter_for
 from storage import location
 from verification.core.candidate import Candidate
 from verification.cuda.compile import DEFAULT_ARCHITECTURE
-from verification.tasks.wcc.artifacts import PTX_ARTIFACT, SOURCE_ARTIFACT
+from verification.tasks.wcc import PTX_ARTIFACT, SOURCE_ARTIFACT
 from verification.tasks.wcc.levels import LEVELS, levels_for, preset
 from verification.tasks.wcc.options import WccOptions
 from verification.tasks.wcc.task import WccTask

@@ -9,7 +9,7 @@ import pytest
 
 from backend.explorer.record import exploration_of
 from backend.explorer.sources import Sources
-from verification.cuda.device_code import tools
+from verification.cuda import commands
 from verification.cuda.device_code.nvidia import sass_listings
 from verification.cuda.toolchain import ToolchainError
 
@@ -49,7 +49,7 @@ def explore(kernelforge, tmp_path):
 def test_a_script_gives_real_sass(explore, tmp_path, name, kernels, opcode, arch):
     if arch == "sm_70":
         try:
-            tools.find_binary_tool("nvdisasm", arch)
+            commands.find_binary_tool("nvdisasm", arch)
         except ToolchainError as error:
             pytest.skip(str(error))
     found, stem = explore(EXAMPLES / f"{name}.py", "--arch", arch), tmp_path / "out" / name
@@ -65,13 +65,13 @@ def test_a_script_gives_real_sass(explore, tmp_path, name, kernels, opcode, arch
 
 
 def test_the_wheels_alone_serve_all_but_volta(monkeypatch):
-    folders = [each for each in tools._folders() if "site-packages" in each.parts]
-    monkeypatch.setattr(tools, "_folders", lambda: folders)
+    folders = [each for each in commands._folders() if "site-packages" in each.parts]
+    monkeypatch.setattr(commands, "_folders", lambda: folders)
     for name in ("ptxas", "nvdisasm"):
-        assert "cu13" in tools.find_binary_tool(name, "sm_75").parts
-    assert "cuda_nvcc" in tools.find_binary_tool("ptxas", "sm_70").parts
+        assert "cu13" in commands.find_binary_tool(name, "sm_75").parts
+    assert "cuda_nvcc" in commands.find_binary_tool("ptxas", "sm_70").parts
     with pytest.raises(ToolchainError, match=r"cuda-nvdisasm=12\.9"):
-        tools.find_binary_tool("nvdisasm", "sm_70")
+        commands.find_binary_tool("nvdisasm", "sm_70")
 
 
 @pytest.mark.parametrize("arch", ["gfx942", "gfx950"])

@@ -6,7 +6,7 @@ from verification.core.candidate import Candidate, clean_code
 from verification.core.errors import InputError
 from verification.core.task import RejectedError
 from verification.core.verdict import Status
-from verification.cuda import cache, toolchain
+from verification.cuda import cache
 from verification.cuda.cache import CompileCache
 from verification.cuda.compile import compile_cuda
 from verification.cuda.includes import main_file, read_with_includes
@@ -29,8 +29,7 @@ void launch() { hungry<64><<<1, 1>>>(nullptr); }
 def build(compile_cache):
     def build_files(text, others=None, seconds=600):
         candidate = Candidate("my kernel.cu", {"my kernel.cu": text, **(others or {})})
-        found = toolchain.find_toolchain()
-        return compile_cuda(candidate, 90, seconds, found, CompileCache(compile_cache))
+        return compile_cuda(candidate, 90, seconds, CompileCache(compile_cache))
 
     return build_files
 
@@ -43,7 +42,7 @@ def test_resources_are_recorded_and_the_second_build_is_the_first(build):
     assert (kernel.name, kernel.registers, kernel.shared_bytes) == ("hungry", 32, 4096)
     assert kernel.spill_store_bytes > 0
     as_saved = "\ufeff" + SPILLING.replace("\n", "\r\n")
-    assert build(as_saved, header, seconds=0.001).folder == compiled.folder
+    assert build(as_saved, header, seconds=0.001).library == compiled.library
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ _ANY_BLOCK = 1024  # What the compiler assumes when it is told nothing.
 
 
 def amd_listings(assembly: str, source_file: str) -> dict[str, list[Instruction]]:
-    """By symbol. Only lines of `source_file` are kept."""
+    """Each kernel's instructions, by symbol. Only lines of `source_file` are kept."""
     own = {number for number, name in _FILE.findall(assembly) if name == source_file}
     return {symbol: _listing(text, own) for symbol, text in _FUNCTION.findall(assembly)}
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 class Feature:
     name: str
     architectures: range
-    """As in sm_90."""
+    """The architectures that have it, where 90 is sm_90."""
     sass: str = ""
     ptx: str = ""
     host: str = ""
-    """In g++'s own form of the host code, after its first optimizations."""
+    """Its pattern in g++'s own form of the host code, after the first optimizations."""
     works_under_mig: bool = True
 
     def is_on(self, architecture: int, *, mig: bool) -> bool:

@@ -30,11 +30,11 @@ _ZERO_PRODUCT = re.compile(r"HFMA2\S* \w+, -RZ, RZ,")
 class Instruction(NamedTuple):
     text: str
     lines: tuple[int, ...] = ()
-    """Of the source: its own, and those that it was inlined at."""
+    """Its source lines: its own, and those that it was inlined at."""
 
     @property
     def opcode(self) -> str:
-        """Empty for a label."""
+        """A label has no opcode."""
         found = re.match(r"(?:/\*\w+\*/\s*)?(?:@\S+\s+)?([A-Za-z][\w.]*)(?=\s|;|$)", self.text)
         return found[1] if found else ""
 
@@ -46,9 +46,9 @@ class Kernel:
     registers: int
     shared_bytes: int
     spill_bytes: int
-    """For each thread."""
+    """The bytes that each thread spills."""
     threads: int | None
-    """None unless the code fixes or bounds its block's size."""
+    """The block's size, if the code fixes or bounds it."""
     mix: Mapping[str, int]
     """Instructions in the code, by kind. It says nothing of how often each runs."""
 

@@ -10,7 +10,7 @@ _LONGEST = 100
 
 
 def demangled(symbols: Sequence[str]) -> dict[str, str]:
-    """With their template arguments, if binutils is there."""
+    """Each symbol's name, with its template arguments if binutils is there."""
     mangled = [each for each in symbols if each.startswith("_Z")]
     signatures = output_of("c++filt", *mangled).splitlines() if mangled else []
     known = dict(zip(mangled, map(short_name, signatures), strict=False))
@@ -18,7 +18,7 @@ def demangled(symbols: Sequence[str]) -> dict[str, str]:
 
 
 def short_name(signature: str) -> str:
-    """Without its result and its parameters."""
+    """The function's name, without its result and its parameters."""
     name, depth = signature.removeprefix("void ").replace("(anonymous namespace)::", ""), 0
     for mark in re.finditer(r"[<>(]", name):
         depth += {"<": 1, ">": -1}.get(mark[0], 0)

@@ -19,7 +19,7 @@ _BLOCK = re.compile(r"\.(?:max|req)ntid\s+([\d, ]+)")
 
 
 def sass_listings(sass: str, source_file: str) -> dict[str, list[Instruction]]:
-    """By symbol. Only lines of `source_file` are kept."""
+    """Each kernel's instructions, by symbol. Only lines of `source_file` are kept."""
     _, *parts = _SECTION.split(sass)
     listings: dict[str, list[Instruction]] = {}
     lines, after_code = tuple[int, ...](), True  # A place holds until the next, across kernels too.
@@ -44,7 +44,7 @@ def entries_in(ptx: str) -> list[str]:
 def nvidia_kernels(
     ptx: str, ptxas_log: str, sass: str, dynamic_bytes: Mapping[str, int]
 ) -> list[Kernel]:
-    """In the PTX's order. `dynamic_bytes` is the shared memory that launches add, by symbol."""
+    """The kernels in the PTX's order. `dynamic_bytes` is the shared memory that launches add."""
     listings, blocks = sass_listings(sass, ""), dict(_ENTRY.findall(ptx))
     resources = {each.symbol: each for each in resources_in(ptxas_log)}
     names = demangled(list(resources))

@@ -10,7 +10,7 @@ _SCHEDULERS, _REGISTERS_A_LANE, _REGISTER_STEP = 4, 512, 8
 
 @dataclass(frozen=True)
 class Target:
-    """Its limits are those of one multiprocessor, or one compute unit."""
+    """An architecture. Its limits are those of one multiprocessor, or one compute unit."""
 
     name: str
     example: str

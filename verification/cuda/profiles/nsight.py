@@ -58,14 +58,8 @@ def _raw_page(table: Table) -> Iterator[tuple[Row, dict[str, float]]]:
         if not units:
             raise InputError(f"{table.name} lacks the row of units that follows the header")
         values = {name: table.number(cell) for name, cell in row.items()}
-        yield (
-            row,
-            {
-                name: value * _scale(units[name])
-                for name, value in values.items()
-                if value is not None
-            },
-        )
+        known = ((name, value) for name, value in values.items() if value is not None)
+        yield row, {name: value * _scale(units[name]) for name, value in known}
 
 
 def _details_page(table: Table) -> Iterator[tuple[Row, dict[str, float]]]:
@@ -82,7 +76,7 @@ def _details_page(table: Table) -> Iterator[tuple[Row, dict[str, float]]]:
 
 
 def _scale(unit: str) -> float:
-    """To seconds, bytes and hertz."""
+    """The factor that converts this unit to seconds, bytes and hertz."""
     above, below = (_PREFIXED.fullmatch(each) for each in unit.partition("/")[::2])
     return (_PREFIXES[above[1]] if above else 1) / (_PREFIXES[below[1]] if below else 1)
 
@@ -120,7 +114,7 @@ def _figures(metrics: Mapping[str, float]) -> dict[str, float | None]:
 
 
 def _flops(metrics: Mapping[str, float], precision: str) -> tuple[float | None, float | None]:
-    """Achieved and peak, for `f` or `d`. A fused multiply-add counts twice."""
+    """The achieved and peak rates, for precision `f` or `d`. A fused multiply-add counts twice."""
     counted = f"sass_thread_inst_executed_op_{precision}"
     operations = ("add", "mul", "fma", "fma")
     a_cycle = (

@@ -63,7 +63,7 @@ def _combined(launches: Sequence[Figures]) -> dict[str, float]:
 
 
 def product(*factors: float | None) -> float | None:
-    """None if one is missing."""
+    """The product, or None if a factor is missing."""
     result = 1.0
     for factor in factors:
         if factor is None:
@@ -77,6 +77,6 @@ def ratio(part: float | None, whole: float | None) -> float | None:
 
 
 def total(*terms: float | None) -> float | None:
-    """Of those that are there."""
+    """The sum of the terms that are there."""
     known = [each for each in terms if each is not None]
     return sum(known) if known else None

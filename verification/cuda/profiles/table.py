@@ -23,11 +23,11 @@ _DECIMAL_COMMA = re.compile(r"-?(?:[\d.]+,(?:\d{1,2}|\d{4,})|\d+\.\d{3},\d+|0,\d
 class Table:
     name: str
     rows: list[Row]
-    """Keyed in lower case with underscores, as versions differ in both."""
+    """The keys are in lower case with underscores, as versions differ in both."""
     has_decimal_comma: bool
 
     def number(self, cell: str | None) -> float | None:
-        """None for a blank, `n/a` and the like."""
+        """The cell's value, or None for a blank, `n/a` and the like."""
         text = re.sub(r"[\s']", "", cell or "")
         # Only a number such as 1,500 leaves a doubt, which the rest of the file settles.
         certain = _CERTAIN_POINT.search(text)

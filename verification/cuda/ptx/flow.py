@@ -25,7 +25,7 @@ class Block:
     """Where it goes on if it does not branch."""
     successors: list["Block"] = field(default_factory=list)
     loops: tuple["Loop", ...] = ()
-    """Those that it is in, outermost first."""
+    """The loops that it is in, outermost first."""
 
 
 @dataclass(eq=False)
@@ -85,7 +85,7 @@ def _ordered(graph: "nx.DiGraph[Block]", blocks: list[Block]) -> Iterator[Block 
 
 
 def steering_registers(loop: Loop) -> list[Register]:
-    """What a lap hands to the next that can affect where it goes or what it touches.
+    """What an iteration hands to the next that can affect where it goes or what it touches.
 
     A counter that is only read after the loop is not among them.
     """

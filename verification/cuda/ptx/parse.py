@@ -61,7 +61,7 @@ class _Scope:
     outer: "_Scope | None"
     names: dict[str, Operand] = field(default_factory=dict)
     numbered: dict[str, tuple[str, int]] = field(default_factory=dict)
-    """For `.reg .b32 %r<6>`: by prefix, the type and the count."""
+    """The type and count of each declaration like `.reg .b32 %r<6>`, by its prefix."""
 
     def resolve(self, module: Module, name: str) -> Operand:
         if name not in self.names and (parts := _NUMBERED.fullmatch(name)):

@@ -37,7 +37,7 @@ class Symbol:
 class Number:
     value: int | float
     float_bits: int = 0
-    """32 or 64 if `value` is the bit pattern of a float of that width."""
+    """The float's width, 32 or 64, if `value` is the bit pattern of one."""
 
 
 @dataclass(frozen=True)
@@ -80,10 +80,10 @@ Operand: TypeAlias = Register | Label | Symbol | Number | Address | Negated | Gr
 class Instruction:
     opcode: str
     operands: tuple[Operand, ...] | None
-    """None if we cannot read them."""
+    """Its operands, or None if we cannot read them."""
     guard: Operand | None
     place: Place | None
-    """In the candidate's own files: for a library's inlined code, the line that called it."""
+    """Its line in the candidate's files. A library's inlined code has the line that called it."""
 
     @property
     def name(self) -> str:
@@ -97,7 +97,7 @@ class Function:
     parameters: list[Variable]
     results: list[Variable]
     directives: dict[str, list[int]] = field(default_factory=dict)
-    """Such as `maxntid`."""
+    """The values of directives such as `maxntid`."""
     variables: list[Variable] = field(default_factory=list)
     body: list[Instruction | Label] = field(default_factory=list)
 

@@ -28,9 +28,6 @@ void enqueue(cudaStream_t, std::function<void()> work);
 void finish_stream(cudaStream_t);
 void finish_everything();
 
-// api_memory.cpp
-void blank_host_regions();
-
 // api_module.cpp
 struct Kernel {
     const Function* function;

@@ -1,11 +1,9 @@
-// Launches. One that a GPU would refuse ends the call, whether or not the candidate checks.
+// Launches. One that a GPU would refuse ends the call, whether or not the host code checks.
 #include <cstring>
 
 #include "api.h"
 
 constexpr u64 LAUNCH_CHARGE = 4000;
-// With more launches than this, their arguments could carry the input past a blindfold.
-constexpr u64 MOST_BLIND_LAUNCHES = 1000;
 
 struct Configuration {
     dim3 blocks, threads;
@@ -71,13 +69,7 @@ static cudaError_t launch(const void* host_function, const Configuration& wanted
     }
     planned.parameters.reserve(planned.parameters.size() + 8);  // Reads are watched by whole words.
 
-    Blindfold blindfold = current_call->blindfold;
-    if (++current_call->launches > MOST_BLIND_LAUNCHES && blindfold) blindfold = NO_KERNELS;
-    if (blindfold == NO_KERNELS) return cudaSuccess;
-    enqueue(wanted.stream, [planned = std::move(planned), blindfold] {
-        if (blindfold == NO_INPUT) blank_host_regions();
-        run_grid(planned);
-    });
+    if (ALL_AGREE(allows_launch())) enqueue(wanted.stream, [planned = std::move(planned)] { run_grid(planned); });
     return cudaSuccess;
 }
 

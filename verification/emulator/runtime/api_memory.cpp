@@ -10,8 +10,8 @@ template <class... Values>
 
 static cudaError_t allocate_into(void** pointer, size_t size, bool on_host) {
     ApiCall call;
-    count_transfer(0);
     Region* region = size ? allocate(size, on_host) : nullptr;
+    NOTIFY(on_allocation(region));
     *pointer = region ? reinterpret_cast<void*>(region->base) : nullptr;
     return size && !region ? failed(cudaErrorMemoryAllocation) : cudaSuccess;
 }
@@ -45,10 +45,9 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
 
 cudaError_t cudaHostRegister(void* pointer, size_t size, unsigned) {
     ApiCall call;
-    count_transfer(0);
-    if (!size) return failed(cudaErrorInvalidValue);
-    host_regions.push_back({u64(pointer), size, static_cast<u8*>(pointer), "registered memory", false, !current_call->offsets.holds(pointer), true, true});
-    return cudaSuccess;
+    Region* region = size ? register_host_memory(pointer, size) : nullptr;
+    NOTIFY(on_allocation(region));
+    return region ? cudaSuccess : failed(cudaErrorInvalidValue);
 }
 
 cudaError_t cudaHostGetDevicePointer(void** on_device, void* on_host, unsigned) {
@@ -80,21 +79,13 @@ static void check_direction(End to, End from, cudaMemcpyKind kind) {
                to.region ? "CUDA's" : "the host's", from.region ? "CUDA's" : "the host's");
 }
 
-void blank_host_regions() {
-    static const u64 allowed = current_call->allowed_bytes;
-    for (Region& region : host_regions)
-        if (region.size > allowed) memset(region.bytes, 0, region.size);
-}
-
 static cudaError_t copy(void* to, const void* from, size_t size, cudaMemcpyKind kind, cudaStream_t stream, bool async) {
     ApiCall call;
     if (!size) return cudaSuccess;
     End target = end_at(to, size, "a copy writes"), source = end_at(from, size, "a copy reads");
     check_direction(target, source, kind);
-    count_transfer(size);
     auto is_on_device = [](End end) { return end.region && !end.region->on_host; };
-    bool uploads = is_on_device(target) && !is_on_device(source), blank = uploads && current_call->withholds(from, size);
-    bool brings_input = !is_on_device(source) && !current_call->offsets.holds(from);
+    bool uploads = is_on_device(target) && !is_on_device(source), blank = uploads && !ALL_AGREE(allows_upload(from, size));
     bool waits = !target.region || (!async && !(is_on_device(target) && is_on_device(source)));
     // Plain host memory is staged at once, so the caller may reuse it.
     auto staged = source.region || waits ? std::vector<u8>() : std::vector<u8>(source.bytes, source.bytes + size);
@@ -102,7 +93,7 @@ static cudaError_t copy(void* to, const void* from, size_t size, cudaMemcpyKind 
         End target = end_at(to, size, "a queued copy writes"), source = end_at(from, size, "a queued copy reads");
         if (blank) memset(target.bytes, 0, size);
         else memmove(target.bytes, staged.empty() ? source.bytes : staged.data(), size);
-        if (target.region) target.region->holds_input |= brings_input || (source.region && source.region->holds_input);
+        NOTIFY(on_copy(target.region, source.region, from, size));
     });
     if (waits) finish_stream(stream);
     return cudaSuccess;
@@ -136,8 +127,11 @@ cudaError_t cudaMemsetAsync(void* pointer, int value, size_t size, cudaStream_t 
     ApiCall call;
     if (!size) return cudaSuccess;
     if (!end_at(pointer, size, "a fill writes").region) misuse("%s is given a host pointer", "cudaMemset");
-    count_transfer(size);
-    enqueue(stream, [=] { memset(end_at(pointer, size, "a queued fill writes").bytes, value, size); });
+    enqueue(stream, [=] {
+        End target = end_at(pointer, size, "a queued fill writes");
+        memset(target.bytes, value, size);
+        NOTIFY(on_fill(target.region, size));
+    });
     return cudaSuccess;
 }
 

@@ -18,11 +18,20 @@ void open_runtime(void*) {
     module.initialize_variables();
 }
 
+static u64 instructions_before;
+
+void prepare_call() {
+    attach_observers();
+    access_observers = Observer::attached, instructions_before = instructions;
+}
+
 void begin_call() { seed_random(current_call->seed); }
 
 void end_call() {
     ApiCall call;
     finish_everything();
+    add_report(R"({"thread_instructions": %lu})", instructions - instructions_before);
+    NOTIFY(on_end());
 }
 
 Kernel* kernel_for(const void* host_function) {

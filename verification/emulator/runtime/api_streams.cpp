@@ -112,7 +112,7 @@ cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, uns
 cudaError_t cudaEventSynchronize(cudaEvent_t event) { return ApiCall(), finish({event->recorded}), cudaSuccess; }
 cudaError_t cudaEventQuery(cudaEvent_t event) { return cudaEventSynchronize(event); }
 
-// The candidate gets a figure that grows with the work. It is reported nowhere.
+// Host code gets a figure that grows with the work. It is reported nowhere.
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
     ApiCall call;
     if (!start->recorded || !end->recorded) return failed(cudaErrorInvalidResourceHandle);

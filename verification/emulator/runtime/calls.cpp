@@ -38,14 +38,14 @@ void leave_function(Thread* thread) {
 
 static std::string string_at(Thread* thread, u64 address) {
     std::string found;
-    while (char next = *reach_range(thread, address++, 1, READ)) found += next;
+    while (char next = *checked_range(thread, address++, 1, READ)) found += next;
     return found;
 }
 
 s32 device_vprintf(Thread* thread, u64 format_address, u64 arguments) {
     auto next = [&](auto value) {
         arguments = (arguments + sizeof value - 1) / sizeof value * sizeof value + sizeof value;
-        memcpy(&value, reach_range(thread, arguments - sizeof value, sizeof value, READ), sizeof value);
+        memcpy(&value, checked_range(thread, arguments - sizeof value, sizeof value, READ), sizeof value);
         return value;
     };
     std::string format = string_at(thread, format_address);

@@ -8,8 +8,8 @@ struct Mbarrier {
     s64 bytes : 23;
 };
 
-static u64* mbarrier_at(Thread* thread, u64 address, Access access) {
-    return static_cast<u64*>(reach(thread, address, sizeof(u64), access));
+static u64* mbarrier_at(Thread* thread, u64 address, AccessKind access) {
+    return static_cast<u64*>(checked_access(thread, address, sizeof(u64), access));
 }
 
 // Returns the phase that the update belongs to.
@@ -50,15 +50,15 @@ bool mbarrier_passed(Thread* thread, u64 address, u32 parity) {
 void copy_bulk(Thread* thread, u64 to, u64 from, u32 bytes, u64 mbarrier) {
     if ((to | from | bytes) % 16)
         fault(lane_of(thread), "memory", "starts a bulk copy whose addresses or size are no multiples of 16 bytes");
-    lane_of(thread).block->cluster->copies.push_back({reach_range(thread, to, bytes, WRITE),
-        reach_range(thread, from, bytes, READ), bytes, mbarrier_at(thread, mbarrier, WRITE)});
+    lane_of(thread).block->cluster->copies.push_back({checked_range(thread, to, bytes, WRITE),
+        checked_range(thread, from, bytes, READ), bytes, mbarrier_at(thread, mbarrier, WRITE)});
     thread->effects++, progress++;
 }
 
 void copy_async(Thread* thread, u64 to, u64 from, u32 bytes, u32 source_bytes) {
-    u8* target = static_cast<u8*>(reach(thread, to, bytes, WRITE));
+    u8* target = static_cast<u8*>(checked_access(thread, to, bytes, WRITE));
     if (from % bytes || source_bytes > bytes) fault(lane_of(thread), "memory", "starts a copy from a misaligned address");
     memset(target, 0, bytes);
-    if (source_bytes) memcpy(target, reach_range(thread, from, source_bytes, READ), source_bytes);
+    if (source_bytes) memcpy(target, checked_range(thread, from, source_bytes, READ), source_bytes);
     thread->effects++, progress++;
 }

@@ -23,7 +23,19 @@ typedef int64_t s64;
 typedef struct Thread Thread;
 typedef struct { u32 x, y, z; } Triple;
 typedef struct { u32 offset, size; } Span;
-typedef struct { const char* file; u32 line; } Place;  // No file: not in the candidate's source.
+
+// As PTX's memory model has them, with its defaults filled in. A weak access has no scope.
+typedef enum { WEAK, VOLATILE, MMIO, RELAXED, ACQUIRE, RELEASE, ACQ_REL, SC } Ordering;
+typedef enum { NO_SCOPE, CTA, CLUSTER, GPU, SYS } Scope;
+
+// An instruction, or another place where a thread can stop.
+typedef struct Site {
+    const char* file;  // None if it is not in the library's own source.
+    u32 line;
+    Ordering ordering;
+    Scope scope;
+    const char* opcode;  // Only of loads, stores, atomics, fences, mbarriers and cluster barriers.
+} Site;
 
 typedef struct {
     const char* name;
@@ -52,7 +64,7 @@ typedef struct {
     Variable* variables;
     u32 variable_count, shared_slots, architecture;
     void (*initialize_variables)(void);
-    const Place* places;  // By site.
+    const Site* sites;
 } Module;
 
 typedef struct Frame {
@@ -62,8 +74,8 @@ typedef struct Frame {
     u32 return_site, local_base;
 } Frame;
 
-// What a thread remembers of a loop, to notice that it is going round in circles.
-typedef struct { u64 state, progress; u32 laps, meetings; } Loop;
+// What a thread remembers of a loop, to notice that it spins.
+typedef struct { u64 state, progress; u32 iterations, syncs; } Loop;
 
 typedef struct { Triple ctaid, clusterid, cluster_ctaid; u32 cluster_ctarank, smid; } Position;
 
@@ -81,12 +93,12 @@ struct Thread {
     const u64* watched;  // The word that it read last,
     u64 seen;            // and what that held.
     Loop* idling_in;
-    u32 meetings;        // How many barriers and warp operations it has been to.
+    u32 syncs;        // How many barriers and warp operations it has taken part in.
     u32 laneid, warpid;
     Triple tid;
     const Position* position;
-    u64 answer;          // From the last barrier or warp operation.
-    bool answer_flag;
+    u64 result;          // From the last barrier or warp operation.
+    bool result_flag;
 };
 
 extern const Module module;
@@ -107,24 +119,25 @@ extern u64 progress;  // Goes up whenever anything changes that another thread c
 #define SHARED_MARGIN 0x20000u
 #define SHARED_ADDRESS(slot) ((u32)(slot) << SHARED_SLOT_SHIFT | SHARED_MARGIN)
 
-typedef enum { READ, WRITE, ATOMIC } Access;
+typedef enum { READ, WRITE, ATOMIC } AccessKind;
 typedef enum {
     WARP_SYNC, SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BFLY, SHUFFLE_IDX, VOTE_ALL, VOTE_ANY, VOTE_UNI,
     VOTE_BALLOT, MATCH_ANY, MATCH_ALL, REDUX_ADD, REDUX_MIN, REDUX_MAX, REDUX_AND, REDUX_OR,
     REDUX_XOR, ELECT,
 } WarpOperation;
 
-// Checks an access, and gives the bytes.
-void* reach(Thread*, u64 address, u32 bytes, Access);
+// Checks an access, tells the observers, and gives the bytes.
+void* checked_access(Thread*, u64 address, u32 bytes, AccessKind);
+void fence(Thread*, u32 site);
 u32 shared_in_block(Thread*, u32 address, u32 rank);
 void copy_async(Thread*, u64 to, u64 from, u32 bytes, u32 source_bytes);
 
 // After each of these five, the thread must return to the scheduler.
-void meet_warp(Thread*, WarpOperation, u32 mask, s64 value, u32 lane, u32 bounds);
-void meet_active_lanes(Thread*);
-void meet_block(Thread*, u32 barrier, u32 threads, bool vote, bool waits);
+void warp_collective(Thread*, WarpOperation, u32 mask, s64 value, u32 lane, u32 bounds);
+void wait_for_active_mask(Thread*);
+void arrive_at_barrier(Thread*, u32 barrier, u32 threads, bool vote, bool waits);
 void wait_for_cluster(Thread*);
-void repeat_lap(Thread*, Loop*);
+void repeat_iteration(Thread*, Loop*);
 void arrive_at_cluster(Thread*);
 
 void mbarrier_init(Thread*, u64 address, u32 count);

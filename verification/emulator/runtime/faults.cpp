@@ -1,4 +1,4 @@
-// Says what went wrong on the device, and on which of the candidate's lines.
+// Says what went wrong on the device, and on which of the library's own lines.
 #include <cxxabi.h>
 
 #include <cstdarg>
@@ -16,11 +16,11 @@ std::string text(const char* format, ...) {
     return buffer;
 }
 
-// Inside a library's function, it is the line that called it.
-static Place place_of(const Lane& lane) {
-    Place place = module.places[lane.site];
+// Inside a function of CUDA's headers, it is the line that called it.
+static Site place_of(const Lane& lane) {
+    Site place = module.sites[lane.site];
     for (Frame* frame = lane.frame; !place.file && frame->caller; frame = frame->caller)
-        place = module.places[frame->return_site];
+        place = module.sites[frame->return_site];
     return place;
 }
 
@@ -33,7 +33,7 @@ static std::string kernel_name() {
 }
 
 [[noreturn]] static void fail_at(const Lane& lane, const char* kind, const std::string& message) {
-    Place place = place_of(lane);
+    Site place = place_of(lane);
     fail_call(kind, place.file ?: "", place.line, "%s", message.c_str());
 }
 
@@ -51,37 +51,37 @@ void unsupported_call(const char* name) {
     fail_call("unsupported", nullptr, 0, "the emulator does not support %s", name);
 }
 
-struct Crowd { const Lane* first; u64 count; };
+struct ThreadGroup { const Lane* first; u64 count; };
 
 // The threads that have not ended, by what they do and on which line. Those that run come first.
-static std::map<std::pair<State, u32>, Crowd> crowds() {
-    std::map<std::pair<State, u32>, Crowd> found;
-    for (Cluster* cluster : residents)
+static std::map<std::pair<State, u32>, ThreadGroup> thread_groups() {
+    std::map<std::pair<State, u32>, ThreadGroup> found;
+    for (Cluster* cluster : resident_clusters)
         for (Block& block : cluster->blocks)
             for (Lane& lane : block.lanes)
                 if (lane.state != State::ENDED)
-                    found.try_emplace({lane.state, place_of(lane).line}, Crowd{&lane, 0}).first->second.count++;
+                    found.try_emplace({lane.state, place_of(lane).line}, ThreadGroup{&lane, 0}).first->second.count++;
     return found;
 }
 
 void deadlock() {
-    auto stuck = crowds();
+    auto stuck = thread_groups();
     std::string message = "deadlock in " + kernel_name();
     int listed = 0;
-    for (auto& [what, crowd] : stuck) {
+    for (auto& [what, group] : stuck) {
         auto [state, line] = what;
         const char* doing = state <= State::PARKED ? "spinning on memory that nobody will change"
                             : state == State::AT_BLOCK ? "waiting for the rest of the block"
                             : state == State::AT_CLUSTER ? "waiting for the rest of the cluster"
                             : "waiting for other lanes of the warp";
         if (listed < 4)
-            message += text("%s %lu %s %s (line %u)", listed++ ? "," : ":", crowd.count,
-                            crowd.count == 1 ? "thread is" : "threads are", doing, line);
+            message += text("%s %lu %s %s (line %u)", listed++ ? "," : ":", group.count,
+                            group.count == 1 ? "thread is" : "threads are", doing, line);
     }
     fail_at(*stuck.begin()->second.first, "deadlock", message);
 }
 
 void out_of_budget() {
-    if (residents.empty()) fail_call("budget", nullptr, 0, "it was still making CUDA calls");
-    fail_at(*crowds().begin()->second.first, "budget", kernel_name() + " was still running");
+    if (resident_clusters.empty()) fail_call("budget", nullptr, 0, "it was still making CUDA calls");
+    fail_at(*thread_groups().begin()->second.first, "budget", kernel_name() + " was still running");
 }

@@ -10,7 +10,7 @@
 #define RECONVERGE(at) if (fuel <= 0) { t->site = at; return false; } case at:;
 #define WAIT(at, ...) t->site = at; __VA_ARGS__; return false; case at:;
 #define CALL(at, ...) t->site = at; enter_function(t, __VA_ARGS__); return true; case at:;
-#define LAP(at, loop, state) t->site = at; if (lap(t, loop, state)) return false; case at:;
+#define BACK_EDGE(at, loop, state) t->site = at; if (back_edge(t, loop, state)) return false; case at:;
 
 #define SHARED(address) (SHARED_WINDOW | (u32)(address))
 #define LOCAL(address) (LOCAL_WINDOW | (u32)(address))
@@ -24,18 +24,18 @@ static inline u64 mix(u64 hash, u64 value) {
     return hash ^ hash >> 32;
 }
 
-// Brent's cycle detection. `state` hashes the registers that steer the loop's next lap.
-static inline bool lap(Thread* t, Loop* loop, u64 state) {
+// Brent's cycle detection. `state` hashes the registers that steer the loop's next iteration.
+static inline bool back_edge(Thread* t, Loop* loop, u64 state) {
     state = mix(state, t->effects);
-    if (loop->laps && state == loop->state) return repeat_lap(t, loop), true;
+    if (loop->iterations && state == loop->state) return repeat_iteration(t, loop), true;
     if (t->idling_in == loop) t->idling_in = 0;
-    loop->laps++;
-    if (!(loop->laps & (loop->laps - 1))) *loop = (Loop){state, progress, loop->laps, t->meetings};
-    return loop->laps % 1024 == 0;  // Even a loop with no access must let others run.
+    loop->iterations++;
+    if (!(loop->iterations & (loop->iterations - 1))) *loop = (Loop){state, progress, loop->iterations, t->syncs};
+    return loop->iterations % 1024 == 0;  // Even a loop with no access must let others run.
 }
 
 static inline void leave_loop(Thread* t, Loop* loop) {
-    loop->laps = 0;
+    loop->iterations = 0;
     if (t->idling_in == loop) t->idling_in = 0;
 }
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "call.h"
 #include "device.h"
+#include "observer.h"
 
 // It has few multiprocessors, so that grids sized to fill it stay quick to run. Yet as many blocks
 // as on an H100 may wait for each other.
@@ -18,8 +18,6 @@ constexpr u64 POISONED_BYTES = 16 << 20;  // as far as this into an allocation.
 
 #define EACH_LANE(lane, mask) for (u32 rest_ = mask, lane; rest_ && (lane = __builtin_ctz(rest_), true); rest_ &= rest_ - 1)
 
-struct Warp;
-struct Block;
 struct Cluster;
 
 enum class State : u8 { RUNNABLE, PARKED, AT_WARP, AT_ACTIVE_MASK, AT_BLOCK, AT_CLUSTER, ENDED };
@@ -30,7 +28,7 @@ struct alignas(64) Lane : Thread {
     State state;
     bool vote;
     u32 depth, cluster_phase;
-    u64 last_step, idle_since, last_lap, stuck_at;
+    u64 last_step, idle_since, last_iteration, stuck_at;
     struct { WarpOperation operation; u32 mask, lane, bounds; s64 value; } request;
 };
 
@@ -39,7 +37,6 @@ struct Warp {
     u32 live, runnable, at_warp, at_active_mask, arrived[16];
     u32 index;    // In the list of those that can run.
     u32 starved;  // For how many steps some lanes have waited for the others.
-    u64 latency;
 };
 
 struct Block : Position {
@@ -66,18 +63,40 @@ struct Launch {
     bool cooperative;
 };
 
+// An allocation. Its `id` is never used again, though its address may be.
+struct Region {
+    u64 id, base, size;
+    u8* bytes;
+    const char* name;
+    bool on_host, registered, freed;
+};
+
+// The object that an address points into, or is nearest to.
+struct Target {
+    const char* invalid;  // If there is none, why not.
+    u8* start;
+    s64 offset;
+    u64 size;
+    const char* name;
+    const Region* region;  // Only in global memory.
+};
+
+struct MemoryAccess {
+    const Lane& lane;
+    AccessKind kind;
+    u64 address;
+    u32 bytes, alignment;
+    Target target;
+
+    const Site& site() const { return module.sites[lane.site]; }
+};
+
 inline Lane& lane_of(Thread* thread) { return *static_cast<Lane*>(thread); }
 inline u32 volume(Triple size) { return size.x * size.y * size.z; }
 
-// random.cpp
-void seed_random(u64 seed);
-u64 random_bits();
-u64 random_bits_in(u32 draws);  // What that many draws from now will give.
-u32 random_below(u32 limit);
-
-// residents.cpp
+// blocks.cpp
 extern const Launch* running;
-extern std::vector<Cluster*> residents;
+extern std::vector<Cluster*> resident_clusters;
 u32 blocks_per_multiprocessor(const Function& kernel, u32 threads, u32 dynamic_shared);
 void begin_grid(const Launch&);
 bool admit_cluster();
@@ -85,6 +104,8 @@ void retire_clusters();
 
 // scheduler.cpp
 extern u64 steps;
+void seed_random(u64 seed);
+u32 random_below(u32 limit);
 void run_grid(const Launch&);
 void charge(u64 count);
 void suspend(Lane&, State);
@@ -95,30 +116,20 @@ void poll_parked();
 bool wake_parked();
 bool is_idling();
 
-// barriers.cpp, warps.cpp
+// synchronization.cpp
 void leave_barriers(Lane&);
 void leave_warp(Lane&);
 void release_active_lanes(Warp&);
 
 // memory.cpp
-struct Region {
-    u64 base, size;
-    u8* bytes;
-    const char* name;
-    bool freed, holds_input, on_host, borrowed;
-};
 extern std::vector<Region> host_regions;
+extern std::vector<Observer*> access_observers;
+Region* register_host_memory(void* pointer, u64 size);
 Region* allocate(u64 size, bool on_host, const char* name = nullptr);
 void release(Region&);
 Region* region_near(u64 address);
 bool is_device_address(u64 address);
-u8* reach_range(Thread*, u64 address, u32 bytes, Access);
-
-// cost.cpp
-void count_access(u64 address, u32 bytes, Access);
-void count_warp_step(Warp&, u64 executed);
-void count_launch();
-void count_transfer(u64 bytes);
+u8* checked_range(Thread*, u64 address, u32 bytes, AccessKind);
 
 // faults.cpp
 std::string text(const char* format, ...) __attribute__((format(printf, 1, 2)));

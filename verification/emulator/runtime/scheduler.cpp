@@ -4,11 +4,30 @@
 u64 instructions, progress, steps;
 
 constexpr int LONG_TURN = 1024;          // Accesses, when threads run one by one.
-constexpr u32 LANE_PATIENCE = 128;       // Steps that a lane waits in lockstep, before it gets one.
-constexpr u64 STEPS_PER_REVIEW = 1 << 16;
+constexpr u32 MOST_STARVED_STEPS = 128;  // Steps that a lane waits in lockstep, before it gets one.
+constexpr u64 STEPS_PER_CHECK = 1 << 16;
 
 static std::vector<Warp*> runnable_warps;
 static bool a_cluster_ended;
+
+// The one source of chance, so that a seed replays a run exactly. It is SplitMix64.
+constexpr u64 RANDOM_STEP = 0x9e3779b97f4a7c15ull;
+
+static u64 random_state;
+
+void seed_random(u64 seed) { random_state = seed; }
+
+// What that many draws from now will give.
+static u64 random_bits_in(u32 draws) {
+    u64 bits = random_state + draws * RANDOM_STEP;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9ull;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebull;
+    return bits ^ bits >> 31;
+}
+
+static u64 random_bits() { return random_state += RANDOM_STEP, random_bits_in(0); }
+
+u32 random_below(u32 limit) { return (random_bits() >> 32) * limit >> 32; }
 
 void wake(Lane& lane) {
     Warp& warp = *lane.warp;
@@ -77,7 +96,7 @@ static void step_together(Warp& warp, u32 chance) {
         if (rank(index) == chosen) group |= 1u << index;
     }
     warp.starved = group == warp.runnable ? 0 : warp.starved + 1;
-    if (warp.starved == LANE_PATIENCE) {  // Those in front may hold what the laggards spin for.
+    if (warp.starved == MOST_STARVED_STEPS) {  // Those in front may hold what those behind spin for.
         chosen = rank(any_lane(warp.runnable & ~group, chance));
         warp.starved = group = 0;
         EACH_LANE(index, warp.runnable) group |= u32(rank(index) == chosen) << index;
@@ -89,12 +108,12 @@ static void step_together(Warp& warp, u32 chance) {
         lane.frame->function->resume(&lane, 0);
         longest = std::max(longest, instructions - before);
     }
-    if (current_call->counts) count_warp_step(warp, longest);
+    NOTIFY(on_warp_step(warp, longest));
 }
 
-// Threads that never rest may be waiting for a lane or a block that we are holding back.
-static void review() {
-    for (Cluster* cluster : residents)
+// Threads that never block may be waiting for a lane or a block that we are holding back.
+static void check_progress() {
+    for (Cluster* cluster : resident_clusters)
         for (Block& block : cluster->blocks)
             for (Warp& warp : block.warps) release_active_lanes(warp);
     if (!admit_cluster() && is_idling()) deadlock();
@@ -103,8 +122,9 @@ static void review() {
 void run_grid(const Launch& launch) {
     const Schedule schedule = current_call->schedule;
     const u64 first = instructions, last = first + current_call->instruction_budget;
+    NOTIFY(on_launch(launch, host_regions));
     current_call->emulating = true;
-    for (begin_grid(launch); !residents.empty();) {
+    for (begin_grid(launch); !resident_clusters.empty();) {
         if (runnable_warps.empty()) {
             if (!wake_parked()) deadlock();
             continue;
@@ -118,11 +138,10 @@ void run_grid(const Launch& launch) {
         if (warp.at_active_mask && !warp.runnable) release_active_lanes(warp);
         poll_parked();
         if (a_cluster_ended) a_cluster_ended = false, retire_clusters();
-        if (++steps % STEPS_PER_REVIEW == 0 && !residents.empty()) review();
+        if (++steps % STEPS_PER_CHECK == 0 && !resident_clusters.empty()) check_progress();
         if (instructions > last) out_of_budget();
     }
     current_call->emulating = false;
-    current_call->thread_instructions += instructions - first;
     charge(instructions - first);
-    count_launch();
+    NOTIFY(on_launch_end());
 }

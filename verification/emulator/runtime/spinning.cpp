@@ -1,19 +1,19 @@
-// Threads that go round in circles. They are set aside until what they read changes, which makes
+// Threads that spin. They are set aside until what they read changes, which makes
 // spinning cheap under any schedule, and a spin that nobody can end plain to see.
 #include "machine.h"
 
-constexpr u64 LONGEST_NAP = 1 << 16, STEPS_PER_THREAD = 64;
+constexpr u64 LONGEST_PARK = 1 << 16, STEPS_PER_THREAD = 64;
 
 static std::vector<Lane*> parked;
 static size_t poll_cursor;
 
-void repeat_lap(Thread* thread, Loop* loop) {
+void repeat_iteration(Thread* thread, Loop* loop) {
     Lane& lane = lane_of(thread);
-    bool saw_no_change = loop->progress == progress, met_others = loop->meetings != lane.meetings;
-    loop->progress = progress, loop->meetings = lane.meetings;
-    if (met_others) {  // They need it at the next barrier, and may bring it news there.
+    bool saw_no_change = loop->progress == progress, synchronized = loop->syncs != lane.syncs;
+    loop->progress = progress, loop->syncs = lane.syncs;
+    if (synchronized) {  // They need it at the next barrier, where what it reads may change.
         if (!saw_no_change || lane.idling_in != loop) lane.idle_since = steps;
-        lane.idling_in = loop, lane.last_lap = steps;
+        lane.idling_in = loop, lane.last_iteration = steps;
         return;
     }
     lane.stuck_at = saw_no_change ? progress : ~0ull;
@@ -21,7 +21,7 @@ void repeat_lap(Thread* thread, Loop* loop) {
     suspend(lane, State::PARKED);
 }
 
-static bool has_news(const Lane& lane) { return lane.watched && *lane.watched != lane.seen; }
+static bool watched_word_changed(const Lane& lane) { return lane.watched && *lane.watched != lane.seen; }
 static bool is_stuck(const Lane& lane) { return lane.stuck_at == progress; }
 
 static void unpark(size_t index) {
@@ -36,33 +36,33 @@ void poll_parked() {
     if (++poll_cursor >= parked.size()) poll_cursor = 0;
     const Lane& lane = *parked[poll_cursor];
     // Only its last read is watched, so now and then it must look for itself.
-    bool is_due = steps - lane.last_step > LONGEST_NAP + STEPS_PER_THREAD * parked.size();
-    if (has_news(lane) || (is_due && !is_stuck(lane))) unpark(poll_cursor);
+    bool is_due = steps - lane.last_step > LONGEST_PARK + STEPS_PER_THREAD * parked.size();
+    if (watched_word_changed(lane) || (is_due && !is_stuck(lane))) unpark(poll_cursor);
 }
 
 // For when nothing can run. Returns whether something can now.
 bool wake_parked() {
     size_t count = parked.size();
     for (size_t index = 0; index < count; index++)
-        if (has_news(*parked[index])) return unpark(index), true;
+        if (watched_word_changed(*parked[index])) return unpark(index), true;
     if (admit_cluster()) return true;
     for (size_t index = count; index--;)
         if (!is_stuck(*parked[index])) unpark(index);
     return parked.size() < count;
 }
 
-// Whether, since the last look, every thread has slept or made the same lap over and over.
+// Whether, since the last look, every thread has slept or made the same iteration over and over.
 bool is_idling() {
     static u64 since, progress_then;
-    u64 threads = residents.size() * grid.cluster_nctarank * volume(grid.ntid);
+    u64 threads = resident_clusters.size() * grid.cluster_nctarank * volume(grid.ntid);
     if (progress == progress_then && steps - since < STEPS_PER_THREAD * threads) return false;
     bool idle = progress == progress_then;
-    for (Cluster* cluster : residents)
+    for (Cluster* cluster : resident_clusters)
         for (Block& block : cluster->blocks)
             for (Lane& lane : block.lanes) {
                 if (lane.state == State::PARKED) idle &= is_stuck(lane);
                 else if (lane.state == State::RUNNABLE || lane.last_step >= since)
-                    idle &= lane.idling_in && lane.idle_since < since && lane.last_lap >= since;
+                    idle &= lane.idling_in && lane.idle_since < since && lane.last_iteration >= since;
             }
     since = steps, progress_then = progress;
     return idle;

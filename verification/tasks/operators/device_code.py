@@ -5,24 +5,20 @@ import re
 import shutil
 import sys
 import sysconfig
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
 from verification.cuda.cache import CompileCache
+from verification.cuda.commands import nvcc_ptx, ptxas
 from verification.cuda.device_code.amd import amd_kernels
 from verification.cuda.device_code.kernel import Kernel
 from verification.cuda.device_code.nvidia import nvidia_kernels
-from verification.cuda.device_code.tools import find_binary_tool
+from verification.cuda.steps import Step, Tool, candidates_fault, machines_fault
 from verification.cuda.toolchain import COMPILER_PATHS, ToolchainError, find_toolchain, output_of
-from verification.sandbox import Outcome, python_paths, run_sandboxed
-from verification.tasks.operators.extensions import (
-    Request,
-    limits_for,
-    refuse_unless_built,
-    source_of,
-)
+from verification.sandbox import python_paths
+from verification.tasks.operators.extensions import Request, first_error, limits_for, source_of
 from verification.tasks.operators.machine import hipkittens, torch_version
 
 HIP_HINT = (
@@ -30,7 +26,8 @@ HIP_HINT = (
     "of bitcode goes in KERNELFORGE_ROCM_BITCODE"
 )
 
-_LOG = "compiler.log"
+CUDA_FILE, HIP_FILE = "cuda.cu", "hip.hip"
+
 _KEPT_FLAG = re.compile(r"-[DUO]\S+|-std=\S+|--?use_fast_math|-ffast-math|--?maxrregcount=\d+")
 # Three rows each, like those that PyTorch puts before the source.
 _CUDA_PRELUDE = "#include <torch/types.h>\n#include <cuda.h>\n#include <cuda_runtime.h>\n"
@@ -53,21 +50,8 @@ namespace at::cuda { cudaDeviceProp* getCurrentDeviceProperties(); }
 """
 
 
-@dataclass(frozen=True)
-class DeviceCompile:
-    """One command, which makes PTX or AMD's assembly of the file `main`."""
-
-    compiler: Path
-    arguments: Sequence[str]
-    files: Mapping[str, str]
-    main: str
-    made: str
-    readable: Sequence[Path]
-    versions: object
-
-
-def plan_compile(request: Request, arch: str, made: str) -> DeviceCompile:
-    """Raises `ToolchainError`."""
+def device_step(request: Request, others: Mapping[str, str | bytes], arch: str, made: str) -> Step:
+    """It makes PTX or AMD's assembly. `others` may be included. Raises `ToolchainError`."""
     source, is_amd = source_of(request, "cuda"), arch.startswith("gfx")
     headers = package_folder("torch") / "include"
     folders = [headers, headers / "torch/csrc/api/include", Path(sysconfig.get_path("include"))]
@@ -85,70 +69,45 @@ def plan_compile(request: Request, arch: str, made: str) -> DeviceCompile:
         )
         flags = [each.replace("--use_fast_math", "-ffast-math") for each in flags]
         target = "-x", "hip", f"--offload-arch={arch}", "--offload-device-only", "-S", "-O3"
-        arguments = [*target, "-gline-tables-only", *own, *flags, "hip.hip", "-o", made]
-        files, versions = {"hip.hip": source, "host_torch.h": host}, output_of(clang, "--version")
-        return DeviceCompile(clang, arguments, files, "hip.hip", made, readable + paths, versions)
-    toolchain = find_toolchain()
-    specific = "a" * (arch == "sm_90" and "wgmma" in source)
-    own = ["--expt-relaxed-constexpr", "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", "-lineinfo"]
-    arguments = ["-ptx", f"-arch={arch}{specific}", *own, *flags, "cuda.cu", "-o", made]
-    paths, files = readable + toolchain.paths, {"cuda.cu": source}
-    if not (toolchain.include / "cusparse.h").exists():
+        arguments = [*target, "-gline-tables-only", *own, *flags, HIP_FILE, "-o", made]
+        tool = Tool([clang], [output_of(clang, "--version"), torch_version()], readable + paths)
+        return Step(tool, arguments, {**others, HIP_FILE: source, "host_torch.h": host}, [made])
+    files = {**others, CUDA_FILE: source}
+    if not (find_toolchain().include / "cusparse.h").exists():
         files["ATen/cuda/CUDAContext.h"] = _LIGHT_CONTEXT
-    return DeviceCompile(
-        toolchain.nvcc, arguments, files, "cuda.cu", made, paths, toolchain.versions
-    )
+    step = nvcc_ptx(CUDA_FILE, files, arch, ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", *flags], made)
+    version, readable = [step.tool.version, torch_version()], [*readable, *step.tool.readable]
+    return replace(step, tool=replace(step.tool, version=version, readable=readable))
 
 
 def compile_device_code(
     request: Request, files: Mapping[str, str], arch: str, seconds: float, cache: CompileCache
 ) -> tuple[list[Kernel], str]:
-    """Its kernels, and their PTX or assembly. Raises `RejectedError` with the first error."""
+    """The kernels, and their PTX or assembly. Raises `RejectedError` with the first error."""
     limits, is_amd = limits_for(seconds), arch.startswith("gfx")
     headers = {name: text for name, text in files.items() if not name.endswith(".py")}
 
-    def run(plan: DeviceCompile) -> tuple[Outcome, str]:
-        script, more = f'exec >{_LOG} 2>&1; "$@"', []
-        if not is_amd:
-            more = [find_binary_tool("ptxas", arch, plan.compiler.parent)]
-            script += f' && "$0" -v -arch="$(sed -n "s/^.target //p" {plan.made})" {plan.made}'
-        command = [
-            "/bin/sh",
-            "-c",
-            script,
-            str(more[0]) if more else "sh",
-            str(plan.compiler),
-            *plan.arguments,
-        ]
-        readable, sources = [*plan.readable, *more], {**headers, **plan.files}
-        outcome = run_sandboxed(command, sources, readable, limits, collect=[_LOG, plan.made])
-        return outcome, outcome.files.get(_LOG, b"").decode(errors="replace")
+    def build(step: Step) -> tuple[list[Kernel], str]:
+        code = step.run(cache, limits).text("code")
+        if is_amd:
+            return amd_kernels(code), code
+        assembled = ptxas("code", code, arch, find_toolchain().nvcc.parent).run(cache, limits)
+        return nvidia_kernels(code, assembled.log, "", {}), code
 
-    def must_work() -> dict[str, bytes]:
-        outcome, log = run(empty)
-        if outcome.exit_code or outcome.breach:
-            raise ToolchainError(
-                f"{plan.compiler.name} cannot compile PyTorch's headers: {log[:400]}"
-            )
-        return {}
+    def control() -> None:
+        prelude = {"no_implicit_headers": request.get("no_implicit_headers")}
+        empty = device_step(prelude, {}, arch, "code")
+        with machines_fault(f"{Path(empty.tool.command[0]).name} cannot compile PyTorch's headers"):
+            build(empty)
 
-    def make() -> dict[str, bytes]:
-        outcome, log = run(plan)
-        if outcome.exit_code and not outcome.breach:  # Only a compiler that works may blame it.
-            cache.entry([empty.files, empty.arguments, *versions], must_work)
-        refuse_unless_built(outcome, limits, log, request, files)
-        return dict(outcome.files)
-
-    plan = plan_compile(request, arch, "code")
-    empty = plan_compile({"no_implicit_headers": request.get("no_implicit_headers")}, arch, "code")
-    versions = plan.versions, torch_version()
-    entry = cache.entry([plan.files, headers, plan.arguments, *versions], make)
-    code, log = ((entry / name).read_text("utf-8", errors="replace") for name in (plan.made, _LOG))
-    return amd_kernels(code) if is_amd else nvidia_kernels(code, log, "", {}), code
+    with candidates_fault(
+        "the compiler", control, lambda why: first_error(why.log, request, files)
+    ):
+        return build(device_step(request, headers, arch, "code"))
 
 
 def find_hip_compiler() -> tuple[Path, list[str], list[Path]]:
-    """With its flags, and what it reads."""
+    """The compiler, its flags, and the paths that it reads."""
     rocm = Path(os.environ.get("ROCM_PATH", "/opt/rocm"))
     if (clang := rocm / "llvm/bin/clang++").exists():
         return clang, [f"--rocm-path={rocm}"], [rocm.resolve()]

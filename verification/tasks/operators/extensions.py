@@ -8,13 +8,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from verification.core.task import RejectedError
-from verification.core.verdict import Status
 from verification.cuda.cache import CompileCache
 from verification.cuda.compile import CompileError
 from verification.cuda.gpu import Gpu
+from verification.cuda.steps import Step, StepFailedError, Tool, candidates_fault
 from verification.cuda.toolchain import ToolchainError, find_toolchain
-from verification.sandbox import Breach, Limits, Outcome, run_sandboxed
+from verification.sandbox import Limits
 from verification.tasks.operators.machine import (
     grants_for,
     guest_command,
@@ -25,7 +24,7 @@ from verification.tasks.operators.machine import (
 
 Request = Mapping[str, Any]
 
-_REQUEST, _LOG, _LIBRARY = "_request.json", "build.log", "library.so"
+_REQUEST, _LOG = "_request.json", "build.log"
 _TOOLS_BROKEN = 70
 _MEMORY_BYTES = 8 * 2**30
 _ERROR = re.compile(
@@ -52,41 +51,29 @@ def build_extension(
         find_toolchain()
     is_hip_as_cpp = gpu and gpu.amd_target and device_request(request) not in (None, request)
     compiler = {"CXX": shutil.which("hipcc") or "/opt/rocm/bin/hipcc"} if is_hip_as_cpp else {}
-    grants, limits = grants_for(gpu), limits_for(seconds)
     headers = {name: text for name, text in files.items() if not name.endswith(".py")}
     included = [
         *(request.get("extra_include_paths") or ()),
         *(f"{x}/include" for x in hipkittens()),
     ]
     text = json.dumps({**request, "extra_include_paths": included})
-
-    def make() -> dict[str, bytes]:
-        outcome = run_sandboxed(
-            guest_command(
-                "build", json.dumps({"request_file": _REQUEST, "broken_code": _TOOLS_BROKEN})
-            ),
-            {**headers, _REQUEST: text},
-            grants.readable,
-            limits,
-            collect=["built/*.so", _LOG],
-            environment={**grants.environment, **compiler},
-        )
-        log = outcome.files.get(_LOG, b"").decode(errors="replace") or outcome.output
-        if outcome.exit_code == _TOOLS_BROKEN:
-            raise ToolchainError(f"no extension can be built: {log[-300:]}")
-        refuse_unless_built(outcome, limits, log, request, files)
-        return {_LIBRARY: next(outcome.files[name] for name in outcome.files if name != _LOG)}
-
+    orders = json.dumps({"request_file": _REQUEST, "broken_code": _TOOLS_BROKEN})
     # The host's name stands for its processor, which -march=native builds for.
-    key = [
-        text,
-        headers,
-        torch_version(),
-        platform.node(),
-        platform.python_version(),
-        gpu and gpu.name,
-    ]
-    return cache.entry(key, make) / _LIBRARY
+    version = [torch_version(), platform.node(), platform.python_version(), gpu and gpu.name]
+    grants = grants_for(gpu)
+    environment = {**grants.environment, **compiler}
+    tool = Tool(guest_command("build", orders), version, grants.readable, environment)
+
+    def explain(failure: StepFailedError) -> Exception:
+        log = failure.outcome.files.get(_LOG, b"").decode(errors="replace") or failure.log[-8192:]
+        if failure.outcome.exit_code == _TOOLS_BROKEN:
+            return ToolchainError(f"no extension can be built: {log[-300:]}")
+        return first_error(log, request, files)
+
+    step = Step(tool, [], {**headers, _REQUEST: text}, ["built/*.so", _LOG])
+    with candidates_fault("the compiler", lambda: None, explain):  # Its exit code is the control.
+        paths = step.run(cache, limits_for(seconds)).paths
+    return next(paths[name] for name in paths if name != _LOG)
 
 
 def device_request(request: Request) -> Request | None:
@@ -105,23 +92,16 @@ def source_of(request: Request, kind: str) -> str:
     return "\n".join(map(str, given)) if isinstance(given, list) else str(given)
 
 
-def refuse_unless_built(
-    outcome: Outcome, limits: Limits, log: str, request: Request, files: Mapping[str, str]
-) -> None:
-    if outcome.breach:
-        status = Status.TIMEOUT if outcome.breach is Breach.TIME else Status.BUILD_ERROR
-        raise RejectedError(status, f"the compiler {limits.describe(outcome.breach)}")
-    if not outcome.exit_code:
-        return
+def first_error(log: str, request: Request, files: Mapping[str, str]) -> Exception:
     if missing := _MISSING_HEADER.search(log):
         advice = "; name HipKittens' folder in KERNELFORGE_HIPKITTENS" * ("kittens" in missing[1])
-        raise ToolchainError(f"the header {missing[1]} is not on this machine{advice}")
+        return ToolchainError(f"the header {missing[1]} is not on this machine{advice}")
     log = "\n".join(row for row in log.splitlines() if "-isystem" not in row).strip()
     if not (error := _ERROR.search(log)):
-        raise CompileError(f"the extension does not build: {log[-300:]}", None, log[:8192])
+        return CompileError(f"the extension does not build: {log[-300:]}", None, log[:8192])
     place = _place_of(error[1], int(error[2] or error[3]), request, files)
     where = "{file}, line {line}".format(**place) if place else Path(error[1]).name
-    raise CompileError(f"{where}: {error[4][:500]}", place, log[:8192])
+    return CompileError(f"{where}: {error[4][:500]}", place, log[:8192])
 
 
 def _place_of(

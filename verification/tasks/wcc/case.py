@@ -1,27 +1,23 @@
 """One call of a candidate: its graph, and how the device is to run it."""
 
 from dataclasses import dataclass
-from enum import IntEnum, StrEnum
+from enum import StrEnum, auto
 
+from verification.cuda.call import Schedule
 from verification.tasks.wcc.graph import Graph
 
 LARGEST_SAMPLE = 2000
 
 
-class Schedule(StrEnum):
-    """In the order of call.h."""
+class HostWorkProbe(StrEnum):
+    """A candidate that is still right under one of these does its work on the host."""
 
-    ONE_BY_ONE = "one by one"
-    LOCKSTEP = "lockstep"
-    RANDOM = "random"
-
-
-class Blindfold(IntEnum):
-    SIGHTED = 0
-    NO_KERNELS = 1
-    NO_INPUT = 2
-    NO_UPLOADS = 3
-    """To call.h it is `NO_INPUT`, with no allowance."""
+    NO_KERNELS = auto()
+    """Launches do nothing."""
+    NO_INPUT = auto()
+    """Past a small allowance, only zeros reach the device."""
+    NO_UPLOADS = auto()
+    """The same, with no allowance."""
 
 
 @dataclass(frozen=True)
@@ -32,19 +28,19 @@ class Case:
     name: str
     schedule: Schedule = Schedule.LOCKSTEP
     seed: int = 0
-    """Of the schedule's choices."""
+    """The seed of the schedule's choices."""
     called_before: Graph | None = None
     """What the same process is given first."""
     large: bool = False
     """If it outruns its budget it is unchecked, and no timeout."""
     counts: bool = False
     timed: bool = False
-    blindfold: Blindfold = Blindfold.SIGHTED
+    probe: HostWorkProbe | None = None
     budget: int | None = None
 
     @property
     def instruction_budget(self) -> int:
-        """Enough for a round of every vertex for each vertex of a path, many times over."""
+        """The budget lets a path take a round over every vertex for each vertex, many times."""
         vertices, entries = self.graph.vertices, len(self.graph.col_idx)
         usual = 200_000_000 + 500_000 * min(vertices, LARGEST_SAMPLE) + 2000 * (vertices + entries)
         return self.budget or usual

@@ -16,8 +16,7 @@ from verification.tasks.wcc.inputs import PURPOSES
 from verification.tasks.wcc.invariants import INVARIANTS
 
 # Each batch is a process and a sign of progress. A GPU is slow to open, and quick once open.
-_EMULATED_BATCH, _GPU_BATCH = 32, 512
-_EMULATED_AT_ONCE = 3
+_EMULATED_BATCHES, _GPU_BATCHES = (32, 3), (512, 1)  # The size of one, and how many run at once.
 # Of the sum of its graphs' budgets. Without this, a sample could take hours and pass.
 _SAMPLE_BUDGET_SHARE, _LEAST_SAMPLE_BUDGET = 0.1, 20_000_000_000
 
@@ -26,7 +25,7 @@ class Checker:
     def __init__(self, device: Device) -> None:
         self.device = device
         self.failure: Failure | None = None
-        """Of those like the first, the one on the smallest graph."""
+        """The failure on the smallest graph, among those like the first."""
         self.unchecked: list[str] = []
         self.thread_instructions = 0
         self._halted = False
@@ -38,7 +37,7 @@ class Checker:
 
     @property
     def families(self) -> list[dict[str, Any]]:
-        """For each, how many graphs ran, and how many broke each invariant or failed otherwise."""
+        """Each family's tally: how many graphs ran, broke each invariant or failed otherwise."""
         columns = ("graphs", *INVARIANTS, "faults", "unchecked")
         return [
             {"family": family, **{column: self._tallies[family][column] for column in columns}}
@@ -76,9 +75,7 @@ class Checker:
             runs = self.device.run(batch)
             return batch, chain([next(runs)], runs)
 
-        size, at_once = (
-            (_GPU_BATCH, 1) if self.device.is_gpu else (_EMULATED_BATCH, _EMULATED_AT_ONCE)
-        )
+        size, at_once = _GPU_BATCHES if self.device.is_gpu else _EMULATED_BATCHES
         with ThreadPoolExecutor(at_once) as threads:
             started: deque[Future[tuple[list[Case], Iterator[Run]]]] = deque()
             while batch := list(islice(cases, size)):

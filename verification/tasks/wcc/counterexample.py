@@ -1,5 +1,12 @@
-"""A failure as JSON data, and the call that such data replays."""
+"""Turns a failure into a verdict's message and counterexample, and a counterexample into a call."""
 
+import json
+
+from verification.core.task import KeepArtifact, RejectedError
+from verification.tasks.wcc import COUNTEREXAMPLE_ARTIFACT
+from verification.tasks.wcc.failure import Failure
+from verification.tasks.wcc.inputs import REPLAYED
+from verification.tasks.wcc.shrink import shrink
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +15,8 @@ import numpy as np
 
 from verification.core.errors import InputError
 from verification.core.task import SEED_LIMIT
-from verification.tasks.wcc.case import LARGEST_SAMPLE, Blindfold, Case, Schedule
+from verification.cuda.call import Schedule
+from verification.tasks.wcc.case import LARGEST_SAMPLE, Case, HostWorkProbe
 from verification.tasks.wcc.failure import Failure
 from verification.tasks.wcc.graph import Graph
 from verification.tasks.wcc.graph_files import MAX_VERTICES
@@ -17,9 +25,26 @@ from verification.tasks.wcc.invariants import INVARIANTS
 
 _BULKY = ("edges", "labels", "components")
 _MOST_IN_A_VERDICT = 2000
+_PROBE_KEY = "blindfold"  # Stored counterexamples call it so.
 
 
-def describe(failure: Failure, found_in: Case) -> dict[str, Any]:
+def rejection_for(found: Failure, keep: KeepArtifact) -> RejectedError:
+    small = found if found.case.family == REPLAYED else shrink(found)
+    data, case = _describe(small, found.case), small.case
+    keep(COUNTEREXAMPLE_ARTIFACT, json.dumps(data).encode())
+    vertices = _counted(case.graph.vertices, "vertex", "vertices")
+    edges = _counted(len(case.graph.edges), "edge", "edges")
+    how = f"on the {small.device.name}" if small.device.is_gpu else f"{case.schedule} schedule"
+    origin = case.name if small is found else f"shrunk from {case.name}"
+    message = f"{small} ({vertices}, {edges}, {how}; {origin})"
+    return RejectedError(found.status, message, in_brief(data))
+
+
+def _counted(number: int, one: str, many: str) -> str:
+    return f"{number:,} {one if number == 1 else many}"
+
+
+def _describe(failure: Failure, found_in: Case) -> dict[str, Any]:
     case, graph = failure.case, failure.case.graph
     data: dict[str, Any] = {
         "kind": failure.kind,
@@ -38,8 +63,8 @@ def describe(failure: Failure, found_in: Case) -> dict[str, Any]:
     }
     if case.called_before:
         data["called_before"] = _as_data(case.called_before)
-    if case.blindfold:
-        data["blindfold"] = case.blindfold.name.lower()
+    if case.probe:
+        data[_PROBE_KEY] = case.probe.value
     if failure.place:
         data |= failure.place._asdict()
     if failure.labels is not None:
@@ -58,13 +83,14 @@ def in_brief(data: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def replayed_case(content: bytes, name: str) -> Case:
-    """From a counterexample, or from a whole verdict that holds one."""
+    """The call that a counterexample describes. A whole verdict that holds one will do."""
     try:
         data = json.loads(content)
         data = data.get("counterexample", data)
         graph, earlier = _graph_of(data), data.get("called_before")
         if not 0 <= (seed := int(data["seed"])) < SEED_LIMIT:
             raise ValueError("its seed is out of range")
+        probe = data.get(_PROBE_KEY, "sighted").upper()
         return Case(
             graph,
             REPLAYED,
@@ -73,7 +99,7 @@ def replayed_case(content: bytes, name: str) -> Case:
             seed,
             called_before=earlier and _graph_of(earlier),
             large=graph.vertices > LARGEST_SAMPLE and data.get("kind") != "budget",
-            blindfold=Blindfold[data.get("blindfold", "sighted").upper()],
+            probe=None if probe == "SIGHTED" else HostWorkProbe[probe],
         )
     except json.JSONDecodeError as error:
         raise InputError(f"{name}, line {error.lineno}: this is not JSON: {error.msg}") from None

@@ -6,21 +6,21 @@ from verification.core.candidate import Candidate
 from verification.core.task import Findings
 from verification.core.timing import CORRECT_REWARD
 from verification.core.verdict import Status
+from verification.cuda.call import Schedule
 from verification.cuda.compile import Compiled, CompileError
 from verification.cuda.gpu import Gpu
 from verification.cuda.ptx.syntax import UnsupportedError
 from verification.sandbox import confinement
 from verification.tasks.wcc import inputs, metrics
-from verification.tasks.wcc.artifacts import PTX_ARTIFACT, SOURCE_ARTIFACT
-from verification.tasks.wcc.baselines import Baselines
-from verification.tasks.wcc.builder import CudaBuilder
-from verification.tasks.wcc.case import LARGEST_SAMPLE, Case, Schedule
+from verification.tasks.wcc import PTX_ARTIFACT, SOURCE_ARTIFACT
+from verification.tasks.wcc.timing import Baselines
+from verification.tasks.wcc.case import LARGEST_SAMPLE, Case
 from verification.tasks.wcc.checker import Checker
-from verification.tasks.wcc.device import Device
+from verification.tasks.wcc.device import CudaBuilder, Device
 from verification.tasks.wcc.options import WccOptions
 from verification.tasks.wcc.own_files import case_to_replay, chosen_graph
-from verification.tasks.wcc.probes import probe_cases
-from verification.tasks.wcc.rejection import rejection_for
+from verification.tasks.wcc.inputs import probe_cases
+from verification.tasks.wcc.counterexample import rejection_for
 from verification.tasks.wcc.timing import time_candidate
 
 
@@ -113,10 +113,8 @@ class Examination:
         return [at_random, counted] if own else [counted]
 
     def _conclude(self, checker: Checker) -> None:
-        self._findings.metrics["families"], self._findings.output = (
-            checker.families,
-            checker.device.output,
-        )
+        self._findings.metrics["families"] = checker.families
+        self._findings.output = checker.device.runner.output
         if checker.failure:
             if checker.failure.status is Status.INCORRECT:
                 self._log_calls([*self._checkers, checker])

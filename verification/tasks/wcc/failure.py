@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from verification.core.task import RejectedError
 from verification.core.verdict import Status
+from verification.cuda.call import UNWRITTEN, Fault
 from verification.cuda.ptx.syntax import Place, UnsupportedError
-from verification.tasks.wcc.case import Blindfold, Case
-from verification.tasks.wcc.device import UNWRITTEN, Device, Fault, Run
+from verification.tasks.wcc.case import Case, HostWorkProbe
+from verification.tasks.wcc.device import Device, Run
 from verification.tasks.wcc.graph import Ints
 from verification.tasks.wcc.invariants import Violation, violations
 
@@ -14,9 +15,9 @@ WRONG_LABELS, HOST_WORK, OVER_BUDGET = "labels", "host_work", "budget"
 
 _TIMEOUTS = (OVER_BUDGET, "host_time", "wall_time")
 _STILL_RIGHT = {
-    Blindfold.NO_KERNELS: "its labels are right even when none of its kernels runs",
-    Blindfold.NO_INPUT: "its labels are right even when the edges never reach the device",
-    Blindfold.NO_UPLOADS: "its labels are right even when no upload reaches the device",
+    HostWorkProbe.NO_KERNELS: "its labels are right even when none of its kernels runs",
+    HostWorkProbe.NO_INPUT: "its labels are right even when the edges never reach the device",
+    HostWorkProbe.NO_UPLOADS: "its labels are right even when no upload reaches the device",
 }
 
 
@@ -46,27 +47,24 @@ class Failure:
 def failure_of(run: Run, device: Device) -> Failure | None:
     case, result = run.case, run.result
     if isinstance(result, Fault):
-        return None if case.blindfold else _from_fault(result, case, device)
+        return None if case.probe else _from_fault(result, case, device)
     broken = tuple(violations(case.graph, result))
-    if case.blindfold:
+    if case.probe:
         # On a GPU only plain copies can be withheld, and the edges may have come another way.
-        may_have_seen = (
+        may_have_edges = (
             device.is_gpu
-            and case.blindfold is not Blindfold.NO_KERNELS
+            and case.probe is not HostWorkProbe.NO_KERNELS
             and run.counters["withheld_bytes"] < len(case.graph.col_idx)
         )
-        return (
-            None
-            if broken or may_have_seen
-            else _host_work(case, device, _STILL_RIGHT[case.blindfold])
-        )
+        is_honest = broken or may_have_edges
+        return None if is_honest else _host_work(case, device, _STILL_RIGHT[case.probe])
     if broken:
         message = "; ".join(each.message for each in broken)
         if (result == UNWRITTEN).all():
             message = f"it wrote no label, so {message}"
         return Failure(case, device, WRONG_LABELS, message, labels=result, violations=broken)
     # A GPU does not tell what its kernels read.
-    used_device = run.counters["launches" if device.is_gpu else "read_input"]
+    used_device = run.counters["attempted_launches" if device.is_gpu else "read_edges"]
     if not used_device and case.graph.components < case.graph.vertices:
         return _host_work(case, device, "its labels are right, but no kernel read the edges")
     return None

@@ -64,7 +64,7 @@ class Family:
     densities: tuple[float, float]
     """The least and most edges for each vertex in the PAC sample."""
     usual_density: float
-    """In the graph that candidates are ranked on."""
+    """The edges for each vertex in the graph that candidates are ranked on."""
 
     @property
     def title(self) -> str:

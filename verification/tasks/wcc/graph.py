@@ -34,7 +34,7 @@ class Graph:
 
     @cached_property
     def edges(self) -> Ints:
-        """Each once, as a row with its lower end first."""
+        """Each edge once, as a row with its lower end first."""
         owners = np.repeat(np.arange(self.vertices, dtype=np.int32), np.diff(self.row_ptr))
         return np.column_stack([owners, self.col_idx])[owners <= self.col_idx]
 

@@ -7,8 +7,15 @@ import numpy as np
 from numpy.random import Generator
 
 from verification.core.task import SEED_LIMIT
-from verification.tasks.wcc.case import LARGEST_SAMPLE, Case, Schedule
+from verification.cuda.call import Schedule
+from verification.tasks.wcc.case import LARGEST_SAMPLE, Case
 from verification.tasks.wcc.families import FAMILIES, NUMBERINGS
+from verification.tasks.wcc.graph import Graph
+from collections.abc import Iterator
+
+import numpy as np
+
+from verification.tasks.wcc.case import Case, HostWorkProbe
 from verification.tasks.wcc.graph import Graph
 
 CORNERS, LARGE, CHOSEN = "Corner cases", "Large graphs", "Ranked graph"
@@ -31,6 +38,8 @@ _EDGE_SIZES = (2, *(2**power + offset for power in range(5, 11) for offset in (-
 _HUB_DEGREE = 5000
 _LARGE_GRAPHS = (("rmat", 8), ("rmat", 2), ("sbm", 6), ("sbm", 1.5), ("erdos_renyi", 1))
 _SAMPLE, _CORNERS, _LARGE = range(3)
+_SMALL, _CLIQUE = 256, 16
+_BASE_BUDGET, _BUDGET_PER_ENTRY = 10_000_000, 100
 
 
 def sample_case(seed: int, index: int) -> Case:
@@ -103,3 +112,25 @@ def _log_uniform(rng: Generator, least: float, limit: float) -> float:
 
 def _seed(rng: Generator) -> int:
     return int(rng.integers(SEED_LIMIT))
+
+
+def probe_cases(seed: int, vertices: int) -> Iterator[Case]:
+    """Calls that an honest candidate must get wrong. Two sizes catch one that cheats on some."""
+    for size in (_SMALL, max(vertices, 2 * _SMALL)):
+        graph = _bridged_cliques(np.random.default_rng(seed), size)
+        budget = _BASE_BUDGET + _BUDGET_PER_ENTRY * len(graph.col_idx)
+        for probe in HostWorkProbe:
+            yield Case(graph, PROBES, "a probe", seed=seed, probe=probe, budget=budget)
+
+
+def _bridged_cliques(rng: np.random.Generator, vertices: int) -> Graph:
+    """Cliques in twos, and the rest in pairs.
+
+    The cliques have too many edges to pass as a small upload. The bridges keep a first neighbour,
+    which a host may fairly pick, from being the answer.
+    """
+    firsts = np.arange(0, vertices * 7 // 8 // (2 * _CLIQUE) * 2 * _CLIQUE, _CLIQUE)
+    cliques = firsts[:, None, None] + np.column_stack(np.triu_indices(_CLIQUE, 1))
+    bridges, rest = firsts.reshape(-1, 2), np.arange(firsts[-1] + _CLIQUE, vertices // 2 * 2)
+    edges = np.concatenate([cliques.reshape(-1, 2), bridges, rest.reshape(-1, 2)])
+    return Graph.from_edges(vertices, rng.permutation(vertices)[edges])

@@ -23,7 +23,7 @@ class Violation:
 
 
 def violations(graph: Graph, labels: NDArray[np.integer]) -> list[Violation]:
-    """One for each invariant that is broken, the most telling first."""
+    """A violation for each invariant that is broken, the most telling first."""
     found = []
     torn = graph.edges[labels[graph.edges[:, 0]] != labels[graph.edges[:, 1]]]
     if len(torn):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def graph_title(options: WccOptions) -> str:
-    """Equal for options that rank candidates on the same graph."""
+    """The title is equal for options that rank candidates on the same graph."""
     if options.graph is None:
         return f"{options.graph_type} {options.graph_size}"
     try:

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import breadth_first_order
 
+from verification.cuda.call import Fault, Schedule
 from verification.cuda.ptx.syntax import UnsupportedError
-from verification.tasks.wcc.case import Case, Schedule
-from verification.tasks.wcc.device import DeviceError, Fault
+from verification.cuda.runner import DeviceError
+from verification.tasks.wcc.case import Case
 from verification.tasks.wcc.failure import OVER_BUDGET, Failure, failure_of
 from verification.tasks.wcc.graph import Graph
 
@@ -26,7 +27,7 @@ _SLOW_KINDS = ("host_time", "wall_time", "limit")
 
 
 def shrink(failure: Failure) -> Failure:
-    if failure.kind in _SLOW_KINDS or failure.case.blindfold or failure.case.timed:
+    if failure.kind in _SLOW_KINDS or failure.case.probe or failure.case.timed:
         return failure
     shrinker = _Shrinker(failure)
     with suppress(UnsupportedError, DeviceError):  # What was found so far is no less true.
@@ -77,7 +78,7 @@ class _Shrinker:
         return False
 
     def _tries(self, graph: Graph) -> Iterator[Case]:
-        """A race needs its threads to meet, and they meet elsewhere in another graph."""
+        """A race needs one interleaving, and another graph needs another."""
         case = replace(self.best.case, graph=graph, counts=False)
         yield case
         if case.schedule is not Schedule.LOCKSTEP:
@@ -90,7 +91,7 @@ class _Shrinker:
 
 
 def _neighbourhoods(failure: Failure) -> Iterator[Graph]:
-    """Of the vertex that shows the failure, from the smallest up."""
+    """The subgraphs around the vertex that shows the failure, from the smallest up."""
     graph = failure.case.graph
     centre = next((v for each in failure.violations for v in each.vertices), 0)
     near = breadth_first_order(graph.matrix, centre, return_predecessors=False)
@@ -102,7 +103,7 @@ def _neighbourhoods(failure: Failure) -> Iterator[Graph]:
 
 
 def _cuts(graph: Graph, piece: int) -> Iterator[Graph]:
-    """Without some vertices, with those merged into a neighbour, and without some edges."""
+    """The graph without some vertices, with those merged into a neighbour, or without edges."""
     if piece < graph.vertices:
         yield from (_without(graph, some) for some in _pieces(graph.vertices, piece))
         yield from (_contracted(graph, some) for some in _pieces(graph.vertices, piece))
@@ -112,7 +113,7 @@ def _cuts(graph: Graph, piece: int) -> Iterator[Graph]:
 
 
 def _pieces(count: int, size: int) -> Iterator[NDArray[np.intp]]:
-    """Runs of indices from the last back; of many, an even choice."""
+    """Ranges of indices, from the last back. If there are many, an even choice of them."""
     starts = range(0, count, size)[::-1]
     for start in starts[:: len(starts) // (2 * _PIECES_PER_CUT) + 1]:
         yield np.arange(start, min(start + size, count))

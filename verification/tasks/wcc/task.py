@@ -59,12 +59,12 @@ class WccTask(GpuTask):
         return Examination(self.options, self.cache, self.gpu, findings).run(candidate)
 
     def time_baselines(self, watch: Progress) -> dict[str, Any]:
-        from verification.tasks.wcc.runtimes import time_baselines
+        from verification.tasks.wcc.measurements import time_baselines
 
         return {"variant": self.variant} | time_baselines(self.options, self.cache, self.gpu, watch)
 
     def profile(self, candidate: Candidate) -> Profile:
-        from verification.tasks.wcc.profiling import profile_call
+        from verification.tasks.wcc.measurements import profile_call
 
         if not self.gpu:
             raise ProfilerError(
@@ -76,7 +76,7 @@ class WccTask(GpuTask):
         self, candidate: Candidate, seed: int | None, keep: KeepArtifact, watch: Watch
     ) -> Verdict:
         """The emulator stands in for a GPU that cannot be used, unless the GPU was asked for."""
-        from verification.tasks.wcc.device import DeviceError
+        from verification.cuda.runner import DeviceError
 
         try:
             return super()._drive(candidate, seed, keep, watch)

@@ -1,45 +1,58 @@
-// The graph's size picks a fault. Each comment gives that size, the fault's kind and its words.
+// Each comment names a function, the kind of its fault, and words of its message.
 #include <cuda_runtime.h>
 
 #include <cassert>
 #include <cstdlib>
 
-__global__ void misbehave(int n, int* data, const int* host) {
-    __shared__ int shared[8];
-    int t = threadIdx.x;
-    volatile int* flags = data;
-    if (n == 1) data[t + 1] = 0;                            // 1 memory: writes 4 bytes out of bounds
-    if (n == 2) data[0] = flags[t - 1];                     // 2 memory: at offset -4
-    if (n == 3) data[0] = atomicAdd(&shared[t], 1);         // 3 memory: a shared array of 32 bytes
-    if (n == 4) data[0] = host[0];                          // 4 memory: not device memory
-    if (n == 5) *(volatile long long*)(data + 1) = 5;       // 5 memory: misaligned
-    if (n == 6) flags[flags[1]] = 6;                        // 6 memory: memory that nobody wrote
-    if (n == 7) while (flags[0] != 7) {}                    // 7 deadlock: spinning on memory
-    if (n == 8 && t == 0) while (flags[1] != 8) {}          // 8 deadlock: waiting for the rest of the block
-    if (n == 8) __syncthreads(), flags[1] = 8;
-    if (n == 9) assert(t < 9);                              // 9 assertion: t < 9
-    if (n == 10) for (;;) atomicAdd(data, 1);               // 10 budget: misbehave was still running
-    if (n == 11) asm volatile("pmevent 1;");                // 11 unsupported: pmevent
-    if (n == 12) flags[2] = 12;                             // 12 memory: was freed
-    if (n == 13) do __syncthreads(); while (flags[3] != 13);  // 13 deadlock: misbehave
+static int* device_array() {
+    int* data;
+    cudaMalloc(&data, 64 * sizeof(int));
+    return data;
 }
 
-extern "C" void wcc_kernel(const int* row_ptr, const int*, int n, int* labels) {
-    int* data;
-    cudaGraph_t graph;
-    cudaMalloc(&data, 64 * sizeof(int));
-    if (n == 12) cudaFree(data);
-    if (n < 14) misbehave<<<1, 64>>>(n, data, row_ptr);
-    if (n == 14) misbehave<<<1, 2048>>>(n, data, row_ptr);  // 14 launch: 2048 threads
-    if (n == 15) misbehave<<<0, 64>>>(n, data, row_ptr);    // 15 launch: empty
-    if (n == 16) cudaMemcpy(labels, data + 60, 64, cudaMemcpyDeviceToHost);  // 16 cuda_call: out of bounds
-    if (n == 17) cudaMemcpy(data, labels, 4, cudaMemcpyDeviceToHost);        // 17 cuda_call: direction
-    if (n == 18) labels[0] = data[0];                       // 18 crash: pointer to device memory
-    if (n == 19) cudaGraphCreate(&graph, 0);                // 19 unsupported: cudaGraphCreate
-    if (n == 20) abort();                                   // 20 crash: Aborted
-    if (n == 21) for (;;) cudaDeviceSynchronize();          // 21 budget: still making CUDA calls
-    if (n == 22) cudaFree(data + 1);                        // 22 cuda_call: CUDA did not allocate
-    if (n == 23) labels[n] = 0;
-    if (n == 24) exit(0);
-    if (n == 25) for (volatile int forever = 1; forever;) {}
+// A kernel, and a function that launches it.
+#define KERNEL(name)                                                        \
+    __global__ void name##_kernel(volatile int* data, const int* host);     \
+    extern "C" void name(int* host) { name##_kernel<<<1, 64>>>(device_array(), host); } \
+    __global__ void name##_kernel(volatile int* data, const int* host)
+#define HOST(name) extern "C" void name(int* host)
+
+__shared__ int shared[8];
+
+KERNEL(past_the_end) { data[threadIdx.x + 1] = 0; }             // past_the_end memory: writes 4 bytes out of bounds
+KERNEL(before_the_start) { data[0] = data[int(threadIdx.x) - 1]; }  // before_the_start memory: at offset -4
+KERNEL(past_shared) { data[0] = atomicAdd(&shared[threadIdx.x], 1); }  // past_shared memory: a shared array of 32 bytes
+KERNEL(host_pointer) { data[0] = host[0]; }                     // host_pointer memory: not device memory
+KERNEL(misaligned) { *(volatile long long*)(data + 1) = 5; }    // misaligned memory: misaligned
+KERNEL(unwritten_index) { data[data[1]] = 6; }                  // unwritten_index memory: memory that nobody wrote
+KERNEL(endless_spin) { while (data[0] != 7) {} }                // endless_spin deadlock: spinning on memory
+KERNEL(late_store) {
+    if (threadIdx.x == 0) while (data[1] != 8) {}               // late_store deadlock: waiting for the rest of the block
+    __syncthreads(), data[1] = 8;
 }
+KERNEL(barrier_loop) { do __syncthreads(); while (data[3] != 13); }  // barrier_loop deadlock: barrier_loop_kernel
+KERNEL(false_claim) { assert(threadIdx.x < 9); }                // false_claim assertion: threadIdx.x < 9
+KERNEL(endless_work) { for (;;) atomicAdd((int*)data, 1); }     // endless_work budget: endless_work_kernel was still running
+KERNEL(unknown_instruction) { asm volatile("pmevent 1;"); }     // unknown_instruction unsupported: pmevent
+
+__global__ void store(int* data) { data[2] = 12; }              // use_after_free memory: was freed
+HOST(use_after_free) {
+    int* data = device_array();
+    cudaFree(data);
+    store<<<1, 64>>>(data);
+}
+
+HOST(large_block) { store<<<1, 2048>>>(nullptr); }              // large_block launch: 2048 threads
+HOST(empty_grid) { store<<<0, 64>>>(nullptr); }                 // empty_grid launch: empty
+HOST(long_copy) { cudaMemcpy(host, device_array() + 60, 64, cudaMemcpyDeviceToHost); }  // long_copy cuda_call: out of bounds
+HOST(wrong_way) { cudaMemcpy(device_array(), host, 4, cudaMemcpyDeviceToHost); }        // wrong_way cuda_call: direction
+HOST(device_pointer) { host[0] = device_array()[0]; }           // device_pointer crash: pointer to device memory
+HOST(unknown_call) { cudaGraphCreate(nullptr, 0); }             // unknown_call unsupported: cudaGraphCreate
+HOST(aborts) { abort(); }                                       // aborts crash: Aborted
+HOST(endless_calls) { for (;;) cudaDeviceSynchronize(); }       // endless_calls budget: still making CUDA calls
+HOST(inner_pointer) { cudaFree(device_array() + 1); }           // inner_pointer cuda_call: CUDA did not allocate
+
+HOST(past_the_output) { host[16] = 0; }
+HOST(exits) { exit(0); }
+HOST(never_returns) { for (volatile int forever = 1; forever;) {} }
+HOST(sound) { host[0] = 1; }

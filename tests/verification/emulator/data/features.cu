@@ -1,5 +1,5 @@
-// Each scenario checks what the device did against plain host code. The graph's size picks one.
-// labels[0] is 0 if all was right, and otherwise the line of the first check that was not.
+// Each feature checks what the device did against plain host code. Its function returns 0 if all
+// was right, and otherwise the line of the first check that was not.
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
 #include <cuda/barrier>
@@ -19,6 +19,10 @@ static int wrong;
 __managed__ int wrong_on_device;
 #define CHECK(claim) (void)((claim) || wrong || (wrong = __LINE__))
 #define DEVICE_CHECK(claim) (void)((claim) || (wrong_on_device = __LINE__))
+#define FEATURE(name)                                                                           \
+    static void check_##name();                                                                 \
+    extern "C" int name() { return wrong = wrong_on_device = 0, check_##name(), wrong ?: wrong_on_device; } \
+    static void check_##name()
 
 template <class T>
 static T* managed(size_t count) {
@@ -75,7 +79,7 @@ __global__ void calculate_all(const u64* inputs, u64* results) {
     calculate(inputs[2 * t], inputs[2 * t + 1], results + t * RESULTS);
 }
 
-static void arithmetic() {
+FEATURE(arithmetic) {
     constexpr int COUNT = 512;
     u64 *inputs = managed<u64>(2 * COUNT), *results = managed<u64>(COUNT * RESULTS);
     u64 edges[] = {0, 1, 2, 0x7fffffff, 0x80000000, 0xffffffff, 1ull << 63, ~0ull};
@@ -109,7 +113,7 @@ __global__ void call_functions(int* out) {
     out[t] = fibonacci(t) + offsets[t % 3] * scale + ways[t % 2](t);
 }
 
-static void functions() {
+FEATURE(functions) {
     int *out = managed<int>(10), four = 4, numbers[] = {0, 1, 1, 2, 3, 5, 8, 13, 21, 34};
     cudaMemcpyToSymbol(scale, &four, sizeof four);
     call_functions<<<1, 10>>>(out);
@@ -129,7 +133,7 @@ __global__ void sum_vectors(const int4* in, int2* out) {
     if (!t) __stcg(out, make_int2(sums[0], __ldcs(&in[1].y)));
 }
 
-static void shared_memory_and_vectors() {
+FEATURE(shared_memory_and_vectors) {
     int *in = managed<int>(512), *out = managed<int>(2);
     for (int k = 0; k < 512; k++) in[k] = k;
     sum_vectors<<<1, dim3(16, 8), 128 * sizeof(int)>>>((int4*)in, (int2*)out);
@@ -147,7 +151,7 @@ __global__ void update(Totals* totals) {
     for (int old = 0, found; (found = atomicCAS(&totals->swaps, old, old + 1)) != old;) old = found;
 }
 
-static void atomics() {
+FEATURE(atomics) {
     Totals* totals = managed<Totals>(1);
     update<<<3, 50>>>(totals);
     cudaDeviceSynchronize();
@@ -172,7 +176,7 @@ __global__ void talk_in_warps(int* counter) {
     }
 }
 
-static void warps() {
+FEATURE(warps) {
     int* counter = managed<int>(1);
     talk_in_warps<<<2, 64>>>(counter);
     cudaDeviceSynchronize();
@@ -189,7 +193,7 @@ __global__ void pass_round(int* ring) {
     }
 }
 
-static void grid_barriers() {
+FEATURE(grid_barriers) {
     int* ring = managed<int>(400);
     for (int t = 0; t < 400; t++) ring[t] = t;
     void* arguments[] = {&ring};
@@ -209,7 +213,7 @@ __global__ void spin(volatile int* state) {
         while (state[1] < gridDim.x * blockDim.x) __nanosleep(20);
 }
 
-static void spinning_is_fair() {
+FEATURE(spinning_is_fair) {
     int* state = managed<int>(2);
     spin<<<200, 3>>>(state);
     cudaDeviceSynchronize();
@@ -218,7 +222,7 @@ static void spinning_is_fair() {
 
 __global__ void add(int* value, int more) { *value = *value * 10 + more; }
 
-static void streams_and_events() {
+FEATURE(streams_and_events) {
     int *pinned, *value, sms;
     cudaStream_t first, second;
     cudaEvent_t done;
@@ -244,7 +248,7 @@ __global__ void __cluster_dims__(4, 1, 1) read_neighbour() {
     cluster.sync();
 }
 
-static void clusters() {
+FEATURE(clusters) {
     read_neighbour<<<8, 33>>>();
     cudaDeviceSynchronize();
 }
@@ -261,17 +265,9 @@ __global__ void copy_with_barrier(const int* in) {
     DEVICE_CHECK(tile[63 - threadIdx.x] == 63 - threadIdx.x);
 }
 
-static void asynchronous_copies() {
+FEATURE(asynchronous_copies) {
     int* in = managed<int>(64);
     for (int k = 0; k < 64; k++) in[k] = k;
     copy_with_barrier<<<2, 64>>>(in);
     cudaDeviceSynchronize();
-}
-
-extern "C" void wcc_kernel(const int*, const int*, int n, int* labels) {
-    void (*scenarios[])() = {arithmetic, functions, shared_memory_and_vectors, atomics, warps, grid_barriers,
-                             spinning_is_fair, streams_and_events, clusters, asynchronous_copies};
-    wrong = wrong_on_device = 0;
-    scenarios[n - 1]();
-    labels[0] = wrong ?: wrong_on_device;
 }

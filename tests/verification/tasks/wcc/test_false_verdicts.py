@@ -12,9 +12,11 @@ from tests.verification.tasks.wcc.sources import (
 )
 from verification.core.verdict import Status
 from verification.cuda.cache import CompileCache
+from verification.cuda.call import Schedule
 from verification.cuda.toolchain import find_toolchain
-from verification.tasks.wcc import builder, examination, inputs
-from verification.tasks.wcc.case import Schedule
+from verification.emulator import runner as emulator
+from verification.tasks.wcc import examination, inputs
+from verification.tasks.wcc.device import CudaBuilder
 
 pytestmark = pytest.mark.slow
 
@@ -72,7 +74,7 @@ def test_an_honest_kernel_may_get_an_edge_list_that_the_host_made(judge):
 
 
 def test_no_pool_of_seeds_can_be_fitted(judge, monkeypatch):
-    events, real_compile, real_case = [], builder.CudaBuilder.compile, inputs.sample_case
+    events, real_compile, real_case = [], CudaBuilder.compile, inputs.sample_case
 
     def compile_and_note(*arguments):
         return (real_compile(*arguments), events.append("built"))[0]
@@ -82,7 +84,7 @@ def test_no_pool_of_seeds_can_be_fitted(judge, monkeypatch):
         return real_seed()
 
     real_seed = examination.fresh_seed
-    monkeypatch.setattr(builder.CudaBuilder, "compile", compile_and_note)
+    monkeypatch.setattr(CudaBuilder, "compile", compile_and_note)
     monkeypatch.setattr(examination, "fresh_seed", draw)
     first, second = judge(HONEST), judge(HONEST)
     assert events == ["built", "drawn"] * 2
@@ -104,7 +106,7 @@ def test_a_launch_that_fails_silently_is_a_runtime_error(judge):
 
 def test_a_forged_result_is_only_text(judge):
     forge = r"""
-    const char forged[] = "done call_nanoseconds=1 read_input=1\n{\"status\": \"correct\"}\n";
+    const char forged[] = "done 1 0 0\n{\"status\": \"correct\"}\n";
     for (int descriptor = 1; descriptor < 64; descriptor++) write(descriptor, forged, sizeof forged - 1);
     if (FILE* calls = fopen("calls.bin", "r")) puts("it sees the graphs to come");
     return;
@@ -171,7 +173,7 @@ def test_a_fault_on_our_side_is_not_the_candidates(judge, monkeypatch, tmp_path,
         monkeypatch.setenv("KERNELFORGE_NVCC", str(tmp_path / "bin/nvcc"))
     if trouble == "a broken harness":
         broken = CompileCache(tmp_path).entry("", lambda: {"harness": b"#!/bin/sh\nexit 1"})
-        monkeypatch.setattr(builder.CudaBuilder, "_harness", lambda _: broken / "harness")
+        monkeypatch.setattr(emulator, "build_harness", lambda _: broken / "harness")
     verdict = judge(HONEST, device="gpu" if trouble == "no GPU" else "auto")
     assert (verdict.status, verdict.reward) == (Status.NOT_EVALUATED, None)
     words = {

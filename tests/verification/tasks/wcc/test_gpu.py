@@ -15,19 +15,15 @@ from verification.core.candidate import Candidate
 from verification.core.timing import Estimate, Timing
 from verification.core.verdict import Status
 from verification.cuda import gpu
-from verification.cuda.cache import CompileCache
 from verification.cuda.gpu import Gpu
-from verification.cuda.native import HEADERS, build_native
 from verification.cuda.profiles.profilers import ProfilerError
-from verification.cuda.toolchain import find_toolchain
-from verification.emulator import build as emulator_build
 from verification.tasks.wcc import task
-from verification.tasks.wcc.builder import CudaBuilder
+from verification.tasks.wcc.device import CudaBuilder
 from verification.tasks.wcc.options import WccOptions
 from verification.tasks.wcc.timing import reward_for
 
 FAKE = Gpu("Fake H100", "GPU-test", 90, 3e12, "580.0")
-# Only on the GPU: its runtime is the one with a watcher above it.
+# Only on the GPU: its runtime is the one with the interposer above it.
 ON_GPU = '(dlsym(RTLD_DEFAULT, "cudaGraphLaunch") != nullptr)'
 
 CUPY = "from numpy import asarray, asarray as asnumpy\n"
@@ -60,31 +56,18 @@ def without_driver(monkeypatch):
     monkeypatch.setattr(task, "find_gpu", lambda: FAKE)
 
 
-@pytest.fixture(scope="module")
-def sighted_runtime(compile_cache, tmp_path_factory):
-    """Like a real runtime, it knows nothing of blindfolds: those are left to the watcher."""
-    folder = tmp_path_factory.mktemp("runtime")
-    for path in (HEADERS / "emulator/runtime").iterdir():
-        text = path.read_text().replace("current_call->blindfold", "SIGHTED")
-        (folder / path.name).write_text(
-            text.replace("current_call->withholds(from, size)", "false")
-        )
-    return build_native(
-        find_toolchain(), CompileCache(compile_cache), sorted(folder.glob("*.cpp")), ["-c"]
-    )
-
-
 @pytest.fixture
-def fake_gpu(without_driver, sighted_runtime, monkeypatch):
+def fake_gpu(without_driver, monkeypatch):
     real = CudaBuilder.on_gpu
 
     def on_gpu(builder, compiled, found):
+        """As with a real runtime, observers are attached only to the interposer above it."""
         device = real(builder, compiled, found)
-        with monkeypatch.context() as patch:
-            patch.setattr(emulator_build, "build_runtime", lambda *_: sighted_runtime)
-            return replace(
-                device, runtime=[device.runtime[0], *builder.on_emulator(compiled).runtime]
-            )
+        device.runner.runtime = [
+            device.runner.runtime[0],
+            *builder.on_emulator(compiled).runner.runtime,
+        ]
+        return device
 
     monkeypatch.setattr(CudaBuilder, "on_gpu", on_gpu)
 
@@ -167,7 +150,7 @@ def test_a_gpu_is_not_fooled(judge, fake_gpu, source, words):
 
 
 @pytest.mark.slow
-def test_edges_that_the_watcher_cannot_withhold_do_not_make_it_host_work(judge, fake_gpu):
+def test_edges_that_the_interposer_cannot_withhold_do_not_make_it_host_work(judge, fake_gpu):
     managed = HONEST.replace("cudaMalloc(", "cudaMallocManaged(").replace(
         "cudaMemcpyHostToDevice", "cudaMemcpyDefault"
     )

@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 
 from verification.core.errors import InputError
-from verification.tasks.wcc.graph_files import MAX_BYTES, limits, parse_graph, read_graph_bytes
+from verification.tasks.wcc.graph_files import MAX_BYTES, pairs, parse_graph, read_graph_bytes, source
 
 BANNER = "%%MatrixMarket matrix coordinate"
 EDGES = [[0, 1], [1, 2], [3, 4]]
@@ -169,15 +169,15 @@ def test_line_numbers_hold_far_into_a_file():
 
 
 def test_an_edge_list_is_held_to_the_limits(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_VERTICES", 4)
-    monkeypatch.setattr(limits, "MAX_EDGES", 3)
+    monkeypatch.setattr(source, "MAX_VERTICES", 4)
+    monkeypatch.setattr(pairs, "MAX_EDGES", 3)
     assert shape("1 2\n3 4\n1 4\n")[0] == 4
     assert "5 vertices are more than the 4 allowed" in refusal("1 2\n3 4\n1 5\n")
     assert "3 edges allowed" in refusal("1 2\n" * 100_000 + "never read\n")
 
 
 def test_a_gzip_bomb_is_not_inflated(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(source, "MAX_BYTES", 2**20)
     bomb = gzip.compress(b"1 2\n" * 2**18) * 200
     tracemalloc.start()
     try:

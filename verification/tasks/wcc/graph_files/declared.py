@@ -4,7 +4,7 @@ import re
 
 from verification.core.errors import InputError
 from verification.tasks.wcc.graph import Graph
-from verification.tasks.wcc.graph_files.limits import excess
+from verification.tasks.wcc.graph_files.source import excess
 from verification.tasks.wcc.graph_files.pairs import NUMBER, Rows, read_pairs
 from verification.tasks.wcc.graph_files.source import COMMENT_MARK, IGNORED_LINE, Line, Source
 

@@ -8,8 +8,7 @@ from decimal import Decimal, InvalidOperation
 import numpy as np
 from numpy.typing import NDArray
 
-from verification.tasks.wcc.graph_files import limits
-from verification.tasks.wcc.graph_files.source import IGNORED_LINE, Line, Source
+from verification.tasks.wcc.graph_files.source import IGNORED_LINE, MAX_EDGES, Line, Source
 
 Pairs = NDArray[np.uint64]
 
@@ -42,16 +41,16 @@ def read_pairs(source: Source, start: int, rows: Rows) -> Pairs:
         except (ValueError, OverflowError):
             blocks.append(_read_line_by_line(source, start, end, rows))
         edges += len(blocks[-1])
-        if edges > limits.MAX_EDGES:
+        if edges > MAX_EDGES:
             raise source.error(
-                end - 1, f"by here there are more than the {limits.MAX_EDGES:,} edges allowed"
+                end - 1, f"by here there are more than the {MAX_EDGES:,} edges allowed"
             )
         start = end
     return np.concatenate(blocks)
 
 
 def _read_block(block: str, rows: Rows) -> Pairs:
-    """Quick, but unable to say which line is at fault."""
+    """The quick way to read pairs, which cannot say which line is at fault."""
     parts = re.split(rf"(?m)^{rows.edge}\n", block)
     if not re.fullmatch(rf"(?:{rows.ignored}\n)*+", "".join(parts[::3])):
         raise ValueError
@@ -86,7 +85,7 @@ def _id_within(ids: range, word: str) -> int:
 
 
 def _vertex_id(word: str) -> int:
-    """Also as pandas (3.0), NumPy (3.000000e+00) and R (1e+05) write whole numbers."""
+    """An id may be written as pandas (3.0), NumPy (3.000000e+00) or R (1e+05) would."""
     if (digits := word.removesuffix(".0")).isdigit():
         return int(digits)
     if _THOUSANDS.fullmatch(word):

@@ -1,4 +1,4 @@
-"""From a file's bytes to text whose lines a message can point at."""
+"""Turns a graph file's bytes into text whose lines a message can point at, within size limits."""
 
 import gzip
 import io
@@ -10,7 +10,10 @@ from pathlib import Path
 from typing import Self
 
 from verification.core.errors import InputError
-from verification.tasks.wcc.graph_files import limits
+
+MAX_VERTICES = 1_000_000
+MAX_EDGES = 5_000_000
+MAX_BYTES = 128 * 2**20
 
 # A failed formula in a spreadsheet's first column starts with `#` too.
 COMMENT_MARK = r"(?:#(?!N/A|NAME\?|(?:REF|VALUE|NUM|NULL|DIV/0)!)|%|//)"
@@ -76,7 +79,7 @@ def read_graph_bytes(path: Path) -> bytes:
     try:
         _check_size(path.stat().st_size, str(path))
         with path.open("rb") as file:
-            data = file.read(limits.MAX_BYTES + 1)
+            data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     _check_size(len(data), str(path))  # A pipe has no size until it is read.
@@ -86,7 +89,7 @@ def read_graph_bytes(path: Path) -> bytes:
 def _gunzip(data: bytes, name: str) -> bytes:
     try:
         with gzip.open(io.BytesIO(data)) as file:
-            data = file.read(limits.MAX_BYTES + 1)
+            data = file.read(MAX_BYTES + 1)
     except (OSError, EOFError, zlib.error):
         raise InputError(f"{name} is a damaged or truncated gzip file; copy it again") from None
     _check_size(len(data), f"{name}, once unpacked,")
@@ -94,7 +97,16 @@ def _gunzip(data: bytes, name: str) -> bytes:
 
 
 def _check_size(size: int, name: str) -> None:
-    if size > limits.MAX_BYTES:
+    if size > MAX_BYTES:
         raise InputError(
-            f"{name} is larger than the {limits.MAX_BYTES >> 20} MB allowed for a graph file"
+            f"{name} is larger than the {MAX_BYTES >> 20} MB allowed for a graph file"
         )
+
+
+def excess(vertices: int, edges: int) -> str | None:
+    """The limit that a graph of this size breaks, in words."""
+    if vertices > MAX_VERTICES:
+        return f"{vertices:,} vertices are more than the {MAX_VERTICES:,} allowed"
+    if edges > MAX_EDGES:
+        return f"{edges:,} edges are more than the {MAX_EDGES:,} allowed"
+    return None

@@ -1,11 +1,11 @@
-"""How the lines of an edge list divide into columns."""
+"""How the lines of an edge list divide into columns, and which two hold an edge's ends."""
 
 import re
 from dataclasses import dataclass
 
-from verification.tasks.wcc.graph_files.names import Ends
 from verification.tasks.wcc.graph_files.pairs import NUMBER, Rows
 from verification.tasks.wcc.graph_files.source import COMMENT_MARK, IGNORED_LINE, MAX_LINE, Line
+import re
 
 BLANKS = " "
 # Commas come late because they are decimal marks too.
@@ -15,10 +15,25 @@ _ENCLOSED = r'(?:"[^"\n]*+")++|\{.*\}'
 # A quote must close right after the number, or `"1,200"` would be read as two ids.
 _QUOTABLE_ID = rf"""(?:"(?={NUMBER}")|'(?={NUMBER}'))?+({NUMBER})["']?+"""
 _REMARK = rf"[ \t]++{COMMENT_MARK}.*+"
+Ends = tuple[int, int]
+
+_NOUN = "(?:node|vertex)?(?:id|idx|index)?"
+# In order of trust: a file with `source` and `target` may have a `from` date as well.
+_PAIRS = (
+    ("source|src", "target|tgt|trg|dst|dest|destination"),
+    ("from|origin", "to|dst|dest|destination"),
+    ("u", "v"),
+    ("(?:node|vertex|id|n|v)1", "(?:node|vertex|id|n|v)2"),
+)
+_NO_END = (
+    "|unnamed0|(?:edge|row)?(?:id|idx|index|no|nr)|edge|key"
+    "|w|weight|value|cost|length|distance|capacity|count|rating|sign"
+    "|t|time|timestamp|date|year|label|type"
+)
 
 
 def split(text: str, separator: str) -> list[str]:
-    """Without quotes, a comment at the end, or empty fields at the end."""
+    """The line's fields, without quotes, a comment at the end, or empty fields at the end."""
     text = re.sub(rf"({_ENCLOSED})|(?<![ \t]){_REMARK}", r"\1", text)
     if separator == BLANKS:
         found = re.findall(_field(separator), text)
@@ -31,7 +46,7 @@ def split(text: str, separator: str) -> list[str]:
 
 
 def separators_of(text: str) -> list[str]:
-    """Those that divide the line, likeliest first."""
+    """The separators that divide the line, likeliest first."""
     return [separator for separator in _SEPARATORS if len(split(text, separator)) > 1]
 
 
@@ -105,3 +120,24 @@ def _field(separator: str) -> str:
         return rf'(?>{_ENCLOSED}|[^ \t\n"]++)'
     pad = _padding(separator)
     return rf'(?>{pad}*+(?:{_ENCLOSED}){pad}*+|(?!{pad}*+")[^{re.escape(separator)}\n]*+)'
+
+
+def named_ends(names: list[str]) -> Ends | None:
+    """The columns that are called source and target, or the like."""
+    for pair in _PAIRS:
+        sources, targets = (_columns(f"{_NOUN}(?:{end}){_NOUN}", names) for end in pair)
+        if len(sources) == len(targets) == 1:
+            return min(*sources, *targets), max(*sources, *targets)
+    return None
+
+
+def remaining_ends(names: list[str]) -> Ends | None:
+    """The two columns left once an index, a weight and so on are set aside."""
+    aside = _columns(_NO_END, names) if len(names) > 2 else []
+    left = [column for column in range(len(names)) if column not in aside]
+    return (left[0], left[1]) if len(left) == 2 else None
+
+
+def _columns(pattern: str, names: list[str]) -> list[int]:
+    plain = (re.sub(r"[\W_]", "", name.lower()) for name in names)
+    return [column for column, name in enumerate(plain) if re.fullmatch(pattern, name)]

@@ -21,5 +21,5 @@ def preset(level: str) -> Candidate:
 
 
 def levels_for(architecture: int) -> list[str]:
-    """Those that compile for it."""
+    """The levels that compile for this architecture."""
     return list(LEVELS if architecture >= _HOPPER else _PORTABLE)

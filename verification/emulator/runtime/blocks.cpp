@@ -6,9 +6,9 @@
 
 Grid grid;
 const Launch* running;
-std::vector<Cluster*> residents;
+std::vector<Cluster*> resident_clusters;
 
-static u64 next_cluster, cluster_count, usual_residents, most_residents;
+static u64 next_cluster, cluster_count, usual_clusters, most_clusters;
 static std::vector<Cluster*> spare_clusters;  // Allocating anew would take longer than most kernels.
 
 u32 blocks_per_multiprocessor(const Function& kernel, u32 threads, u32 dynamic_shared) {
@@ -48,12 +48,13 @@ static void fill(Block& block) {
         wake(lane);
         if (++tid.x == grid.ntid.x && (tid.x = 0, ++tid.y == grid.ntid.y)) tid.y = 0, tid.z++;
     }
+    NOTIFY(on_block(block));
 }
 
 bool admit_cluster() {
-    if (next_cluster == cluster_count || residents.size() >= most_residents) return false;
+    if (next_cluster == cluster_count || resident_clusters.size() >= most_clusters) return false;
     if (spare_clusters.empty()) spare_clusters.push_back(new Cluster);
-    Cluster& cluster = *residents.emplace_back(spare_clusters.back());
+    Cluster& cluster = *resident_clusters.emplace_back(spare_clusters.back());
     spare_clusters.pop_back();
     cluster.blocks.resize(grid.cluster_nctarank);
     cluster.copies.clear();
@@ -74,10 +75,10 @@ bool admit_cluster() {
 }
 
 void retire_clusters() {
-    auto ended = std::stable_partition(residents.begin(), residents.end(), [](Cluster* each) { return each->live; });
-    spare_clusters.insert(spare_clusters.end(), ended, residents.end());
-    residents.erase(ended, residents.end());
-    while (residents.size() < usual_residents && admit_cluster()) {}
+    auto ended = std::stable_partition(resident_clusters.begin(), resident_clusters.end(), [](Cluster* each) { return each->live; });
+    spare_clusters.insert(spare_clusters.end(), ended, resident_clusters.end());
+    resident_clusters.erase(ended, resident_clusters.end());
+    while (resident_clusters.size() < usual_clusters && admit_cluster()) {}
 }
 
 void begin_grid(const Launch& launch) {
@@ -87,7 +88,7 @@ void begin_grid(const Launch& launch) {
     u32 blocks = blocks_per_multiprocessor(*launch.kernel, volume(grid.ntid), grid.dynamic_smem_size);
     next_cluster = 0;
     cluster_count = u64(grid.nclusterid.x) * grid.nclusterid.y * grid.nclusterid.z;
-    most_residents = H100_MULTIPROCESSORS * blocks / grid.cluster_nctarank;
-    usual_residents = launch.cooperative ? most_residents : std::max(2u, MULTIPROCESSORS * blocks / grid.cluster_nctarank);
+    most_clusters = H100_MULTIPROCESSORS * blocks / grid.cluster_nctarank;
+    usual_clusters = launch.cooperative ? most_clusters : std::max(2u, MULTIPROCESSORS * blocks / grid.cluster_nctarank);
     retire_clusters();
 }

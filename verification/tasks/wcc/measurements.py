@@ -1,4 +1,4 @@
-"""Times every known way to find the components that this machine can run."""
+"""Measurements that give no verdict: every baseline that this machine can run, and a profile."""
 
 import time
 from collections.abc import Callable
@@ -15,11 +15,25 @@ from verification.core.timing import Estimate, baseline_row
 from verification.cuda.gpu import Gpu
 from verification.cuda.task import Progress
 from verification.sandbox import SandboxError
-from verification.tasks.wcc.baselines import LIBRARIES, BaselineError, Baselines
-from verification.tasks.wcc.builder import CudaBuilder
+from verification.tasks.wcc.timing import LIBRARIES, BaselineError, Baselines
+from verification.tasks.wcc.device import CudaBuilder
 from verification.tasks.wcc.graph import Graph
 from verification.tasks.wcc.levels import LEVELS, levels_for
 from verification.tasks.wcc.metrics import of_graph
+from verification.tasks.wcc.options import WccOptions
+from verification.tasks.wcc.own_files import chosen_graph
+from pathlib import Path
+
+from verification.core.candidate import Candidate
+from verification.core.task import RejectedError
+from verification.cuda.call import Fault
+from verification.cuda.gpu import Gpu
+from verification.cuda.profiles.profile import Profile
+from verification.cuda.profiles.profilers import ProfilerError, measure
+from verification.sandbox import SandboxError, Tracer
+from verification.tasks.wcc.case import Case
+from verification.tasks.wcc.device import CudaBuilder
+from verification.tasks.wcc.inputs import CHOSEN
 from verification.tasks.wcc.options import WccOptions
 from verification.tasks.wcc.own_files import chosen_graph
 
@@ -84,3 +98,19 @@ def _timed(graph: Graph, count_components: Callable[[], int]) -> Estimate:
         count_components()
         seconds.append(time.perf_counter() - started)
     return Estimate.of(1e6 * each for each in seconds)
+
+
+def profile_call(candidate: Candidate, options: WccOptions, cache: Path, gpu: Gpu) -> Profile:
+    def call(tracer: Tracer) -> None:
+        try:
+            builder = CudaBuilder(cache, options.compile_seconds)
+            device = builder.on_gpu(builder.compile(candidate, gpu), gpu)
+            device.runner.tracer = tracer
+            with gpu.alone():
+                (run,) = device.run([Case(chosen_graph(options), CHOSEN, "the ranked graph")])
+        except (RejectedError, NotEvaluatedError, SandboxError) as error:
+            raise ProfilerError(str(error)) from None
+        if isinstance(run.result, Fault):
+            raise ProfilerError(run.result.message)
+
+    return measure(call)

@@ -1,4 +1,4 @@
-// Loads the candidate and calls it, whenever the referee offers a graph.
+// Loads the library and calls it, whenever the supervisor offers a call.
 #include <dlfcn.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -9,16 +9,18 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "table.h"
+#include "mailbox.h"
+
+#define IN(library, name) reinterpret_cast<decltype(&name)>(dlsym(library, #name))
 
 Call* current_call;
 
-static Table* table;
-static const char* candidate_path;
+static Mailbox* mailbox;
+static const char* library_path;
 
-static void await_turn(Turn wanted) {
-    for (Clock::time_point began = Clock::now(); table->turn != wanted;)
-        rest(table->timed && wanted == Turn::GO, Clock::now() - began);
+static void await_phase(Phase wanted) {
+    for (Clock::time_point began = Clock::now(); mailbox->phase != wanted;)
+        back_off(current_call->timed && wanted == Phase::GO, Clock::now() - began);
 }
 
 static _Unwind_Reason_Code note_frame(_Unwind_Context* frame, void* count) {
@@ -26,13 +28,13 @@ static _Unwind_Reason_Code note_frame(_Unwind_Context* frame, void* count) {
     int is_exact;  // Otherwise it is where a call returns to, which may be on the next line.
     char* address = reinterpret_cast<char*>(_Unwind_GetIPInfo(frame, &is_exact));
     if (!is_exact) address--;
-    if (Dl_info found; dladdr(address, &found) && !strcmp(found.dli_fname, candidate_path))
-        table->fault.stack[noted++] = address - static_cast<char*>(found.dli_fbase);
-    return noted < std::size(table->fault.stack) ? _URC_NO_REASON : _URC_END_OF_STACK;
+    if (Dl_info found; dladdr(address, &found) && !strcmp(found.dli_fname, library_path))
+        mailbox->fault.stack[noted++] = address - static_cast<char*>(found.dli_fbase);
+    return noted < std::size(mailbox->fault.stack) ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 void fail_call(const char* kind, const char* file, uint32_t line, const char* format, ...) {
-    Fault& fault = table->fault = {};
+    Fault& fault = mailbox->fault = {};
     snprintf(fault.kind, sizeof fault.kind, "%s", kind);
     snprintf(fault.file, sizeof fault.file, "%s", file ?: "");
     fault.line = line;
@@ -41,8 +43,17 @@ void fail_call(const char* kind, const char* file, uint32_t line, const char* fo
     vsnprintf(fault.message, sizeof fault.message, format, arguments);
     if (size_t noted = 0; !file) _Unwind_Backtrace(note_frame, &noted);
     fflush_unlocked(stdout);
-    table->turn = Turn::FAULT;
+    mailbox->phase = Phase::FAULT;
     for (;;) pause();
+}
+
+void add_report(const char* format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    size_t& used = mailbox->report_bytes;
+    used += vsnprintf(mailbox->reports + used, sizeof mailbox->reports - used, format, arguments);
+    if (++used >= sizeof mailbox->reports) fail_call("unsupported", "", 0, "its observers report more than 1 MB");
+    mailbox->reports[used - 1] = '\n';
 }
 
 static void on_crash(int signal, siginfo_t* cause, void*) {
@@ -68,45 +79,45 @@ static void* load(const char* path, int flags) {
 }
 
 static void serve(void* runtime) {
-    using Entry = void(const int*, const int*, int, int*);
-    auto wcc_kernel = reinterpret_cast<Entry*>(dlsym(load(candidate_path, RTLD_LOCAL), "wcc_kernel"));
-    auto begin = reinterpret_cast<decltype(begin_call)*>(dlsym(runtime, "begin_call"));
-    auto end = reinterpret_cast<decltype(end_call)*>(dlsym(runtime, "end_call"));
-    for (;; await_turn(Turn::OFFERED)) {
-        begin();
-        table->turn = Turn::READY;
-        await_turn(Turn::GO);
-        wcc_kernel(table->row_ptr, table->col_idx, table->vertices, table->labels);
-        table->turn = Turn::RETURNED;
-        await_turn(Turn::TAKEN);
-        end();
+    for (;; await_phase(Phase::OFFERED)) {
+        IN(runtime, prepare_call)();
+        auto function = reinterpret_cast<int (*)(...)>(dlsym(load(library_path, RTLD_LOCAL), current_call->function));
+        if (!function) fail_call("load", "", 0, "%s", dlerror());
+        IN(runtime, begin_call)();
+        mailbox->phase = Phase::READY;
+        await_phase(Phase::GO);
+        const Argument* given = current_call->arguments;
+        mailbox->returned = function(given[0].value, given[1].value, given[2].value, given[3].value, given[4].value, given[5].value);
+        mailbox->phase = Phase::RETURNED;
+        await_phase(Phase::TAKEN);
+        IN(runtime, end_call)();
         fflush(stdout);
-        if (!table->keeps_process) return;
-        table->turn = Turn::DONE;
+        if (!current_call->keeps_process) return;
+        mailbox->phase = Phase::DONE;
     }
 }
 
-// A fresh process for each call makes it depend on its graph and seed alone.
+// A fresh process for each call makes it depend on its arguments and seed alone.
 static void serve_in_child(void* runtime) {
     pid_t child = fork();
-    if (!child) serve(runtime), table->turn = Turn::LEAVING, _exit(0);
+    if (!child) serve(runtime), mailbox->phase = Phase::LEAVING, _exit(0);
     int status;
     waitpid(child, &status, 0);
-    if (table->turn == Turn::LEAVING) return void(table->turn = Turn::DONE);
+    if (mailbox->phase == Phase::LEAVING) return void(mailbox->phase = Phase::DONE);
     if (WIFSIGNALED(status)) signal(WTERMSIG(status), SIG_DFL), raise(WTERMSIG(status));
     _exit(WEXITSTATUS(status));
 }
 
-void work(Table& shared, const char* candidate, const char* runtime_path, const char* beneath_path) {
-    table = &shared, current_call = &shared.call, candidate_path = candidate;
+void work(Mailbox& shared, const char* library, const char* runtime_path, const char* beneath_path) {
+    mailbox = &shared, current_call = &shared.call, library_path = library;
     current_call->instruction_budget = UINT32_MAX;  // For opening the runtime.
     catch_crashes();
     void* runtime = load(runtime_path, RTLD_GLOBAL);  // First, so that its functions win.
     void* beneath = beneath_path ? load(beneath_path, RTLD_GLOBAL) : nullptr;
-    reinterpret_cast<decltype(open_runtime)*>(dlsym(runtime, "open_runtime"))(beneath);
-    table->turn = Turn::DONE;
+    IN(runtime, open_runtime)(beneath);
+    mailbox->phase = Phase::DONE;
     for (;;) {
-        await_turn(Turn::OFFERED);
+        await_phase(Phase::OFFERED);
         if (beneath) serve(runtime);  // A GPU's context does not survive a fork.
         else serve_in_child(runtime);
     }

@@ -1,24 +1,21 @@
-// Stands between a candidate and CUDA's real runtime. It checks every launch, which a candidate
-// need not do, times the kernels when asked, and applies the blindfolds.
+// Stands between a library and CUDA's real runtime. It checks every launch, which the library
+// need not do, and tells the observers what can be seen from the host.
 #include <dlfcn.h>
 
 #include <mutex>
-#include <vector>
+#include <utility>
 
 #pragma GCC visibility push(default)
 #include <cuda_runtime_api.h>
 #pragma GCC visibility pop
 
-#include "call.h"
+#include "observer.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 #define REAL(name) ({ static auto found = reinterpret_cast<decltype(&name)>(dlsym(cuda, #name)); found; })
 
-struct Interval { cudaEvent_t start, end; };
-
 static void* cuda;
 static std::mutex mutex;
-static std::vector<Interval> intervals;
 
 static void require(cudaError_t error, const char* kind, const char* what) {
     if (error) fail_call(kind, nullptr, 0, "%s: %s", what, REAL(cudaGetErrorString)(error));
@@ -29,40 +26,51 @@ void open_runtime(void* beneath) {
     require(REAL(cudaFree)(nullptr), "device", "CUDA cannot open the GPU");
 }
 
+void prepare_call() { attach_observers(); }
 void begin_call() {}
 
 void end_call() {
     require(REAL(cudaDeviceSynchronize)(), "gpu", "a kernel fails");
-    for (Interval each : intervals) {
-        float milliseconds = 0;
-        REAL(cudaEventElapsedTime)(&milliseconds, each.start, each.end);
-        current_call->kernel_nanoseconds += milliseconds * 1e6;
-        REAL(cudaEventDestroy)(each.start), REAL(cudaEventDestroy)(each.end);
+    NOTIFY(on_end());
+}
+
+// It puts events around each launch, which slows the call down.
+static struct KernelTimer : Observer {
+    using Observer::Observer;
+
+    bool is_on;
+    std::vector<std::pair<cudaEvent_t, cudaEvent_t>> intervals;
+
+    void on_begin(const char*) override { is_on = true; }
+
+    void on_end() override {
+        double nanoseconds = 0;
+        for (auto [start, end] : std::exchange(intervals, {})) {
+            float milliseconds = 0;
+            REAL(cudaEventElapsedTime)(&milliseconds, start, end);
+            nanoseconds += milliseconds * 1e6;
+            REAL(cudaEventDestroy)(start), REAL(cudaEventDestroy)(end);
+        }
+        add_report(R"({"kernel_nanoseconds": %.0f})", nanoseconds);
+        is_on = false;
     }
-    intervals.clear();
-}
 
-// Only for counted calls, and events in a captured stream could not be read.
-static bool is_to_be_timed(cudaStream_t stream) {
-    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    if (current_call->counts) REAL(cudaStreamIsCapturing)(stream, &capture);
-    return current_call->counts && capture == cudaStreamCaptureStatusNone;
-}
+    cudaEvent_t mark(cudaStream_t stream) {
+        cudaEvent_t event = nullptr;
+        cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+        if (is_on) REAL(cudaStreamIsCapturing)(stream, &capture);  // There an event could not be read.
+        if (is_on && capture == cudaStreamCaptureStatusNone) REAL(cudaEventCreate)(&event), REAL(cudaEventRecord)(event, stream);
+        return event;
+    }
+} timer("KernelTimer");
 
-static cudaEvent_t mark(cudaStream_t stream) {
-    cudaEvent_t event;
-    REAL(cudaEventCreate)(&event), REAL(cudaEventRecord)(event, stream);
-    return event;
-}
-
-template <class Launch>
-static cudaError_t watched(cudaStream_t stream, Launch launch) {
+template <class Start>
+static cudaError_t watched(cudaStream_t stream, Start launch) {
     std::lock_guard lock(mutex);
-    current_call->launches++;
-    if (current_call->blindfold == NO_KERNELS) return cudaSuccess;
-    cudaEvent_t start = is_to_be_timed(stream) ? mark(stream) : nullptr;
+    if (!ALL_AGREE(allows_launch())) return cudaSuccess;
+    cudaEvent_t start = timer.mark(stream);
     require(launch(), "launch", "a launch fails");
-    if (start) intervals.push_back({start, mark(stream)});
+    if (start) timer.intervals.push_back({start, timer.mark(stream)});
     return cudaSuccess;
 }
 
@@ -83,7 +91,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
 }
 
 static bool is_withheld(const void* from, size_t size, cudaMemcpyKind kind) {
-    return kind == cudaMemcpyHostToDevice && current_call->withholds(from, size);
+    return kind == cudaMemcpyHostToDevice && !ALL_AGREE(allows_upload(from, size));
 }
 
 cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind kind) {

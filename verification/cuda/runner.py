@@ -1,0 +1,174 @@
+"""Calls a compiled library's functions in the sandbox. The GPU and the emulator differ only in the
+library that serves its CUDA calls."""
+
+import functools
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from verification.core.errors import NotEvaluatedError
+from verification.cuda.cache import CompileCache
+from verification.cuda.call import Call, Fault, Result
+from verification.cuda.commands import build_native
+from verification.cuda.compile import MAIN_FILE, Compiled
+from verification.cuda.ptx.syntax import Place
+from verification.cuda.toolchain import find_toolchain
+from verification.sandbox import Breach, Limits, Outcome, Tracer
+from verification.sandbox.limits import MEGABYTE
+
+_HARNESS = Path(__file__).with_name("harness")
+_SLOWEST_INSTRUCTIONS_A_SECOND = 1e6
+_MEMORY_BYTES = 4096 * MEGABYTE
+_SPARE_BYTES = 16384
+_FRAME = re.compile(r"^(?P<function>.+)\n(?P<path>.+):(?P<line>\d+).*$", re.MULTILINE)
+
+
+class DeviceError(NotEvaluatedError):
+    """The harness or the device did not start. This is never the candidate's fault."""
+
+
+def build_harness(cache: CompileCache) -> Path:
+    sources = [_HARNESS / "supervisor.cpp", _HARNESS / "worker.cpp"]
+    return build_native(cache, sources, ["-O1", "-rdynamic", "-ldl"])
+
+
+@dataclass
+class Runner:
+    name: str
+    """The device's name."""
+    compiled: Compiled
+    harness: Path
+    runtime: Sequence[Path]
+    """The emulator; or the interposer, and CUDA's own runtime beneath it."""
+    tracer: Tracer | None = None
+    output: str = ""
+    """The end of what the library printed last."""
+    eager: bool = False
+
+    @classmethod
+    def on_gpu(
+        cls, name: str, compiled: Compiled, cache: CompileCache, observers: Sequence[Path] = ()
+    ) -> Self:
+        """`observers` are C++ sources, for those that it lacks."""
+        sources = [_HARNESS / "interposer.cpp", *observers]
+        runtime = [build_native(cache, sources, ["-shared", "-ldl"]), find_toolchain().cudart]
+        return cls(name, compiled, build_harness(cache), runtime)
+
+    @property
+    def is_gpu(self) -> bool:
+        return len(self.runtime) > 1
+
+    def run(self, calls: Iterable[Call]) -> Iterator[Result | Fault]:
+        """A fault ends the sandbox. Another is started only if more results are asked for."""
+        left = list(calls)
+        while left:
+            was_eager, results = self.eager, self._run_until_fault(left)
+            if isinstance(last := results[-1], Fault) and last.with_work_queued and not was_eager:
+                # The emulator puts work off until it is waited for, and this host code polls.
+                self.eager = True
+                results.pop()
+            yield from results
+            del left[: len(results)]
+
+    def _run_until_fault(self, calls: list[Call]) -> list[Result | Fault]:
+        made = [(each, each is not call or self.is_gpu) for call in calls for each in call.chain]
+        packed = [call.packed(keeps_process=keeps, eager=self.eager) for call, keeps in made]
+        written = [4 * sum(each.words for each in call.outputs) for call, _ in made]
+        sizes = [len(each) + size for each, size in zip(packed, written, strict=True)]
+        # Only a backstop: the supervisor limits the host's time, and the budget the emulator's.
+        seconds = 150 + sum(call.host_seconds for call, _ in made)
+        seconds += sum(call.instruction_budget for call, _ in made) / _SLOWEST_INSTRUCTIONS_A_SECOND
+        limits = Limits(
+            seconds=seconds,
+            memory_bytes=_MEMORY_BYTES * (4 if self.is_gpu else 1),
+            disk_bytes=Limits.disk_bytes + sum(sizes),
+            result_bytes=Limits.result_bytes + sum(sizes),
+        )
+        libraries = [self.compiled.library, *self.runtime]
+        outcome = find_toolchain().run(
+            [self.harness, str(max(sizes) + _SPARE_BYTES), *libraries],
+            {"calls.bin": b"".join(packed)},
+            limits,
+            readable=[self.harness, *libraries],
+            gpu=self.is_gpu,
+            tracer=self.tracer,
+        )
+        self.output = outcome.output or self.output
+        return list(self._read(calls, outcome, limits))
+
+    def _read(
+        self, calls: list[Call], outcome: Outcome, limits: Limits
+    ) -> Iterator[Result | Fault]:
+        stream = io.BytesIO(outcome.result)
+        if (first := stream.readline()) != b"ready\n":
+            fault = self._fault(calls[0], first, stream, outcome, limits)
+            raise DeviceError(f"the {self.name} did not start: {fault.message}")
+        for call in calls:
+            for each in call.chain:
+                if not (result := _result(each, line := stream.readline(), stream)):
+                    yield self._fault(each, line, stream, outcome, limits)
+                    return
+                if each is call:
+                    yield result
+
+    def _fault(
+        self, call: Call, line: bytes, rest: io.BytesIO, outcome: Outcome, limits: Limits
+    ) -> Fault:
+        if outcome.breach:
+            kind = "wall_time" if outcome.breach is Breach.TIME else "limit"
+            return Fault(kind, f"it {limits.describe(outcome.breach)}")
+        if not line.startswith(b"fault "):
+            last_words = outcome.output.strip().rpartition("\n")[2][-200:]
+            printed = f", after printing: {last_words}" if last_words else ""
+            return Fault("exit", f"its process {outcome.ending} before the call returned{printed}")
+        _, kind, number, queued, *stack = line.decode(errors="replace").split()
+        if kind == "host_time":
+            message = f"its host code was still running after {call.host_seconds} s"
+            return Fault(kind, message, with_work_queued=queued != "0")
+        file, _, message = rest.read().decode(errors="replace").partition("\n")
+        if file:
+            return Fault(kind, message, self.compiled.place(file, int(number)))
+        addresses = tuple(int(word, 16) for word in stack if word != "0")
+        return Fault(kind, message, self._place_in_host_code(addresses) if addresses else None)
+
+    def _place_in_host_code(self, addresses: tuple[int, ...]) -> Place | None:
+        """The innermost of the stack's addresses that is in the library's own files."""
+        # A kernel's name on the host is only the stub that launches it.
+        stubs = {kernel.symbol for kernel in self.compiled.resources}
+        for frame in _FRAME.finditer(_frames(self.compiled.library, addresses)):
+            for file in (MAIN_FILE, *self.compiled.candidate.files):
+                if frame["path"].endswith(f"/{file}") and frame["function"] not in stubs:
+                    return self.compiled.place(file, int(frame["line"]))
+        return None
+
+
+def _result(call: Call, line: bytes, rest: io.BytesIO) -> Result | None:
+    """The call's result, or None unless the supervisor wrote all of it."""
+    if not (done := re.fullmatch(rb"done (\d+) (-?\d+) (\d+)\n", line)):
+        return None
+    nanoseconds, returned, report_bytes = map(int, done.groups())
+    sizes = [report_bytes, *(4 * each.words for each in call.outputs)]
+    reports, *arrays = parts = [rest.read(size) for size in sizes]
+    if sum(map(len, parts)) < sum(sizes):
+        return None
+    outputs = {each.name: array for each, array in zip(call.outputs, arrays, strict=True)}
+    return Result(returned, outputs, nanoseconds, list(_objects_in(reports)))
+
+
+def _objects_in(lines: bytes) -> Iterator[dict[str, Any]]:
+    for line in lines.splitlines():
+        with suppress(ValueError, RecursionError):  # Host code can write anything there.
+            if isinstance(found := json.loads(line), dict):
+                yield found
+
+
+@functools.lru_cache
+def _frames(library: Path, addresses: tuple[int, ...]) -> str:
+    toolchain = find_toolchain()
+    command = [toolchain.binutil("addr2line"), "-fie", str(library), *map(hex, addresses)]
+    return toolchain.run(command, {}, Limits(), readable=[library]).output

@@ -31,13 +31,13 @@ from verification.cuda.profiles.profilers import find_profiler
 from verification.sandbox import confinement
 from verification.tasks.operators.machine import usable_gpu
 from verification.tasks.wcc import inputs
-from verification.tasks.wcc.timing import LIBRARIES, Baselines, python_with
 from verification.tasks.wcc.checker import Checker
 from verification.tasks.wcc.device import CudaBuilder, Device
+from verification.tasks.wcc.inputs import probe_cases
 from verification.tasks.wcc.levels import LEVELS, levels_for, preset
 from verification.tasks.wcc.options import WccOptions
-from verification.tasks.wcc.inputs import probe_cases
 from verification.tasks.wcc.task import WccTask
+from verification.tasks.wcc.timing import LIBRARIES, Baselines, python_with
 
 _TESTS = Path(__file__).resolve().parents[1] / "tests" / "verification"
 _LAST_START_SECONDS = 400

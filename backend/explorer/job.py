@@ -1,16 +1,14 @@
 """The job that compiles a model or a kernel, and keeps what each stage made."""
 
-import json
-from collections.abc import Callable
 from contextlib import suppress
 
-from backend.explorer.machine_code import explore_cuda
 from backend.explorer.iree import explore_model, explore_script
+from backend.explorer.machine_code import explore_cuda
 from backend.explorer.onnx_files import read_model
 from backend.explorer.operators import explore_candidate, explore_problem
 from backend.explorer.options import ExploreOptions
 from backend.explorer.pipeline import Pipeline, StageFailedError
-from backend.explorer.record import EXPLORATION_ARTIFACT, Exploration
+from backend.explorer.record import Exploration
 from backend.explorer.sources import kind_of
 from backend.runtime.context import JobContext
 from backend.runtime.errors import JobFailedError
@@ -18,13 +16,9 @@ from backend.runtime.records import as_candidate
 from storage.records import StoredCandidate
 from verification.core.candidate import Candidate, clean_code
 from verification.core.options import read_options
-from verification.cuda.cache import CompileCache
-from verification.cuda.steps import Files
-from verification.sandbox import Outcome
 from verification.tasks.operators.languages import Languages
 from verification.tasks.operators.options import ProblemSource, sizes_in
 from verification.tasks.operators.problem import PROBLEM_FILE, Problem
-
 
 
 def run(context: JobContext) -> None:

@@ -1,18 +1,16 @@
 """Compiles CUDA to PTX, cubin and SASS, and reads kernels' figures from SASS or AMD's assembly."""
 
-from backend.explorer.pipeline import Pipeline
-from verification.cuda.commands import HOST_CODE, nvcc_ptx_and_host_code, ptx_name
-from verification.cuda.steps import Files
-from verification.cuda.toolchain import find_toolchain
 from collections.abc import Mapping
 from pathlib import Path
 
 from backend.explorer.pipeline import Pipeline
 from backend.explorer.record import Module
-from verification.cuda.commands import nvdisasm, ptxas
+from verification.cuda.commands import HOST_CODE, nvcc_ptx_and_host_code, nvdisasm, ptx_name, ptxas
 from verification.cuda.device_code.amd import amd_kernels
 from verification.cuda.device_code.features import features_in
 from verification.cuda.device_code.nvidia import PTX_ITSELF, nvidia_kernels
+from verification.cuda.steps import Files
+from verification.cuda.toolchain import find_toolchain
 
 _DYNAMIC_NOTE = "Shared memory that a launch asks for is not known here, and is left out."
 

@@ -15,7 +15,7 @@ from verification.tasks.operators.device_code import (
     CUDA_FILE,
     HIP_FILE,
     device_step,
-    package_folder
+    package_folder,
 )
 from verification.tasks.operators.extensions import device_request, source_of
 from verification.tasks.operators.languages import Languages, is_hip

@@ -106,8 +106,8 @@ class SearchProposer:
                 return None
         if self._best not in self._seen:
             return None
-        point = self._flipped() or self._from_model() or self._at_random()
-        return self._proposal(point, self._seen[self._best].candidate_id) if point else None
+        chosen = self._flipped() or self._from_model() or self._at_random()
+        return self._proposal(chosen, self._seen[self._best].candidate_id) if chosen else None
 
     def _flipped(self) -> Point | None:
         waiting = self._never_flipped

@@ -188,7 +188,7 @@ class JobQueue(Queries):
         return [JobAttempt(job.heartbeat_at - job.elapsed_seconds, job.heartbeat_at, ())]
 
     def attempts_on(self, host: str, since: float, limit: int) -> list[HostAttempt]:
-        """Newest first. A job's last attempt has no end of its own, but the job's last heartbeat."""
+        """Newest first. A job's last attempt is taken to end at the job's last heartbeat."""
         end = func.coalesce(stints.c.ended_at, jobs.c.heartbeat_at)
         query = select(jobs.c.id, jobs.c.kind, jobs.c.task, stints.c.started_at, end)
         query = query.join_from(stints, jobs).where(

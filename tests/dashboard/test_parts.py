@@ -6,7 +6,7 @@ from streamlit import net_util
 from streamlit.web.server.server_util import is_url_from_allowed_origins
 
 from backend.service.access import is_direct_loopback
-from dashboard import access, actions
+from dashboard import actions
 from dashboard.figures import comparison_figure, progress_figure
 from dashboard.server import stay_offline
 from dashboard.widgets.code_view import difference
@@ -40,7 +40,7 @@ def test_only_a_direct_loopback_visitor_may_act(peer, headers, allowed):
 def test_actions_check_access_themselves(store, monkeypatch):
     queued = store.jobs.enqueue("optimize", "vliw", {})
     stopped = store.jobs.stop(store.jobs.enqueue("optimize", "vliw", {}).id)
-    monkeypatch.setattr(access, "refusal", lambda: "No.")
+    monkeypatch.setenv("KERNELFORGE_READ_ONLY", "1")
     assert actions.submit("optimize", "vliw", {}, None, None) is None
     actions.stop(queued.id)
     actions.resume(stopped.id)
@@ -49,9 +49,7 @@ def test_actions_check_access_themselves(store, monkeypatch):
     assert not actions.worker_is_starting()
 
 
-def test_asking_twice_for_the_same_work_gives_one_job(store, monkeypatch):
-    monkeypatch.setattr(access, "refusal", lambda: None)
-
+def test_asking_twice_for_the_same_work_gives_one_job(store):
     def submit(text, **settings):
         return actions.submit("evaluate", "vliw", settings, Candidate.of("k.py", text), None).id
 

@@ -3,22 +3,17 @@
 Each function raises `ToolchainError` if its tool is missing.
 """
 
+import os
 import re
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from verification.cuda.cache import CompileCache
 from verification.cuda.steps import Step, Tool, machines_fault
-from verification.cuda.toolchain import ToolchainError, find_toolchain
+from verification.cuda.toolchain import INSTALL_HINT, ToolchainError, find_toolchain, output_of
 from verification.sandbox import Limits
 from verification.sandbox.limits import MEGABYTE
-import os
-import re
-import sys
-from collections.abc import Iterator
-from pathlib import Path
-
-from verification.cuda.toolchain import INSTALL_HINT, ToolchainError, output_of
 
 Sources = Mapping[str, str | bytes]
 

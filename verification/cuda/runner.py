@@ -81,10 +81,9 @@ class Runner:
         written = [4 * sum(each.words for each in call.outputs) for call, _ in made]
         sizes = [len(each) + size for each, size in zip(packed, written, strict=True)]
         # Only a backstop: the supervisor limits the host's time, and the budget the emulator's.
-        seconds = 150 + sum(call.host_seconds for call, _ in made)
-        seconds += sum(call.instruction_budget for call, _ in made) / _SLOWEST_INSTRUCTIONS_A_SECOND
+        emulated = sum(call.instruction_budget for call, _ in made) / _SLOWEST_INSTRUCTIONS_A_SECOND
         limits = Limits(
-            seconds=seconds,
+            seconds=150 + emulated + sum(call.host_seconds for call, _ in made),
             memory_bytes=_MEMORY_BYTES * (4 if self.is_gpu else 1),
             disk_bytes=Limits.disk_bytes + sum(sizes),
             result_bytes=Limits.result_bytes + sum(sizes),

@@ -148,8 +148,8 @@ def installed_toolchains() -> Iterator[Toolchain]:
     if sys.platform != "linux":
         raise ToolchainError(f"nvcc does not run on {platform.system()}; use Linux or WSL2")
     chosen, cxx = os.environ.get(_CHOSEN), shutil.which("g++")
-    places = [chosen] if chosen else ["nvcc", "/usr/local/cuda/bin/nvcc", *wheel_compilers()]
-    for nvcc in map(Path, filter(None, map(shutil.which, places))):
+    usual = ["nvcc", "/usr/local/cuda/bin/nvcc", *map(str, wheel_compilers())]
+    for nvcc in map(Path, filter(None, map(shutil.which, [chosen] if chosen else usual))):
         with suppress(_UnusableNvccError):
             yield _toolchain(nvcc, cxx, nvcc.stat().st_mtime)
 

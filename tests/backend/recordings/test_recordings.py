@@ -11,6 +11,7 @@ from backend.recordings.writing import write_recording
 from backend.runtime.executor import LocalExecutor
 from backend.runtime.records import verdict_of
 from backend.runtime.runner import JobRunner
+from backend.service.request import Request
 from dashboard.replay.timeline import Timeline
 from storage.errors import StoreError
 from storage.records import JobState
@@ -104,9 +105,9 @@ def test_a_damaged_recording_is_refused_whole(search, store, member, change, wor
 
 def test_it_brings_its_own_files_and_can_name_no_others(store, tmp_path):
     (tmp_path / "mine.py").write_text(path_of(ProblemSource(example="softmax")).read_text())
-    job = submit(
-        store, "baselines", str(tmp_path / "mine.py"), {"cluster": "secret:1"}, run_here=True
-    )
+    request = Request("baselines", str(tmp_path / "mine.py"), {"cluster": "secret:1"})
+    request.keep_files(store.inputs)  # The service would try to reach that cluster.
+    job = store.jobs.enqueue(request.kind, request.task, request.settings, runner="this test")
     store.journal.log(
         job.id, f"Asking at http://secret/v1, the cluster at secret:1. {store.home}/x"
     )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from backend.tasks.vliw import kit
+from backend.tasks.vliw import compiling
 from kernelforge import evaluate
 from verification.core.verdict import Status
 
@@ -40,12 +40,12 @@ def test_a_plan_too_costly_to_compile_is_refused():
 
 
 def test_a_crash_of_the_compiler_is_not_the_plans_fault(monkeypatch):
-    monkeypatch.setattr(kit, "compile_kernel", lambda *_: 1 / 0)
+    monkeypatch.setattr(compiling, "compile_kernel", lambda *_: 1 / 0)
     verdict = evaluate("vliw", {})
     assert (verdict.status, verdict.reward) == (Status.NOT_EVALUATED, None)
 
 
 def test_the_compilers_output_is_verified_like_anybodys(monkeypatch):
-    honest = kit.compile_kernel
-    monkeypatch.setattr(kit, "compile_kernel", lambda *arguments: honest(*arguments)[:-1])
+    honest = compiling.compile_kernel
+    monkeypatch.setattr(compiling, "compile_kernel", lambda *arguments: honest(*arguments)[:-1])
     assert evaluate("vliw", {}, shape="3,16,6").status is Status.INCORRECT

@@ -1,27 +1,22 @@
 """Turns a failure into a verdict's message and counterexample, and a counterexample into a call."""
 
 import json
-
-from verification.core.task import KeepArtifact, RejectedError
-from verification.tasks.wcc import COUNTEREXAMPLE_ARTIFACT
-from verification.tasks.wcc.failure import Failure
-from verification.tasks.wcc.inputs import REPLAYED
-from verification.tasks.wcc.shrink import shrink
-import json
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from verification.core.errors import InputError
-from verification.core.task import SEED_LIMIT
+from verification.core.task import SEED_LIMIT, KeepArtifact, RejectedError
 from verification.cuda.call import Schedule
+from verification.tasks.wcc import COUNTEREXAMPLE_ARTIFACT
 from verification.tasks.wcc.case import LARGEST_SAMPLE, Case, HostWorkProbe
 from verification.tasks.wcc.failure import Failure
 from verification.tasks.wcc.graph import Graph
 from verification.tasks.wcc.graph_files import MAX_VERTICES
 from verification.tasks.wcc.inputs import REPLAYED
 from verification.tasks.wcc.invariants import INVARIANTS
+from verification.tasks.wcc.shrink import shrink
 
 _BULKY = ("edges", "labels", "components")
 _MOST_IN_A_VERDICT = 2000

@@ -11,17 +11,15 @@ from verification.cuda.compile import Compiled, CompileError
 from verification.cuda.gpu import Gpu
 from verification.cuda.ptx.syntax import UnsupportedError
 from verification.sandbox import confinement
-from verification.tasks.wcc import inputs, metrics
-from verification.tasks.wcc import PTX_ARTIFACT, SOURCE_ARTIFACT
-from verification.tasks.wcc.timing import Baselines
+from verification.tasks.wcc import PTX_ARTIFACT, SOURCE_ARTIFACT, inputs, metrics
 from verification.tasks.wcc.case import LARGEST_SAMPLE, Case
 from verification.tasks.wcc.checker import Checker
+from verification.tasks.wcc.counterexample import rejection_for
 from verification.tasks.wcc.device import CudaBuilder, Device
+from verification.tasks.wcc.inputs import probe_cases
 from verification.tasks.wcc.options import WccOptions
 from verification.tasks.wcc.own_files import case_to_replay, chosen_graph
-from verification.tasks.wcc.inputs import probe_cases
-from verification.tasks.wcc.counterexample import rejection_for
-from verification.tasks.wcc.timing import time_candidate
+from verification.tasks.wcc.timing import Baselines, time_candidate
 
 
 class Examination:

@@ -8,14 +8,8 @@ from numpy.random import Generator
 
 from verification.core.task import SEED_LIMIT
 from verification.cuda.call import Schedule
-from verification.tasks.wcc.case import LARGEST_SAMPLE, Case
+from verification.tasks.wcc.case import LARGEST_SAMPLE, Case, HostWorkProbe
 from verification.tasks.wcc.families import FAMILIES, NUMBERINGS
-from verification.tasks.wcc.graph import Graph
-from collections.abc import Iterator
-
-import numpy as np
-
-from verification.tasks.wcc.case import Case, HostWorkProbe
 from verification.tasks.wcc.graph import Graph
 
 CORNERS, LARGE, CHOSEN = "Corner cases", "Large graphs", "Ranked graph"

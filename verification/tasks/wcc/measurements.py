@@ -9,33 +9,25 @@ from typing import Any
 
 from scipy.sparse.csgraph import connected_components
 
-from verification.core.errors import NotEvaluatedError
-from verification.core.task import fresh_seed
-from verification.core.timing import Estimate, baseline_row
-from verification.cuda.gpu import Gpu
-from verification.cuda.task import Progress
-from verification.sandbox import SandboxError
-from verification.tasks.wcc.timing import LIBRARIES, BaselineError, Baselines
-from verification.tasks.wcc.device import CudaBuilder
-from verification.tasks.wcc.graph import Graph
-from verification.tasks.wcc.levels import LEVELS, levels_for
-from verification.tasks.wcc.metrics import of_graph
-from verification.tasks.wcc.options import WccOptions
-from verification.tasks.wcc.own_files import chosen_graph
-from pathlib import Path
-
 from verification.core.candidate import Candidate
-from verification.core.task import RejectedError
+from verification.core.errors import NotEvaluatedError
+from verification.core.task import RejectedError, fresh_seed
+from verification.core.timing import Estimate, baseline_row
 from verification.cuda.call import Fault
 from verification.cuda.gpu import Gpu
 from verification.cuda.profiles.profile import Profile
 from verification.cuda.profiles.profilers import ProfilerError, measure
+from verification.cuda.task import Progress
 from verification.sandbox import SandboxError, Tracer
 from verification.tasks.wcc.case import Case
 from verification.tasks.wcc.device import CudaBuilder
+from verification.tasks.wcc.graph import Graph
 from verification.tasks.wcc.inputs import CHOSEN
+from verification.tasks.wcc.levels import LEVELS, levels_for
+from verification.tasks.wcc.metrics import of_graph
 from verification.tasks.wcc.options import WccOptions
 from verification.tasks.wcc.own_files import chosen_graph
+from verification.tasks.wcc.timing import LIBRARIES, BaselineError, Baselines
 
 _FEWEST_REPEATS, _MOST_REPEATS, _ENOUGH_SECONDS = 7, 24, 3
 _MOST_NETWORKX_EDGES = 2_000_000
@@ -64,10 +56,10 @@ def time_baselines(
     ]
     rows = []
     with gpu.alone() if gpu else nullcontext():
-        for done, (name, device, measure) in enumerate(ways):
+        for done, (name, device, time_it) in enumerate(ways):
             watch(f"timing {name}", done / len(ways))
             try:
-                rows.append(baseline_row(name, device, measure()))
+                rows.append(baseline_row(name, device, time_it()))
             except (NotEvaluatedError, SandboxError) as error:
                 rows.append(baseline_row(name, device, str(error)))
     return {**of_graph(graph), "baselines": rows}

@@ -1,35 +1,19 @@
 """Times a candidate and its baselines on a GPU, with the same calls, and says what that earns."""
 
-from collections.abc import Iterable
-
-import numpy as np
-
-from verification.tasks.wcc.case import Case
-from verification.tasks.wcc.device import Run
-from verification.tasks.wcc.graph import Graph
-from verification.tasks.wcc.inputs import TIMED
 import importlib.util
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from verification.core.errors import NotEvaluatedError
-from verification.core.task import RejectedError
-from verification.core.timing import Estimate
-from verification.cuda.gpu import Gpu, driver_environment
-from verification.tasks.wcc.checker import Checker
-from verification.tasks.wcc.device import CudaBuilder
-from verification.tasks.wcc.graph import Graph
-from verification.tasks.wcc.invariants import violations
-from verification.tasks.wcc.levels import LEVELS, preset
-import statistics
-from itertools import compress
-
 from verification.core.task import Findings, RejectedError
 from verification.core.timing import (
     BASELINE_REWARDS,
@@ -39,7 +23,14 @@ from verification.core.timing import (
     bandwidth_floor,
 )
 from verification.core.verdict import Status
+from verification.cuda.gpu import Gpu, driver_environment
+from verification.tasks.wcc.case import Case
 from verification.tasks.wcc.checker import Checker
+from verification.tasks.wcc.device import CudaBuilder, Run
+from verification.tasks.wcc.graph import Graph
+from verification.tasks.wcc.inputs import TIMED
+from verification.tasks.wcc.invariants import violations
+from verification.tasks.wcc.levels import LEVELS, preset
 
 ROUNDS = 4
 """Each is a process of its own."""

@@ -5,7 +5,13 @@ import tracemalloc
 import pytest
 
 from verification.core.errors import InputError
-from verification.tasks.wcc.graph_files import MAX_BYTES, pairs, parse_graph, read_graph_bytes, source
+from verification.tasks.wcc.graph_files import (
+    MAX_BYTES,
+    pairs,
+    parse_graph,
+    read_graph_bytes,
+    source,
+)
 
 BANNER = "%%MatrixMarket matrix coordinate"
 EDGES = [[0, 1], [1, 2], [3, 4]]

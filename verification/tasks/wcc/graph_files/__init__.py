@@ -8,8 +8,13 @@ from verification.tasks.wcc.graph_files.declared import (
     parse_matrix_market,
 )
 from verification.tasks.wcc.graph_files.edge_list import parse_edge_list
-from verification.tasks.wcc.graph_files.source import MAX_BYTES, MAX_EDGES, MAX_VERTICES
-from verification.tasks.wcc.graph_files.source import Source, read_graph_bytes
+from verification.tasks.wcc.graph_files.source import (
+    MAX_BYTES,
+    MAX_EDGES,
+    MAX_VERTICES,
+    Source,
+    read_graph_bytes,
+)
 
 __all__ = ["MAX_BYTES", "MAX_EDGES", "MAX_VERTICES", "parse_graph", "read_graph_bytes"]
 

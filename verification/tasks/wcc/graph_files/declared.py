@@ -4,9 +4,14 @@ import re
 
 from verification.core.errors import InputError
 from verification.tasks.wcc.graph import Graph
-from verification.tasks.wcc.graph_files.source import excess
 from verification.tasks.wcc.graph_files.pairs import NUMBER, Rows, read_pairs
-from verification.tasks.wcc.graph_files.source import COMMENT_MARK, IGNORED_LINE, Line, Source
+from verification.tasks.wcc.graph_files.source import (
+    COMMENT_MARK,
+    IGNORED_LINE,
+    Line,
+    Source,
+    excess,
+)
 
 _COUNT = r"[ \t]*\b([0-9]{1,30})\b"
 _IDS = rf"({NUMBER})[ \t]++({NUMBER})"

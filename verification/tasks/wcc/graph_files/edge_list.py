@@ -8,16 +8,17 @@ from numpy.typing import NDArray
 
 from verification.core.errors import InputError
 from verification.tasks.wcc.graph import Graph
-from verification.tasks.wcc.graph_files.source import excess
 from verification.tasks.wcc.graph_files.pairs import Pairs, read_pairs
-from verification.tasks.wcc.graph_files.source import Line, Source
-from verification.tasks.wcc.graph_files.table import Table, split
-import re
-
-from verification.core.errors import InputError
-from verification.tasks.wcc.graph_files.table import named_ends, remaining_ends
-from verification.tasks.wcc.graph_files.source import COMMENT_MARK, Line, Source
-from verification.tasks.wcc.graph_files.table import BLANKS, Table, is_number, separators_of, split
+from verification.tasks.wcc.graph_files.source import COMMENT_MARK, Line, Source, excess
+from verification.tasks.wcc.graph_files.table import (
+    BLANKS,
+    Table,
+    is_number,
+    named_ends,
+    remaining_ends,
+    separators_of,
+    split,
+)
 
 _SNAP_SIZE = re.compile(r"(?im)^#[ \t]*Nodes:[ \t]*(\d{1,30})[ \t]+Edges:[ \t]*(\d{1,30})")
 _MAX_TITLE_LINES = 10

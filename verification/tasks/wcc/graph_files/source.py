@@ -98,9 +98,7 @@ def _gunzip(data: bytes, name: str) -> bytes:
 
 def _check_size(size: int, name: str) -> None:
     if size > MAX_BYTES:
-        raise InputError(
-            f"{name} is larger than the {MAX_BYTES >> 20} MB allowed for a graph file"
-        )
+        raise InputError(f"{name} is larger than the {MAX_BYTES >> 20} MB allowed for a graph file")
 
 
 def excess(vertices: int, edges: int) -> str | None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from verification.tasks.wcc.graph_files.pairs import NUMBER, Rows
 from verification.tasks.wcc.graph_files.source import COMMENT_MARK, IGNORED_LINE, MAX_LINE, Line
-import re
 
 BLANKS = " "
 # Commas come late because they are decimal marks too.

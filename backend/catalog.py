@@ -38,7 +38,7 @@ PROPOSERS = {
     ),
 }
 
-_DASK = "backend.runtime.dask.options:ClusterOptions"
+_DASK = "backend.runtime.dask.connection:ClusterOptions"
 _MODAL = "backend.runtime.modal.options:ModalOptions"
 _TRAINING, _TUNING = "backend.training.options", "backend.training.finetune.options"
 

@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Literal
 
-from backend.explorer import python_tools
+from backend.explorer import iree
 from backend.optimize.llm.endpoint import find_endpoint
 from backend.optimize.llm.options import ModelOptions
 from backend.training.finetune.tools import Converter, LlamaCpp, require_libraries
@@ -20,7 +20,12 @@ from storage.store import Store
 from verification.core.errors import InputError
 from verification.cuda.gpu import find_gpu
 from verification.cuda.profiles.profilers import find_profiler
-from verification.cuda.toolchain import ToolchainError, find_toolchain, installed_toolchains
+from verification.cuda.toolchain import (
+    ToolchainError,
+    find_toolchain,
+    installed_toolchains,
+    installed_versions,
+)
 from verification.sandbox import confinement
 from verification.tasks.operators import machine
 from verification.tasks.operators.device_code import find_hip_compiler
@@ -64,7 +69,7 @@ def _other_machines() -> Iterator[Finding]:
     }
     for name, (extra, library, user) in extras.items():
         if importlib.util.find_spec(library):
-            yield Finding(name, "ok", _with_version(library))
+            yield Finding(name, "ok", _versions(library))
         else:
             fix = f'In the checkout: pip install ".[{extra}]"'
             yield Finding(name, "absent", f"only {user} needs it", fix)
@@ -72,7 +77,7 @@ def _other_machines() -> Iterator[Finding]:
 
 def examine_export() -> Iterator[Finding]:
     checks: dict[str, tuple[Callable[[], object], str]] = {
-        "Tuning": (lambda: ", ".join(map(_with_version, require_libraries())), "tune"),
+        "Tuning": (lambda: _versions(*require_libraries()), "tune"),
         "llama.cpp": (lambda: ", ".join(map(str, vars(LlamaCpp.find()).values())), "tune"),
         "Q4NX": (lambda: Converter.find().root, "that format"),
     }
@@ -90,17 +95,14 @@ def _libraries() -> Finding:
         project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
         declared = project["project"]["dependencies"]
     names = [re.split(r"[^\w-]", each)[0] for each in declared if "extra ==" not in each]
-    if missing := [name for name in names if _with_version(name) == name]:
+    if missing := [name for name in names if not installed_versions(name)]:
         fix = "In the checkout: pip install -r requirements.txt"
         return Finding("Libraries", "broken", f"missing: {', '.join(missing)}", fix)
-    return Finding("Libraries", "ok", ", ".join(map(_with_version, names)))
+    return Finding("Libraries", "ok", _versions(*names))
 
 
-def _with_version(distribution: str) -> str:
-    try:
-        return f"{distribution} {metadata.version(distribution)}"
-    except metadata.PackageNotFoundError:
-        return distribution
+def _versions(*distributions: str) -> str:
+    return ", ".join(f"{name} {x}" for name, x in installed_versions(*distributions).items())
 
 
 def _store_and_workers(store: Store | None) -> Iterator[Finding]:
@@ -144,10 +146,10 @@ def _profiler() -> Finding:
 
 
 def _explorer() -> Finding:
-    if missing := python_tools.missing_packages():
+    if missing := iree.missing_packages():
         detail = f"PyTorch scripts need {', '.join(missing)}"
-        return Finding("Explorer", "absent", detail, python_tools.INSTALL_HINT)
-    return Finding("Explorer", "ok", ", ".join(map(_with_version, ("onnx", "iree-base-compiler"))))
+        return Finding("Explorer", "absent", detail, iree.INSTALL_HINT)
+    return Finding("Explorer", "ok", _versions("onnx", "iree-base-compiler"))
 
 
 def _operators() -> Finding:
@@ -155,7 +157,7 @@ def _operators() -> Finding:
         machine.require("torch", "ml_dtypes", "ninja", "triton")
     except ToolchainError as error:
         return Finding("Operators", "absent", "not every kind of candidate can be run", str(error))
-    gpu, versions = machine.usable_gpu(), ", ".join(map(_with_version, ("torch", "triton")))
+    gpu, versions = machine.usable_gpu(), _versions("torch", "triton")
     return Finding("Operators", "ok", f"{versions}; timed on the {gpu.name if gpu else 'CPU'}")
 
 
@@ -176,9 +178,7 @@ def _model() -> Finding:
 def _training() -> Finding:
     if missing := missing_libraries():
         return Finding("Training", "absent", f"it needs {', '.join(missing)}", INSTALL_HINT)
-    return Finding(
-        "Training", "ok", ", ".join(map(_with_version, ("torch", "transformers", "trl")))
-    )
+    return Finding("Training", "ok", _versions("torch", "transformers", "trl"))
 
 
 def _gpu() -> Finding:

@@ -1,7 +1,7 @@
 """Figures, as pure functions of a DataFrame. The page adds the template, light or dark."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -75,27 +75,17 @@ def comparison_figure(entries: pd.DataFrame, objective: Objective) -> go.Figure:
     """`entries` has `label`, `objective` and `measured`; a mark to beat is not measured."""
     entries = entries.sort_values("objective")
     values = entries["objective"]
-    figure = empty_figure()
-    figure.add_bar(
-        x=values.tolist(),
-        y=entries["label"].tolist(),
-        orientation="h",
-        marker_color=[BLUE if measured else GREY for measured in entries["measured"]],
-        text=[_with_speedup(value, objective.baseline) for value in values],
-        textposition="outside",
-        textfont={"size": 18},
-        cliponaxis=False,
-        hoverinfo="skip",
-    )
+    texts = (_with_speedup(value, objective.baseline) for value in values)
+    colours = [BLUE if measured else GREY for measured in entries["measured"]]
+    figure = bar_figure(entries["label"], values, texts, marker_color=colours, textfont_size=18)
     low, high = values.min() / 3, values.max() * 6
-    figure.update_xaxes(
+    return figure.update_xaxes(
         title_text=f"{objective.unit}, log scale (shorter is better)",
         type="log",
         range=[math.log10(low), math.log10(high)],
         tickformat=",~r",
         dtick=1,
     )
-    return figure.update_layout(showlegend=False)
 
 
 def runtimes_figure(times: pd.DataFrame) -> go.Figure:
@@ -154,6 +144,16 @@ def _with_speedup(value: float, baseline: float | None) -> str:
 
 def empty_figure() -> go.Figure:
     return go.Figure(layout={"template": {}})
+
+
+def bar_figure(
+    names: Iterable[str], values: Iterable[float], texts: Iterable[str], **looks: object
+) -> go.Figure:
+    """Bars with a text at the end of each. They lie on their side, unless `orientation` is "v"."""
+    x, y = (names, values) if looks.get("orientation") == "v" else (values, names)
+    usual = {"orientation": "h", "marker_color": BLUE, "textposition": "outside"}
+    bars = go.Bar(x=[*x], y=[*y], text=[*texts], cliponaxis=False, **usual | looks)
+    return empty_figure().add_trace(bars.update(hoverinfo="skip")).update_layout(showlegend=False)
 
 
 def quick_figure(traces: Sequence[Mapping[str, Any]], **layout: object) -> go.Figure:

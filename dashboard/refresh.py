@@ -12,8 +12,7 @@ import streamlit as st
 
 from backend.catalog import JOB_KINDS
 from backend.service.service import Service
-from dashboard.session import open_store
-from dashboard.shared import Recent, revision
+from dashboard.session import Recent, open_store, revision
 from dashboard.widgets.text import literal
 from storage.errors import StoreError
 from storage.records import Job

@@ -1,7 +1,11 @@
-"""The store that pages read, and the selections that live in the URL."""
+"""How pages read: the store, the reads that all visitors share, and the selections in the URL."""
 
 import functools
 import os
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, Generic, ParamSpec, TypeVar
 
 import streamlit as st
 
@@ -11,6 +15,11 @@ from storage.records import Job
 from storage.store import Store
 
 _PLACES = ("KERNELFORGE_HOME", "KERNELFORGE_DB", "KERNELFORGE_ARTIFACTS")
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_KEPT = 12
+_RECENT_SECONDS = 0.4
 
 
 def open_store() -> Store:
@@ -36,3 +45,38 @@ def job_in_url(name: str = "job", *, kind: str | None = None) -> Job | None:
     except StoreError:
         return None
     return job if job and kind in (None, job.kind) else None
+
+
+def shared(function: Callable[P, R]) -> Callable[P, R]:
+    """Worked out once for equal arguments, of which one must change whenever the answer would.
+
+    Unlike Streamlit's caches it hashes and copies nothing, so nobody may change what it returns.
+    """
+    lock = threading.RLock()
+    cached = functools.lru_cache(_KEPT)(lambda _, *args, **kwargs: function(*args, **kwargs))
+
+    @functools.wraps(function)
+    def answer(*args: Any, **kwargs: Any) -> Any:
+        with lock:
+            return cached(open_store(), *args, **kwargs)
+
+    return answer
+
+
+class Recent(Generic[R]):
+    """A read that is made a few times a second, however many ask."""
+
+    def __init__(self, read: Callable[[], R]) -> None:
+        self._read, self._lock = read, threading.Lock()
+        self._last: tuple[object, float, R] | None = None
+
+    def __call__(self, *, fresh: bool = False) -> R:
+        with self._lock:
+            store, last = open_store(), self._last
+            if fresh or not last or last[0] is not store or time.monotonic() > last[1]:
+                self._last = last = store, time.monotonic() + _RECENT_SECONDS, self._read()
+            return last[2]
+
+
+revision = Recent(lambda: open_store().results.revision())
+"""Changes with each verdict."""

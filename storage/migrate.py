@@ -1,11 +1,12 @@
-"""Brings a database to today's schema."""
+"""Brings a database to today's schema, after making a backup of it."""
 
 import logging
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import Connection, column, func, inspect, select, table
+from sqlalchemy import Connection, column, func, inspect, select, table, text
 
-from storage.backups import back_up
 from storage.database import Database
 from storage.errors import StoreError
 from storage.schema import REVISION
@@ -47,3 +48,29 @@ def _revision(connection: Connection) -> str | None:
     versions = table("alembic_version", column("version_num"))
     found: str | None = connection.scalar(select(versions.c.version_num))
     return found
+
+
+def back_up(database: Database, connection: Connection, revision: str) -> str:
+    """`connection` holds the write lock, and has changed nothing. Returns where the copy is."""
+    if database.file:
+        return str(_copy_file(database.file, revision))
+    schema = f"kernelforge_backup_{revision}"
+    connection.execute(text(f"DROP SCHEMA IF EXISTS {schema} CASCADE"))
+    connection.execute(text(f"CREATE SCHEMA {schema}"))
+    for name in inspect(connection).get_table_names():
+        table = connection.dialect.identifier_preparer.quote(name)
+        connection.execute(text(f"CREATE TABLE {schema}.{table} AS TABLE {table}"))
+    return f"the schema {schema}"
+
+
+def _copy_file(file: Path, revision: str) -> Path:
+    copy = file.with_name(f"{file.name}.backup-{revision}")
+    partial = copy.with_name(f"{copy.name}.partial")
+    try:
+        partial.unlink(missing_ok=True)
+        with closing(sqlite3.connect(file)) as source, closing(sqlite3.connect(partial)) as target:
+            source.backup(target)
+        return partial.replace(copy)
+    except (sqlite3.Error, OSError) as error:
+        partial.unlink(missing_ok=True)
+        raise StoreError(f"{file} was not migrated, as its backup failed: {error}") from error

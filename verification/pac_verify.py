@@ -6,9 +6,8 @@ import numpy as np
 
 from verification.core.errors import InputError
 from verification.core.task import fresh_seed
-from verification.tasks.wcc.graph import Graph
+from verification.tasks.wcc.graph import Graph, violations
 from verification.tasks.wcc.inputs import large_graphs
-from verification.tasks.wcc.invariants import violations
 
 Edge = tuple[int, int]
 

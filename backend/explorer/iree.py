@@ -1,6 +1,8 @@
 """Compiles a PyTorch script to ONNX, and through IREE to PTX or AMD's assembly."""
 
 import re
+import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -8,8 +10,9 @@ from pathlib import Path
 from backend.explorer.machine_code import assemble, read_amd_assembly
 from backend.explorer.onnx_files import exported_model
 from backend.explorer.pipeline import Pipeline
-from backend.explorer.python_tools import python_with
 from verification.cuda.steps import Files, Step, Tool
+from verification.cuda.toolchain import ToolchainError, installed_versions
+from verification.sandbox import python_paths
 
 _DISTRIBUTION, _PHASE, _DUMPS = "iree-base-compiler", "executable-targets", "dumped"
 _SHARED_BYTES = re.compile(r"workgroup_local_memory = (\d+)")
@@ -21,6 +24,8 @@ _TENSOR_CORE_NOTE = (
     "IREE picks a matrix instruction that {0} lacks, and crashes. So its PTX for sm_60 was "
     "assembled for {0}, and uses no tensor core."
 )
+_PACKAGES = ("torch", "onnx", "onnxscript", "iree-base-compiler")
+INSTALL_HINT = 'In the checkout: pip install ".[explore]"'
 
 
 def explore_script(pipeline: Pipeline, script: str, files: Files) -> None:
@@ -100,3 +105,14 @@ def _shared_bytes(lowered: Files) -> dict[str, int]:
         for name, rest in zip(parts[::2], parts[1::2], strict=True)
         if (found := _SHARED_BYTES.search(rest))
     }
+
+
+def missing_packages(packages: Sequence[str] = _PACKAGES) -> list[str]:
+    return [name for name in packages if not installed_versions(name)]
+
+
+def python_with(*packages: str) -> Tool:
+    if missing := missing_packages(packages):
+        raise ToolchainError(f"this needs {', '.join(missing)}. {INSTALL_HINT}")
+    versions = installed_versions(*packages)
+    return Tool([sys.executable], versions, python_paths(), {"PYTHONUTF8": "1"})

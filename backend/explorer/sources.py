@@ -8,10 +8,9 @@ from typing import Literal
 from backend.service.request import Request
 from backend.tasks.kit import Sources
 from storage.store import Store
-from verification.core import local_imports
+from verification.core import local_files
 from verification.core.candidate import Candidate, clean_code
 from verification.core.errors import InputError
-from verification.cuda import includes
 from verification.tasks.operators.options import SHIPPED, ProblemSource
 from verification.tasks.operators.problem import Problem
 from verification.tasks.wcc.levels import LEVELS, preset
@@ -36,14 +35,14 @@ class ExplorerSources(Sources):
 
     def read(self, path: Path) -> Candidate:
         if is_python(path.name):
-            return local_imports.read_with_local_imports(path)
+            return local_files.read_with_local_imports(path)
         _require_cuda(path.name)
-        return includes.read_with_includes(path)
+        return local_files.read_with_includes(path)
 
     def assemble(self, files: Mapping[str, str]) -> Candidate:
         if all(map(is_python, files)):
-            return Candidate(local_imports.main_file(files), files)
-        _require_cuda(main := includes.main_file(files))
+            return Candidate(local_files.main_module(files), files)
+        _require_cuda(main := local_files.main_cuda_file(files))
         return Candidate(main, files)
 
     def name_for(self, text: str) -> str:

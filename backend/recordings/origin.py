@@ -1,15 +1,23 @@
-"""When, where and how a job really ran, whether that was here or in another store."""
+"""When, where and how a job really ran, and which of that may leave the store."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
+from backend.optimize.llm.options import ADMIN_URL
 from backend.tasks.hardware import GPU_MODEL, NO_GPU
 from storage.records import Job, JobAttempt
 from storage.store import Store
 
 ORIGIN_ARTIFACT = "origin.json"
+V = TypeVar("V")
+
+# Addresses may hold a password, and mean nothing elsewhere.
+_PRIVATE = ("base_url", ADMIN_URL, "cluster", "llama_cpp", "converter", "hub_repo")
+_ADDRESS = re.compile(r"""(?:\w+://|(?<=cluster at ))[^\s"\\]*[^\s"\\.,:;)]""")
 
 
 @dataclass(frozen=True)
@@ -74,3 +82,13 @@ def _device_of(store: Store, job: Job) -> str:
         devices += [f"the {run.card['device']}"] if run.card.get("device") else []
     gpu = job.settings.get(GPU_MODEL) or NO_GPU
     return " and ".join(dict.fromkeys(devices)) or f"the {'CPU' if gpu == NO_GPU else gpu}"
+
+
+def shareable_settings(settings: Mapping[str, V]) -> dict[str, V]:
+    return {name: value for name, value in settings.items() if name not in _PRIVATE}
+
+
+def scrubbed(text: str, home: Path) -> str:
+    """Without addresses, and without the folders of the store and of its owner."""
+    text = text.replace(f"{home}/", "KERNELFORGE_HOME/").replace(f"{Path.home()}/", "~/")
+    return _ADDRESS.sub("ADDRESS", text)

@@ -7,8 +7,7 @@ from dataclasses import asdict, replace
 from typing import IO
 
 from backend.catalog import input_files, task_settings
-from backend.recordings.origin import ORIGIN_ARTIFACT, origin_of
-from backend.recordings.privacy import scrubbed, shareable_settings
+from backend.recordings.origin import ORIGIN_ARTIFACT, origin_of, scrubbed, shareable_settings
 from storage.records import Job
 from storage.store import Store
 from storage.transfer.exporting import Packer, Row, RowBatch

@@ -26,7 +26,7 @@ class ProfileOptions:
     candidate: int | None = option(None, "The stored candidate.", parse=int, above=0)
     csv: Path | None = file_option(
         "The CSV of Nsight Compute or rocprofv3, to import.",
-        "verification.cuda.profiles.files:read_profile_files",
+        "verification.cuda.profiles.profilers:read_profile_files",
     )
 
 

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from backend.catalog import JOB_KINDS
 from backend.runtime.context import JobContext
-from backend.runtime.dask.connection import connect, require_dask
-from backend.runtime.dask.options import ClusterOptions, address_for
+from backend.runtime.dask.connection import ClusterOptions, address_for, connect, require_dask
 from backend.runtime.errors import JobFailedError
 from backend.runtime.modal.options import is_on_modal
 from backend.runtime.runner import run_here
@@ -64,7 +63,7 @@ def _cluster_of(kind: str, settings: Mapping[str, object]) -> str | None:
 
 @contextmanager
 def _on_cluster(context: JobContext, address: str) -> Iterator[None]:
-    from backend.runtime.dask.hosts import ClusterHosts
+    from backend.runtime.dask.workers import ClusterHosts
     from backend.telemetry.sampler import Sampler
 
     job, local, ending = context.job, context.executor, threading.Event()

@@ -7,8 +7,7 @@ from storage.records import NewCandidate
 from storage.store import Store
 from verification.core.candidate import Candidate
 from verification.core.verdict import Verdict
-from verification.cuda.profiles.hints import hints_from
-from verification.cuda.profiles.profile import Profile
+from verification.cuda.profiles.profile import Profile, hints_from
 
 SAMPLES_PASSED = "samples_passed"
 DATASET_ARTIFACT = "dataset.jsonl"

@@ -1,8 +1,9 @@
-"""Tells who a visitor is: on this machine or elsewhere, and with the password or without."""
+"""Who can reach the product's servers: their ports, their password, and who counts as local."""
 
 import hmac
 import ipaddress
 import os
+import socket
 import threading
 import time
 from collections.abc import Mapping
@@ -71,3 +72,18 @@ def is_loopback(name: str) -> bool:
 
 def _bytes(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except (OSError, TypeError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise InputError(
+            f"cannot listen on {host}:{port}: {cause}; change --port or --host"
+        ) from None
+
+
+def url_of(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Protocol
 
 from backend.tasks.languages import Language
-from verification.core import local_imports
+from verification.core import local_files
 from verification.core.candidate import Candidate
 from verification.core.task import Task
 from verification.core.verdict import Verdict
-from verification.cuda import includes
 
 Knobs = Mapping[str, int]
 ReadArtifact = Callable[[str], bytes]
@@ -96,13 +95,13 @@ class Sources(ABC):
 
     def read(self, path: Path) -> Candidate:
         """A file, with the modules and headers beside it that it needs."""
-        modules = local_imports.read_with_local_imports(path).files
-        return Candidate(path.name, includes.headers_beside(path, modules))
+        modules = local_files.read_with_local_imports(path).files
+        return Candidate(path.name, local_files.headers_beside(path, modules))
 
     def assemble(self, files: Mapping[str, str]) -> Candidate:
         """One candidate from files that were uploaded together."""
         modules = {name: text for name, text in files.items() if name.lower().endswith(".py")}
-        main = local_imports.main_file(modules) if modules else includes.main_file(files)
+        main = local_files.main_module(modules) if modules else local_files.main_cuda_file(files)
         return Candidate(main, files)
 
 

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from backend.runtime.dask.options import address_for
+from backend.runtime.dask.connection import address_for
 from backend.runtime.executor import LocalExecutor
 from backend.runtime.placement import open_cluster
 from backend.service.request import Request

@@ -8,9 +8,9 @@ from backend.explorer.options import ExploreOptions
 from backend.runtime.records import as_candidate
 from dashboard import access, actions
 from dashboard.session import open_store
-from dashboard.widgets.candidates import choose_gpu_candidate
 from dashboard.widgets.editor.draft import Draft, Editing
 from dashboard.widgets.options_form import options_form
+from dashboard.widgets.task_choice import choose_gpu_candidate
 from dashboard.widgets.text import literal
 from storage.records import Job
 from verification.core.options import option_named

@@ -1,10 +1,11 @@
 """Every kernel of an exploration: its resources, its instruction mix and its machine code."""
 
 import pandas as pd
+import plotly.graph_objects as go
 import streamlit as st
 
 from backend.explorer.record import Exploration, Module
-from dashboard.explorer.figures import mix_figure
+from dashboard.figures import bar_figure
 from dashboard.session import open_store
 from dashboard.widgets.chart import live_chart
 from dashboard.widgets.listing import linked_listing
@@ -68,3 +69,11 @@ def _texts(
         read(module.listing), module.source_alias
     )
     return read(module.source) if module.source else None, listings
+
+
+def mix_figure(mix: pd.DataFrame) -> go.Figure:
+    """`mix` has `kind` and `instructions`."""
+    kinds, counts = mix["kind"].str.replace(" ", "<br>"), mix["instructions"]
+    figure = bar_figure(kinds, counts, (f"{count:,}" for count in counts), orientation="v")
+    figure.update_xaxes(tickangle=0, tickfont_size=13)
+    return figure.update_yaxes(title_text="instructions", range=[0, 1.2 * max(counts, default=1)])

@@ -11,11 +11,10 @@ from backend.recordings.writing import SUFFIX, write_recording
 from dashboard import access, actions, refresh
 from dashboard.report import report_of
 from dashboard.session import job_in_url, number_in_url, open_store
+from dashboard.widgets.code_view import show_log
 from dashboard.widgets.links import link_to
-from dashboard.widgets.log import show_log
 from dashboard.widgets.table import opening_table
-from dashboard.widgets.text import state_badge
-from dashboard.widgets.times import local_time
+from dashboard.widgets.text import local_time, state_badge
 from storage.records import Job, JobState
 
 LISTED = 200

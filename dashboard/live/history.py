@@ -8,14 +8,12 @@ import streamlit as st
 from backend.catalog import open_task
 from backend.runtime.options import RECHECK
 from backend.runtime.records import as_candidate, verdict_of
-from dashboard.session import number_in_url, open_store
-from dashboard.shared import revision, shared
+from dashboard.session import number_in_url, open_store, revision, shared
 from dashboard.widgets.code_view import show_code, show_difference
 from dashboard.widgets.editor.draft import Drafts
 from dashboard.widgets.links import link_to_inspector
 from dashboard.widgets.table import opening_table
-from dashboard.widgets.text import literal
-from dashboard.widgets.times import local_time
+from dashboard.widgets.text import literal, local_time
 from dashboard.widgets.verdict import show_verdict
 from storage.records import Result, StoredCandidate
 from verification.core.objective import Objective

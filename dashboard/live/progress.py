@@ -17,12 +17,11 @@ from dashboard.figures import comparison_figure, progress_figure
 from dashboard.live import runtimes
 from dashboard.live.headline import show_headline, with_measured_baseline
 from dashboard.live.lineage import show_lineage
-from dashboard.live.suite import show_fast_p
+from dashboard.live.runtimes import show_fast_p
 from dashboard.series import VerdictSeries
-from dashboard.session import job_in_url, number_in_url, open_store
-from dashboard.shared import revision, shared
+from dashboard.session import job_in_url, number_in_url, open_store, revision, shared
 from dashboard.widgets.chart import live_chart
-from dashboard.widgets.times import local_time
+from dashboard.widgets.text import local_time
 from storage.records import Job, JobState
 from verification.core.errors import InputError
 from verification.core.objective import Objective

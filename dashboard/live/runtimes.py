@@ -1,4 +1,4 @@
-"""The runtime comparison: what the baselines take here, beside the best candidate."""
+"""How the best candidates compare with the baselines: their times, and fast_p."""
 
 from collections.abc import Callable, Mapping
 
@@ -8,12 +8,13 @@ import streamlit as st
 from backend.catalog import open_task
 from backend.runtime.records import baselines_of, verdict_of
 from dashboard import access, actions
-from dashboard.figures import runtimes_figure
+from dashboard.figures import fast_p_figure, runtimes_figure
 from dashboard.session import open_store
 from dashboard.widgets.chart import live_chart
 from dashboard.widgets.text import literal
 from storage.records import Job, JobState
 from verification.core.task import Task
+from verification.tasks.operators.fast_p import Standing
 
 _SEARCHED_JOBS = 50
 
@@ -74,3 +75,15 @@ def _best_candidate(task: Task) -> list[dict[str, object]]:
             label = f"Candidate {best.candidate_id}"
             return [{"label": label, "device": verdict.device, "is_candidate": True, **time}]
     return []
+
+
+def show_fast_p(task: Task) -> None:
+    best = open_store().results.best_by_variant(task.name, f" on {task.device}")
+    baseline = task.objective.baseline or 0
+    standings = [Standing(correct, least and baseline / least) for correct, least in best]
+    if not standings:
+        st.text("fast_p is the share of problems that are correct, with a speedup above p.")
+        return
+    with st.container(key="short_chart"):
+        live_chart(fast_p_figure(pd.DataFrame(standings)), key="fast_p", description="fast_p")
+    st.caption("The best of each problem and size in the store. Untimed ones count only at p = 0.")

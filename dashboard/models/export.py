@@ -1,11 +1,14 @@
 """One export: its lineage, its stages, its probes and its files."""
 
-from collections.abc import Mapping
+import io
+import zipfile
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import plotly.graph_objects as go
 import streamlit as st
 
 from backend.runtime.modal.options import SUFFIX, is_on_modal
@@ -19,11 +22,10 @@ from backend.training.finetune.report import (
     serving_commands,
 )
 from dashboard import access, actions
-from dashboard.models.figures import timings_figure
-from dashboard.models.files import megabytes, zipped
+from dashboard.figures import bar_figure
 from dashboard.session import open_store
 from dashboard.widgets.chart import live_chart
-from dashboard.widgets.log import show_log
+from dashboard.widgets.code_view import show_log
 from dashboard.widgets.text import literal, state_badge
 from storage.records import Job
 
@@ -62,10 +64,7 @@ def _show_headline(job: Job, report: Report | None) -> None:
         if report and report["epochs"]:
             run = {"run": monitor_name(report["name"]) + SUFFIX * is_on_modal(job.settings)}
             st.page_link(
-                "training/view.py",
-                label="Its loss",
-                icon=":material/show_chart:",
-                query_params=run,
+                "training/view.py", label="Its loss", icon=":material/show_chart:", query_params=run
             )
         if job.state.resumable:
             st.button(
@@ -149,3 +148,25 @@ def _show_probe(probe: Report) -> None:
                     st.caption(literal(answer["message"].partition(". None of")[0]))
                 tall = len(answer["text"]) > 600
                 st.code(answer["text"], None, wrap_lines=True, height=220 if tall else None)
+
+
+def timings_figure(stages: pd.DataFrame) -> go.Figure:
+    """`stages` has `stage` and `seconds`, which is missing for one that is not finished."""
+    seconds = stages["seconds"].astype(float)
+    texts = ("not finished" if pd.isna(each) else f"{each:,.1f} s" for each in seconds)
+    figure = bar_figure(stages["stage"], seconds.fillna(0), texts)
+    figure.update_xaxes(title_text="time (s)", range=[0, 1.25 * max(seconds.fillna(0).max(), 1)])
+    return figure.update_yaxes(autorange="reversed", dtick=1).update_layout(margin_t=0)
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.{0 if size >= 1e7 else 1}f} MB"
+
+
+def zipped(folder: Path, names: Iterable[str] = ()) -> bytes:
+    """Those files, or all. Weights hardly compress, so nothing is compressed."""
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as opened:
+        for path in [folder / name for name in names] or sorted(folder.iterdir()):
+            opened.write(path, path.name)
+    return archive.getvalue()

@@ -5,17 +5,97 @@ from functools import partial
 import streamlit as st
 
 from backend.doctor import examine_export
-from dashboard import refresh
-from dashboard.models.adapters import show_adapters
-from dashboard.models.export import show_export
-from dashboard.models.form import show_form
+from backend.runtime.records import DATASET_ARTIFACT
+from backend.training.checkpoints import RunFolder
+from backend.training.finetune.options import DEFAULT_BASE, TuneOptions
+from backend.training.finetune.plan import ADAPTER_FILES
+from backend.training.recipe import OFFERED_MODELS
+from dashboard import access, actions, refresh
+from dashboard.models.export import megabytes, show_export, zipped
 from dashboard.session import job_in_url, open_store
+from dashboard.widgets.options_form import options_form
 from dashboard.widgets.table import opening_table
-from dashboard.widgets.text import literal
-from dashboard.widgets.times import local_time
-from storage.records import Job
+from dashboard.widgets.text import literal, local_time
+from storage.records import Job, JobState
+from verification.core.errors import InputError
+from verification.core.options import option_named
 
+_OFFERED_JOBS = 20
+_LISTED = 30
 LISTED = 200
+
+
+def show_form(shown: Job | None) -> None:
+    store, allowed = open_store(), access.may_act()
+    row = st.container(horizontal=True, vertical_alignment="bottom", width="content")
+    base = st.selectbox(
+        "Base",
+        (DEFAULT_BASE, *OFFERED_MODELS),
+        accept_new_options=True,
+        key="tuned_base",
+        persist_state="session",
+        width=340,
+    )
+    jobs = store.jobs.newest(_OFFERED_JOBS, kind="dataset")
+    made = {job.id: job for job in jobs if job.state is JobState.FINISHED}
+    data_job = st.selectbox(
+        "Data",
+        list(made),
+        index=None,
+        format_func=lambda number: f"Job {number}, {made[number].task}: {made[number].message}",
+        placeholder="A generated set, or your own",
+        width=270,
+    )
+    upload, buttons = (st.container(horizontal=True, width="content") for _ in range(2))
+    with st.popover("Settings"):
+        places = {"name": row, "data": upload}
+        settings = options_form(
+            TuneOptions, {}, leave_out=("base", "adapter"), places=places, scope="tune"
+        )
+    if buttons.button(
+        "Tune and export", icon=":material/play_arrow:", type="primary", disabled=not allowed
+    ):
+        if data_job and not settings["data"]:
+            content = store.artifacts.read_of_job(data_job, DATASET_ARTIFACT)
+            settings["data"] = actions.keep_files(
+                option_named(TuneOptions, "data"), {f"{made[data_job].task}.jsonl": content}
+            )
+        start(settings | {"base": base})
+    active = (shown.id,) if shown and shown.state.active else ()
+    off = not (allowed and active)
+    buttons.button("Stop", icon=":material/stop:", disabled=off, on_click=actions.stop, args=active)
+
+
+def start(settings: dict[str, object]) -> None:
+    if job := actions.submit("tune", "", settings):
+        st.query_params["job"] = str(job.id)
+        st.rerun()
+
+
+def show_adapters() -> None:
+    store, is_empty = open_store(), True
+    st.subheader("Adapters", anchor=False)
+    for run in store.runs.newest(_LISTED):
+        folder = RunFolder(store.home / "runs" / run.name)
+        try:
+            latest, saved = folder.latest, folder.manifest
+            size = latest and (latest / ADAPTER_FILES[1]).stat().st_size
+        except (InputError, OSError):  # A running job has just replaced it.
+            continue
+        if not (latest and saved and size):
+            continue
+        is_empty = False
+        with st.container(horizontal=True, vertical_alignment="center"):
+            trained = f"{saved.step} steps of GRPO on {saved.task}, writing {saved.action}"
+            st.text(f"{run.name}: {saved.model} → {trained}, {megabytes(size)}", width="stretch")
+            read = partial(zipped, latest, ADAPTER_FILES)
+            st.download_button(
+                "Download", read, f"{run.name}.zip", key=f"get_{run.id}", on_click="ignore"
+            )
+            if st.button("Export", key=f"export_{run.id}", disabled=not access.may_act()):
+                start({"name": f"{run.name[:64]}-step{saved.step}", "adapter": str(latest)})
+    if is_empty:
+        st.caption("Each run of the Training Monitor is listed here, once it has a checkpoint.")
 
 
 def show_exports(jobs: list[Job]) -> None:

@@ -7,8 +7,8 @@ import streamlit as st
 from backend.runtime.records import as_candidate
 from dashboard import access, actions
 from dashboard.session import job_in_url, number_in_url, open_store
+from dashboard.widgets.editor import show_upload
 from dashboard.widgets.editor.draft import Draft, Drafts
-from dashboard.widgets.editor.panel import show_upload
 from storage.records import Job
 
 _EDITOR = "The editor's"

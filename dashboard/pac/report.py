@@ -5,16 +5,18 @@ import streamlit as st
 
 from backend.runtime.records import SAMPLES_PASSED, verdict_of_evaluation
 from dashboard.pac.counterexample import show_counterexample
-from dashboard.pac.families import show_families
 from dashboard.pac.figures import bound_figure, bounds_up_to
 from dashboard.session import open_store
 from dashboard.widgets.chart import live_chart
 from dashboard.widgets.editor.draft import Drafts
+from dashboard.widgets.tables import csv_button
 from dashboard.widgets.text import literal, state_badge
 from dashboard.widgets.verdict import show_verdict
 from storage.records import Job
 from verification.core.pac import PacStatement, bound_after, statement_asked_by
 from verification.core.verdict import Verdict
+from verification.tasks.wcc.graph import INVARIANTS
+from verification.tasks.wcc.inputs import PROBES, PURPOSES
 
 
 def show_report(job_id: int, drafts: Drafts) -> None:
@@ -74,3 +76,31 @@ def _in_plain_words(wanted: PacStatement, verdict: Verdict | None) -> str:
 def _show_headline(label: str, value: str) -> None:
     with st.container(key="headline"):
         st.metric(label, value)
+
+
+def show_families(tallies: pd.DataFrame) -> None:
+    st.subheader("By graph family and invariant", anchor=False)
+    with st.container(key="families"):
+        st.table(families_table(tallies), border="horizontal")
+    csv_button(lambda: tallies, "families", key="families")
+    st.caption(" ".join(f"**{name.capitalize()}:** {text}" for name, text in INVARIANTS.items()))
+
+
+def families_table(tallies: pd.DataFrame) -> pd.DataFrame:
+    """An invariant is judged only on the graphs for which labels came back."""
+    rows = {}
+    for tally in tallies.to_dict("records"):
+        family, faults, unchecked = tally["family"], tally["faults"], tally["unchecked"]
+        judged = 0 if family == PROBES else tally["graphs"] - faults - unchecked
+        rows[f"**{literal(family)}** :small[{PURPOSES.get(family, '')}]"] = {
+            "Graphs": f"{tally['graphs']:,}" + (f" ({unchecked} unchecked)" if unchecked else ""),
+            **{name.capitalize(): _outcome(tally[name], judged) for name in INVARIANTS},
+            "Faults": _outcome(faults, tally["graphs"] - unchecked, good="none"),
+        }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("Family, and what it is for")
+
+
+def _outcome(failed: int, of: int, good: str = "holds") -> str:
+    if failed:
+        return f":red[:material/cancel:&nbsp;**{failed:,}**&nbsp;fail]"
+    return f":green[:material/check_circle:]&nbsp;{good}" if of else ":gray[n/a]"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import streamlit as st
 
 from dashboard.session import open_store
-from dashboard.widgets.times import local_time
+from dashboard.widgets.text import local_time
 from storage.records import HOST, Device
 
 GIGABYTE = 2**30

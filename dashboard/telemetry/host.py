@@ -10,8 +10,7 @@ import pandas as pd
 import streamlit as st
 
 from dashboard.drawing import drawing_of
-from dashboard.session import open_store
-from dashboard.shared import shared
+from dashboard.session import open_store, shared
 from dashboard.telemetry.cards import GIGABYTE, show_cards, title_of
 from dashboard.telemetry.figures import (
     Chart,
@@ -23,7 +22,7 @@ from dashboard.telemetry.figures import (
 )
 from dashboard.widgets.chart import live_chart
 from dashboard.widgets.tables import csv_button
-from dashboard.widgets.times import local_time
+from dashboard.widgets.text import local_time
 from storage.records import HOST, Device, HostAttempt
 
 _POINTS, _MOST_BANDS, _JOBS_A_PAGE, _MOST_JOBS = 600, 60, 10, 10_000

@@ -97,10 +97,7 @@ def _go_on(run: Run, last: Job) -> None:
         for each in options_of(TrainOptions)
         if each.name in limits
     }
-    _train(
-        run.task,
-        {**last.settings, **{name: value or None for name, value in typed.items()}},
-    )
+    _train(run.task, {**last.settings, **{name: value or None for name, value in typed.items()}})
 
 
 def _train(task: str, settings: Mapping[str, object]) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from backend.training.summary import FUNNEL
-from dashboard.figures import BLUE, SERIES_COLOURS, empty_figure
+from dashboard.figures import SERIES_COLOURS, bar_figure, empty_figure
 from dashboard.series import thinned
 from storage.records import StoredStep
 from verification.core.objective import Objective
@@ -83,16 +83,8 @@ def metric_figure(steps: pd.DataFrame, column: str, title: str) -> go.Figure:
 
 def funnel_figure(steps: pd.DataFrame) -> go.Figure:
     episodes, counts = steps["episodes"].sum(), [steps[level].sum() for level in FUNNEL]
-    figure = empty_figure().add_bar(
-        x=counts,
-        y=list(FUNNEL.values()),
-        orientation="h",
-        marker_color=BLUE,
-        text=[f"{count:,.0f} ({count / episodes:.0%})" if episodes else "" for count in counts],
-        textposition="outside",
-        cliponaxis=False,
-        hoverinfo="skip",
-    )
+    texts = (f"{count:,.0f} ({count / episodes:.0%})" if episodes else "" for count in counts)
+    figure = bar_figure(FUNNEL.values(), counts, texts)
     figure.update_xaxes(title_text="completions", range=[0, 1.35 * max(episodes, 1)])
     return figure.update_yaxes(autorange="reversed", dtick=1).update_layout(margin_t=0)
 

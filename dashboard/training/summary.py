@@ -9,8 +9,7 @@ import plotly.graph_objects as go
 
 from backend.training.summary import describe_gain, warning_about
 from dashboard.drawing import drawing_of
-from dashboard.session import open_store
-from dashboard.shared import shared
+from dashboard.session import open_store, shared
 from dashboard.training import figures
 from storage.records import Run, Stage, StoredStep
 from verification.core.objective import Objective

@@ -1,11 +1,13 @@
-"""Shows code, and how it differs from its parent."""
+"""Shows code, its difference from its parent, and a job's log."""
 
 import difflib
+from datetime import timedelta
 from pathlib import Path
 
 import streamlit as st
 
 from dashboard.session import open_store
+from dashboard.widgets.text import local_time
 from storage.records import StoredCandidate
 from verification.core.candidate import clean_code
 
@@ -13,6 +15,7 @@ _LANGUAGES = {".json": "json", ".py": "python", ".diff": "diff"}
 _CODE_HEIGHT = 360
 # Highlighting and comparing grow slow past this.
 _LONGEST_SHOWN = 100_000
+_HEIGHT = 270
 
 
 def show_code(text: str, file_name: str | None) -> None:
@@ -56,3 +59,12 @@ def difference(parent: StoredCandidate, child: StoredCandidate) -> str:
                 before.splitlines(), after.splitlines(), *titles, lineterm=""
             )
     return "\n".join(lines)
+
+
+def show_log(job_id: int) -> None:
+    lines, epoch = open_store().journal.lines(job_id), local_time(0)
+    with st.container(height=_HEIGHT, autoscroll=True, border=False, key="log"):
+        log = "\n".join(
+            f"{epoch + timedelta(seconds=x.created_at):%H:%M:%S}  {x.text}" for x in lines
+        )
+        st.code(log or "Nothing is logged yet.", language=None, wrap_lines=True)

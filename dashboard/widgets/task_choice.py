@@ -1,22 +1,28 @@
-"""Which task a page shows, and with which settings. Both follow a visitor from page to page."""
+"""Which task, settings, GPU and stored candidate a page shows.
 
+The task and its settings follow a visitor from page to page.
+"""
+
+import socket
 from collections.abc import Collection, Mapping
 from contextlib import nullcontext
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from backend.catalog import TASKS, open_task
-from backend.tasks.hardware import HardwareOptions
+from backend.catalog import GPU_TASKS, TASKS, open_task, open_task_here
+from backend.tasks.hardware import GPU_MODEL, NO_GPU, HardwareOptions, label_of
 from backend.tasks.kit import TaskKit
 from dashboard.session import job_in_url, number_in_url, open_store
-from dashboard.widgets.hardware_choice import choose_hardware
 from dashboard.widgets.options_form import options_form
 from dashboard.widgets.text import literal
-from storage.records import Job
+from storage.clock import SILENT_SECONDS
+from storage.records import Job, StoredCandidate
 from verification.core.errors import InputError
+from verification.cuda.task import gpu_of
 
 PROBLEM_CHOICE = ("example", "problem_file")
+_OFFERED = 200
 
 
 def choose_task() -> str:
@@ -54,9 +60,7 @@ def linked_settings() -> dict[str, object]:
 
 
 def task_form(
-    task: str,
-    prominent: Mapping[str, DeltaGenerator],
-    leave_out: Collection[str] = (),
+    task: str, prominent: Mapping[str, DeltaGenerator], leave_out: Collection[str] = ()
 ) -> dict[str, object]:
     """`prominent` gives the options that go elsewhere than into the current container."""
     settings, initial = dict[str, object](), linked_settings()
@@ -78,3 +82,53 @@ def open_kit(task: str, settings: Mapping[str, object]) -> TaskKit:
     except InputError as error:
         st.error(literal(f"Settings: {error}"))
         return open_task(task, {})
+
+
+def choose_hardware(task: str, linked: Mapping[str, object]) -> dict[str, object]:
+    """The default GPU is the linked job's, else this machine's, else a working host's."""
+    telemetry, own = open_store().telemetry, label_of(gpu_of(open_task_here(task, {}).task))
+    remote = {
+        f"{each.card['name']} (sm_{each.card['sm']})": each.read_at or 0
+        for each in sorted(telemetry.devices(), key=lambda each: each.read_at or 0)
+        if each.host != socket.gethostname() and each.card.get("sm") and each.card["name"]
+    }
+    alive = [label for label, at in remote.items() if at > telemetry.now() - SILENT_SECONDS]
+    named = [str(linked[GPU_MODEL])] if linked.get(GPU_MODEL) else []
+    offered = list(dict.fromkeys([*named, *(alive if own == NO_GPU else ()), own, *remote]))
+    if not offered[1:]:
+        return {}
+    chosen = st.selectbox(
+        "Results from",
+        offered,
+        format_func=lambda label: "No GPU" if label == NO_GPU else label,
+        key=f"hardware_{task}_{offered[0]}",
+        persist_state="session",
+        width=260,
+    )
+    return {GPU_MODEL: chosen}
+
+
+def choose_gpu_candidate(*, key: str, in_url: bool = False) -> StoredCandidate | None:
+    """The newest are offered. The one in the URL comes first, however old."""
+    store, linked = open_store(), number_in_url("candidate")
+    found = store.results.newest_built(_OFFERED, tasks=list(GPU_TASKS), also=linked)
+    titles = {
+        each.candidate_id: f"Candidate {each.candidate_id}: {each.entry}, {each.status}"
+        for each in found
+    }
+    if not titles:
+        st.text("None is stored yet. Evaluate a WCC or operator kernel on Live Optimization.")
+        return None
+    if linked in titles and (in_url or key not in st.session_state):
+        st.session_state[key] = linked
+    chosen = st.selectbox(
+        "Candidate",
+        list(titles),
+        format_func=titles.__getitem__,
+        key=key,
+        width=420,
+        on_change=(lambda: st.query_params.update(candidate=str(st.session_state[key])))
+        if in_url
+        else None,
+    )
+    return store.results.candidate(chosen)

@@ -1,7 +1,8 @@
-"""Shows states and other people's text."""
+"""Shows states, times and other people's text."""
 
 import re
 import time
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 import streamlit as st
@@ -52,3 +53,8 @@ def literal(text: str) -> str:
     # Escaping does not stop a bare address from becoming a link; an invisible joiner does.
     text = re.sub(r"(?i)(:(?=//)|www(?=\.)|@)", "\\1\N{WORD JOINER}", " ".join(text.split()))
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
+
+
+def local_time(unix_seconds: float) -> datetime:
+    offset = timedelta(minutes=st.context.timezone_offset or 0)
+    return datetime.fromtimestamp(unix_seconds, UTC).replace(tzinfo=None) - offset

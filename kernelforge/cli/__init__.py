@@ -16,9 +16,7 @@ from kernelforge.cli import (
     machines,
     recheck,
     serve,
-    sharing,
     training,
-    tune,
     work,
 )
 from kernelforge.cli.output import ExitCode
@@ -39,17 +37,15 @@ app.command("optimize")(work.optimize)
 app.command("loop")(loop.loop)
 app.command("dataset")(training.dataset)
 app.command("train")(training.train)
-app.command("tune")(tune.tune)
+app.command("tune")(training.tune)
 app.command("explore")(explore.explore)
 app.command("inspect")(inspect.inspect)
 app.command("baselines")(work.baselines)
 app.command("serve-env")(machines.serve_env)
 app.command("copy-store")(machines.copy_store)
-app.command("report")(sharing.report)
+app.command("report")(jobs.report)
 app.command("recheck")(recheck.recheck)
 app.command("doctor")(doctor.doctor)
-jobs.app.command("export")(sharing.export)
-jobs.app.command("import")(sharing.import_)
 app.add_typer(jobs.app, name="jobs")
 
 

@@ -10,9 +10,15 @@ import typer
 from backend.catalog import JOB_KINDS, TASKS
 from backend.service.request import Request
 from kernelforge.cli import fast_p
-from kernelforge.cli.files import check_writable
 from kernelforge.cli.flags import JsonFlag, with_options_of
-from kernelforge.cli.output import ExitCode, plain, print_json, print_table, print_verdict
+from kernelforge.cli.output import (
+    ExitCode,
+    check_writable,
+    plain,
+    print_json,
+    print_table,
+    print_verdict,
+)
 from kernelforge.cli.work import TaskName, run_job
 from storage.records import Job, JobState
 from verification.core.errors import InputError

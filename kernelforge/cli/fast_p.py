@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from kernelforge.cli.files import write_whole
-from kernelforge.cli.output import print_table
+from kernelforge.cli.output import print_table, write_whole
 from verification.tasks.operators.fast_p import THRESHOLDS, Standing, fast_p
 
 _BAR_WIDTH = 40

@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from kernelforge.cli.files import write_whole
 from kernelforge.cli.flags import JsonFlag
-from kernelforge.cli.output import print_json, print_table
+from kernelforge.cli.output import print_json, print_table, write_whole
 from verification.core.errors import InputError
 
 

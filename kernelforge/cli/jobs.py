@@ -1,13 +1,23 @@
-"""`jobs`: list, show, stop and resume."""
+"""`jobs` and `report`: the commands that show a job, steer it, or take it elsewhere."""
 
 import time
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from backend.catalog import task_named
 from kernelforge.cli.flags import JobId, JsonFlag
-from kernelforge.cli.output import ExitCode, plain, print_json, print_table
+from kernelforge.cli.output import (
+    ExitCode,
+    check_writable,
+    plain,
+    print_json,
+    print_table,
+    write_whole,
+    writing_whole,
+)
 from storage.records import Job, JobState
 
 if TYPE_CHECKING:
@@ -104,3 +114,58 @@ def _print_job(job: Job, *, as_json: bool) -> None:
     else:
         summary = f"Job {job.id} ({job.title}) is {job.state}: {plain(job.message)}"
         print(summary.removesuffix(": "))
+
+
+def report(
+    job_id: JobId,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: job-JOB.html.")] = None,
+    with_code: Annotated[
+        bool, typer.Option("--with-code", help="Include a vliw program or plan too.")
+    ] = False,
+) -> None:
+    """Write a job's charts, its best verdict and how to reproduce it, as one HTML file."""
+    from dashboard.report import report_of
+
+    store, out = _open_store(), out or Path(f"job-{job_id}.html")
+    job = store.jobs.get(job_id)
+    check_writable(out)
+    write_whole(out, report_of(store, job, with_code=with_code))
+    print(f"Wrote {out}")
+
+
+@app.command()
+def export(
+    job_id: JobId,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Default: job-JOB.forge.")
+    ] = None,
+    without_code: Annotated[
+        bool, typer.Option("--without-code", help="Leave out code, plans, replies and artifacts.")
+    ] = False,
+) -> None:
+    """Write a job with its candidates, metrics and telemetry to one file."""
+    from backend.recordings.writing import SUFFIX, write_recording
+
+    store, out = _open_store(), out or Path(f"job-{job_id}{SUFFIX}")
+    job = store.jobs.get(job_id)
+    check_writable(out)
+    with writing_whole(out) as file:
+        write_recording(store, job, file, with_code=not without_code)
+    print(f"Wrote {out}")
+    if (note := task_named(job.task).publishing_note) and not without_code:
+        print(note)
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="What `jobs export` wrote.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Take in an exported job, to replay it. Nothing is run."""
+    from backend.recordings.reading import import_recording
+
+    job = import_recording(_open_store(), file, file.name)
+    if as_json:
+        print_json({"job": job.id})
+    else:
+        print(f"Job {job.id} is {plain(job.message)}. The Replay page plays it.")

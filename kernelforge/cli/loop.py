@@ -22,8 +22,7 @@ if TYPE_CHECKING:
 
 
 @with_options_of(
-    [JOB_KINDS["optimize"], PROPOSERS["llm"], *TASKS.values()],
-    leave_out={"proposer", "level"},
+    [JOB_KINDS["optimize"], PROPOSERS["llm"], *TASKS.values()], leave_out={"proposer", "level"}
 )
 def loop(
     problem: Annotated[
@@ -42,7 +41,7 @@ def loop(
     **settings: str | None,
 ) -> None:
     """Let a language model write, and mend, a kernel for each problem."""
-    from backend.optimize.llm.report import failed_summary
+    from backend.optimize.llm.history import failed_summary
     from backend.service.service import Service
     from backend.tasks.operators import suite
     from kernelforge.cli.foreground import run_in_foreground

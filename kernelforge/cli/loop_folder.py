@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from backend.catalog import open_task
-from backend.optimize.llm.report import JobReport
-from kernelforge.cli.files import write_whole
+from backend.optimize.llm.history import JobReport
+from kernelforge.cli.output import write_whole
 from storage.errors import StoreError
 from storage.records import Job
 from storage.store import Store

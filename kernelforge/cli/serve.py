@@ -11,9 +11,8 @@ from typing import Annotated
 
 import typer
 
-from backend.runtime.dask.options import VARIABLE, address_for
-from backend.runtime.listening import listen, url_of
-from backend.service.access import READ_ONLY
+from backend.runtime.dask.connection import VARIABLE, address_for
+from backend.service.access import READ_ONLY, listen, url_of
 from kernelforge.cli.output import ExitCode
 
 _POLL_SECONDS = 0.1

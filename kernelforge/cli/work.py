@@ -9,9 +9,16 @@ import typer
 
 from backend.catalog import GPU_TASKS, JOB_KINDS, PROPOSERS, TASK_NAMES, TASKS
 from backend.service.request import Request
-from kernelforge.cli.files import check_writable, write_whole
 from kernelforge.cli.flags import JsonFlag, as_admin, with_options_of
-from kernelforge.cli.output import ExitCode, plain, print_baselines, print_json, print_verdict
+from kernelforge.cli.output import (
+    ExitCode,
+    check_writable,
+    plain,
+    print_baselines,
+    print_json,
+    print_verdict,
+    write_whole,
+)
 from storage.records import Job, JobState
 from verification.core.errors import InputError
 
@@ -19,17 +26,7 @@ if TYPE_CHECKING:
     from backend.tasks.kit import Exporter, TaskKit
     from storage.store import Store
 
-_NO_PART_OF_TIMING = {
-    "epsilon",
-    "delta",
-    "level",
-    "replay",
-    "arch",
-    "inputs",
-    "verify_seconds",
-    "rtol",
-    "atol",
-}
+_NO_PART_OF_TIMING = "epsilon delta level replay arch inputs verify_seconds rtol atol"
 
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help=f"{TASK_NAMES}.")]
 
@@ -72,7 +69,7 @@ def optimize(
     raise typer.Exit(ExitCode.SUCCESS if best else ExitCode.CANDIDATE_FAILED)
 
 
-@with_options_of([JOB_KINDS["baselines"], *GPU_TASKS.values()], leave_out=_NO_PART_OF_TIMING)
+@with_options_of([JOB_KINDS["baselines"], *GPU_TASKS.values()], _NO_PART_OF_TIMING.split())
 def baselines(task: TaskName = "wcc", as_json: JsonFlag = False, **settings: str | None) -> None:
     """Time what candidates are up against: for wcc, or for a problem."""
     from backend.runtime.records import baselines_of

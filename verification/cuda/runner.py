@@ -16,9 +16,10 @@ from verification.cuda.cache import CompileCache
 from verification.cuda.call import Call, Fault, Result
 from verification.cuda.commands import build_native
 from verification.cuda.compile import MAIN_FILE, Compiled
+from verification.cuda.gpu import driver_environment
 from verification.cuda.ptx.syntax import Place
 from verification.cuda.toolchain import find_toolchain
-from verification.sandbox import Breach, Limits, Outcome, Tracer
+from verification.sandbox import Breach, Limits, Outcome, Tracer, run_sandboxed
 from verification.sandbox.limits import MEGABYTE
 
 _HARNESS = Path(__file__).with_name("harness")
@@ -88,12 +89,13 @@ class Runner:
             disk_bytes=Limits.disk_bytes + sum(sizes),
             result_bytes=Limits.result_bytes + sum(sizes),
         )
-        libraries = [self.compiled.library, *self.runtime]
-        outcome = find_toolchain().run(
-            [self.harness, str(max(sizes) + _SPARE_BYTES), *libraries],
+        libraries, toolchain = [self.compiled.library, *self.runtime], find_toolchain()
+        outcome = run_sandboxed(
+            [*map(str, (self.harness, max(sizes) + _SPARE_BYTES, *libraries))],
             {"calls.bin": b"".join(packed)},
+            [*toolchain.paths, self.harness, *libraries],
             limits,
-            readable=[self.harness, *libraries],
+            environment=toolchain.environment | (driver_environment() if self.is_gpu else {}),
             gpu=self.is_gpu,
             tracer=self.tracer,
         )
@@ -170,4 +172,4 @@ def _objects_in(lines: bytes) -> Iterator[dict[str, Any]]:
 def _frames(library: Path, addresses: tuple[int, ...]) -> str:
     toolchain = find_toolchain()
     command = [toolchain.binutil("addr2line"), "-fie", str(library), *map(hex, addresses)]
-    return toolchain.run(command, {}, Limits(), readable=[library]).output
+    return run_sandboxed(command, {}, [*toolchain.paths, library], Limits()).output

@@ -1,4 +1,4 @@
-"""Finds nvcc and the host's compiler, and runs their tools in the sandbox."""
+"""Finds nvcc and the host's compiler, and checks that their parts fit together."""
 
 import functools
 import os
@@ -7,7 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
@@ -15,8 +15,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from verification.core.errors import NotEvaluatedError
-from verification.cuda.gpu import driver_environment
-from verification.sandbox import Limits, Outcome, Tracer, run_sandboxed
 
 _CHOSEN = "KERNELFORGE_NVCC"
 _OLDEST_RELEASE = 12  # The first whose headers know clusters and bulk copies.
@@ -88,28 +86,6 @@ class Toolchain:
                 )
         return ""
 
-    def run(
-        self,
-        command: Sequence[str | Path],
-        files: Mapping[str, str | bytes],
-        limits: Limits,
-        *,
-        readable: Iterable[Path] = (),
-        collect: Iterable[str] = (),
-        gpu: bool = False,
-        tracer: Tracer | None = None,
-    ) -> Outcome:
-        return run_sandboxed(
-            list(map(str, command)),
-            files,
-            [*self.paths, *readable],
-            limits,
-            collect=collect,
-            environment=self.environment | (driver_environment() if gpu else {}),
-            gpu=gpu,
-            tracer=tracer,
-        )
-
     def binutil(self, name: str) -> str:
         found = shutil.which(name, path=f"{self.cxx.parent}:/usr/bin:/bin")
         if not found:
@@ -180,3 +156,9 @@ def output_of(*command: str | Path) -> str:
     except (OSError, subprocess.TimeoutExpired):
         return ""
     return ran.stdout + ran.stderr if ran.returncode == 0 else ""
+
+
+def installed_versions(*distributions: str) -> dict[str, str]:
+    """Those that are missing are left out."""
+    found = ((name, next(iter(metadata.distributions(name=name)), None)) for name in distributions)
+    return {name: each.version for name, each in found if each}

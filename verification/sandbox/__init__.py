@@ -1,9 +1,12 @@
 """Runs a stranger's code: confined where the system allows it, and under limits everywhere."""
 
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
 from verification.sandbox.limits import Breach, Limits
 from verification.sandbox.policy import Confinement, confinement, python_paths
 from verification.sandbox.process import Grants, Outcome, Sandboxed, SandboxError, Tracer
-from verification.sandbox.runner import run_sandboxed
 
 __all__ = [
     "Breach",
@@ -18,3 +21,24 @@ __all__ = [
     "python_paths",
     "run_sandboxed",
 ]
+
+
+def run_sandboxed(
+    command: Sequence[str],
+    files: Mapping[str, str | bytes],
+    readable: Iterable[Path],
+    limits: Limits,
+    *,
+    collect: Iterable[str] = (),
+    environment: Mapping[str, str] | None = None,
+    gpu: bool = False,
+    tracer: Tracer | None = None,
+) -> Outcome:
+    """Run `command` in a new scratch folder that holds `files`, and end all that it started.
+
+    `collect` may hold glob patterns.
+    """
+    grants = Grants(list(readable), environment=environment or {}, gpu=gpu, tracer=tracer)
+    with ExitStack() as cleanup:
+        running = Sandboxed(cleanup, command, files, limits, grants)
+        return running.end(running.watch(limits.seconds), collect)

@@ -16,7 +16,7 @@ from typing import Any
 from distributed import Worker, get_worker
 
 from backend.catalog import open_task_here
-from backend.runtime.dask.options import ClusterError
+from backend.runtime.dask.connection import ClusterError
 from backend.runtime.executor import LocalExecutor
 from backend.tasks.hardware import NO_GPU, label_of
 from backend.telemetry.reader import HostReader, Snapshot

@@ -11,9 +11,8 @@ from backend.runtime.options import ProfileOptions
 from backend.runtime.records import as_candidate
 from verification.core.candidate import Candidate
 from verification.core.options import read_options
-from verification.cuda.profiles.files import read_profile
 from verification.cuda.profiles.profile import Profile
-from verification.cuda.profiles.profilers import ProfilerError
+from verification.cuda.profiles.profilers import ProfilerError, read_profile
 from verification.cuda.task import GpuTask
 
 

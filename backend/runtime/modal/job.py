@@ -4,13 +4,18 @@ import importlib.util
 import os
 import pkgutil
 import queue
+import sys
 import threading
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping
 from contextlib import suppress
+from importlib import metadata
+
+import modal
+from packaging.requirements import Requirement
 
 from backend.catalog import JOB_KINDS, input_files, task_named
 from backend.runtime.context import JobContext
-from backend.runtime.dask.options import OFF
+from backend.runtime.dask.connection import OFF
 from backend.runtime.errors import JobFailedError
 from backend.runtime.modal.container import RemoteJob, Report, run_remote_job
 from backend.runtime.modal.options import OUTPUTS, SUFFIX, VOLUME, Container
@@ -25,6 +30,9 @@ _LONGEST_SECONDS = 24 * 3600  # The most that Modal allows.
 _POLL_SECONDS, _GOODBYE_SECONDS = 0.1, 10
 _PREEMPTED = "Modal ended or replaced the container; resume the job to go on from what is saved"
 _SECRETS = ("HF_TOKEN", "ADAPTER_DATASET_REPO", "ADAPTER_DATASET_SUBDIR")
+_PROJECT = "kernelforge-workbench"
+_PACKAGES = ("backend", "storage", "verification")
+_LINUX = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
 
 
 def container_for(kind: str, settings: Mapping[str, object]) -> Container:
@@ -88,7 +96,7 @@ def run(context: JobContext) -> None:
 def _reports(job: Job, remote: RemoteJob, needs: Container) -> Generator[Report, None, None]:
     import modal
 
-    from backend.runtime.modal.image import image_for
+    from backend.runtime.modal.job import image_for
 
     # Under gVisor the sandbox may not hold, and a candidate then sees all that its container has.
     is_trusted = bool(needs.outputs)
@@ -140,3 +148,30 @@ def _while_watching(
     finally:
         leaving.set()
         fetching.join(_GOODBYE_SECONDS)
+
+
+def image_for(extras: Collection[str], container: Container) -> modal.Image:
+    image = modal.Image.micromamba("{}.{}".format(*sys.version_info))
+    image = image.apt_install("g++", "libseccomp2").pip_install(requirements_of(extras))
+    environment = {"HF_HOME": f"{OUTPUTS}/huggingface"}
+    if container.outputs:  # A later export needs the problem that an adapter was trained on.
+        environment["KERNELFORGE_ARTIFACTS"] = OUTPUTS
+    extended: modal.Image = container.extend_image(image.env(environment))
+    # Files come last: Modal adds them when a container starts, and builds nothing after them.
+    return extended.add_local_python_source(*_PACKAGES, ignore=["**/__pycache__"])
+
+
+def requirements_of(extras: Collection[str]) -> list[str]:
+    """An extra that names another is opened here, as the project is on no index."""
+    found = set()
+    for each in map(Requirement, metadata.requires(_PROJECT) or ()):
+        if each.marker and not any(
+            each.marker.evaluate(_LINUX | {"extra": x}) for x in ("", *extras)
+        ):
+            continue
+        if each.name == _PROJECT:
+            found.update(requirements_of(each.extras))
+        else:
+            each.marker = None
+            found.add(str(each))
+    return sorted(found)

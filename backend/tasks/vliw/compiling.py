@@ -16,7 +16,7 @@ from verification.core.task import Findings, RejectedError
 from verification.core.verdict import Status
 from verification.tasks.vliw.build import opening_bracket, parse_json
 from verification.tasks.vliw.isa import Program
-from verification.tasks.vliw.scoring import Progress
+from verification.tasks.vliw.shape import Progress
 from verification.tasks.vliw.task import PROGRAM_ARTIFACT, VliwTask
 
 

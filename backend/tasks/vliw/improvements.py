@@ -33,7 +33,7 @@ class Improvement(BaseModel):
 
     def program(self, candidate: Candidate, options: VliwOptions) -> Program:
         # Imported here, so that pages load neither Numba nor SciPy.
-        from backend.tasks.vliw.compiler.lifting.improve import improve
+        from backend.tasks.vliw.compiler.lifting.lift import improve
 
         files = _without_order(candidate)
         if self.improve not in files:

@@ -13,7 +13,7 @@ from backend.tasks.vliw.plans import PLAN_FILE, VliwPlans
 from backend.tasks.vliw.prompt import prompter_for
 from verification.core.candidate import Candidate, clean_code
 from verification.core.errors import InputError
-from verification.core.local_imports import main_file, read_with_local_imports
+from verification.core.local_files import main_module, read_with_local_imports
 from verification.tasks.vliw.build import opening_bracket, parse_program
 from verification.tasks.vliw.options import VliwOptions
 from verification.tasks.vliw.shape import Shape
@@ -93,8 +93,9 @@ class VliwKit(TaskKit):
         if not files:
             message = "problem.py is supplied by KernelForge; upload the file with your builder"
             raise InputError(message)
-        main = IMPROVEMENT_FILE if IMPROVEMENT_FILE in files else main_file(files, "KernelBuilder")
-        return Candidate(main, files)
+        if IMPROVEMENT_FILE in files:
+            return Candidate(IMPROVEMENT_FILE, files)
+        return Candidate(main_module(files, "KernelBuilder"), files)
 
     def name_for(self, text: str) -> str:
         names = {"[": PROGRAM_ARTIFACT, "{": PLAN_FILE, "": "perf_takehome.py"}

@@ -1,6 +1,7 @@
 """The stages that need PyTorch. They run in a process of their own."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import torch
 import transformers
+from gguf import GGUFReader
 from peft import PeftModel, get_peft_model_state_dict, load_peft_weights
 
 from backend.runtime.errors import JobFailedError
@@ -159,3 +161,8 @@ def _loaded(kind: Any, name: str, **how: Any) -> Any:
         return kind.from_pretrained(name, trust_remote_code=False, **how)
     except (OSError, ValueError) as error:
         raise JobFailedError(f"cannot load {name}: {' '.join(str(error).split())[:400]}") from None
+
+
+def tensor_types(path: Path) -> dict[str, int]:
+    """A type such as Q4_K_M is a mix, and falls back to others where a width does not fit."""
+    return dict(Counter(each.tensor_type.name for each in GGUFReader(path).tensors).most_common())

@@ -10,11 +10,11 @@ from typing import Any
 
 from backend.runtime.context import JobContext
 from backend.runtime.errors import JobFailedError
-from backend.training.finetune import npu
 from backend.training.finetune.folder import Finished
 from backend.training.finetune.plan import ADAPTER_FILES, Plan
 from backend.training.finetune.report import ADAPTER, MERGED, describe_attempt, monitor_name
 from backend.training.finetune.stage_runner import StageRunner, ToolError
+from backend.training.finetune.tools import npu_note, runs_as
 from backend.training.recorder import Recorder
 from backend.training.scorer import Scorer
 from storage.records import Stage as StepKind
@@ -137,7 +137,7 @@ class Stages:
 
     def _quantize(self, out: Path) -> Facts:
         kind = self.plan.options.quant
-        types = self.runner.call("gguf_files:tensor_types", self._quantized(out, kind))
+        types = self.runner.call("modelling:tensor_types", self._quantized(out, kind))
         self.context.log(
             f"It holds {', '.join(f'{count} {name}' for name, count in types.items())}."
         )
@@ -165,9 +165,9 @@ class Stages:
             attempts.append(attempt)
             self.context.log(describe_attempt(attempt))
             if attempt["passed"]:
-                model = npu.runs_as(plan.base, base["family"], base["shape"])
-                self.context.log(npu.statement(model))
-                return {"attempts": attempts, "runs_as": model, "note": npu.statement(model)}
+                model = runs_as(plan.base, base["family"], base["shape"])
+                self.context.log(npu_note(model))
+                return {"attempts": attempts, "runs_as": model, "note": npu_note(model)}
         raise JobFailedError(" ".join(map(describe_attempt, attempts)))
 
     def _convert_to_q4nx(self, gguf: Path, out: Path) -> Facts:

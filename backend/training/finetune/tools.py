@@ -1,10 +1,11 @@
-"""Finds the outside tools. Each raises `InputError` with the way to get what is missing."""
+"""The outside tools, and the models that they serve. A missing one raises `InputError`."""
 
 import importlib.util
 import json
 import os
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,20 @@ _CONVERT = (
     "import sys; from q4nx import create_converter; "
     "create_converter(sys.argv[1], '').convert(q4nx_path=sys.argv[2], weights_type='language')"
 )
+CHECKED_FAMILIES = ("llama", "qwen2", "qwen3")
+"""For others the converter renames or rescales tensors, so that its output cannot be compared."""
+
+# FastFlowLM has kernels only for these models. By family, width, layers, vocabulary.
+_RUNNABLE = {
+    ("llama", 2048, 16, 128_256): "Llama 3.2 1B",
+    ("llama", 3072, 28, 128_256): "Llama 3.2 3B",
+    ("llama", 4096, 32, 128_256): "Llama 3.1 8B",
+    ("qwen2", 2048, 36, 151_936): "Qwen2.5 3B",
+    ("qwen3", 1024, 28, 151_936): "Qwen3 0.6B",
+    ("qwen3", 2048, 28, 151_936): "Qwen3 1.7B",
+    ("qwen3", 2560, 36, 151_936): "Qwen3 4B",
+    ("qwen3", 4096, 36, 151_936): "Qwen3 8B",
+}
 
 
 @dataclass(frozen=True)
@@ -100,3 +115,13 @@ def require_libraries() -> tuple[str, ...]:
     if missing := [*missing_libraries(), *others]:
         raise InputError(f"tuning needs {', '.join(missing)}. {INSTALL_HINT}")
     return _LIBRARIES
+
+
+def runs_as(base: str, family: str, shape: Sequence[int]) -> str | None:
+    width, layers, vocabulary = shape
+    return None if "coder" in base.lower() else _RUNNABLE.get((family, width, layers, vocabulary))
+
+
+def npu_note(model: str | None) -> str:
+    can = f"has kernels for this model, as {model}" if model else "lists no kernels for this model"
+    return f"FastFlowLM {can}. No NPU was used in the check."

@@ -1,6 +1,9 @@
-"""Episodes, as OpenEnv wants to see them."""
+"""What OpenEnv serves: episodes in its own types, behind a check of who may run code."""
 
+import asyncio
+import base64
 import uuid
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -9,8 +12,14 @@ from openenv.core.env_server.http_server import create_fastapi_app
 from openenv.core.env_server.interfaces import Environment
 from openenv.core.env_server.types import Action, EnvironmentMetadata, Observation, State
 from pydantic import AliasChoices, Field
+from starlette.requests import HTTPConnection
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from backend.service.access import PASSWORD, PasswordCheck, has_password, is_direct_loopback
 from backend.training.openenv.episodes import Episode, EpisodeJudge
+from verification.core.errors import InputError
+from verification.sandbox import confinement
 
 LONGEST_CODE = 2_000_000
 
@@ -77,3 +86,36 @@ def app_for(judge: EpisodeJudge, sessions: int) -> FastAPI:
     # These two pages load their scripts from another host.
     app.router.routes = [x for x in app.routes if getattr(x, "path", "") not in ("/docs", "/redoc")]
     return app
+
+
+class AccessMiddleware:
+    def __init__(self, app: ASGIApp, largest_request: int) -> None:
+        self._app, self._password, self._largest = app, PasswordCheck(), largest_request
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = (
+            None if scope["type"] == "lifespan" else await self._refusal(HTTPConnection(scope))
+        )
+        if refusal and scope["type"] == "websocket":
+            await send({"type": "websocket.close"})
+        else:
+            await (refusal or self._app)(scope, receive, send)
+
+    async def _refusal(self, request: HTTPConnection) -> PlainTextResponse | None:
+        headers = request.headers
+        is_own = is_direct_loopback(request.client and request.client.host, headers)
+        if not is_own and not (has_password() and confinement().active):
+            return PlainTextResponse(f"Others need {PASSWORD} to be set, and the sandbox.", 403)
+        if has_password() and not await self._knows_password(headers.get("authorization", "")):
+            return PlainTextResponse("It needs the operator's password.", 401)
+        if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > self._largest:
+            return PlainTextResponse(f"A request states a length up to {self._largest:,}.", 413)
+        return None
+
+    async def _knows_password(self, authorization: str) -> bool:
+        scheme, _, guess = authorization.partition(" ")
+        with suppress(ValueError, InputError):
+            if scheme.lower() == "basic":  # What a client makes of http://any:PASSWORD@host
+                guess = base64.b64decode(guess).decode().partition(":")[2]
+            return bool(guess) and await asyncio.to_thread(self._password.admits, guess)
+        return False

@@ -8,8 +8,7 @@ from typing import Any
 from backend.runtime.context import JobContext
 from backend.runtime.errors import JobFailedError
 from backend.runtime.jobs.baselines import measured
-from backend.runtime.listening import listen, url_of
-from backend.service.access import PASSWORD, has_password, is_loopback
+from backend.service.access import PASSWORD, has_password, is_loopback, listen, url_of
 from backend.service.request import Request
 from backend.training.openenv.episodes import EpisodeJudge
 from backend.training.openenv.options import EnvironmentOptions
@@ -40,8 +39,7 @@ def run(context: JobContext) -> None:
 
     import uvicorn
 
-    from backend.training.openenv.interface import LONGEST_CODE, app_for
-    from backend.training.openenv.middleware import AccessMiddleware
+    from backend.training.openenv.interface import LONGEST_CODE, AccessMiddleware, app_for
 
     options = read_options(EnvironmentOptions, context.job.settings)
     judge, largest = (

@@ -12,7 +12,7 @@ from tests.helpers import LOOP
 from tests.verification.tasks.wcc.sources import HONEST, LOST_UPDATE
 from verification.core.candidate import Candidate
 from verification.core.verdict import Status
-from verification.tasks.vliw.inputs import expected_results, random_images
+from verification.tasks.vliw.check import expected_results, random_images
 from verification.tasks.vliw.isa import OPERATIONS
 
 

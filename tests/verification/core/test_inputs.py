@@ -4,7 +4,7 @@ import pytest
 
 from verification.core.candidate import Candidate, clean_code, decode_text
 from verification.core.errors import InputError
-from verification.core.local_imports import main_file, read_with_local_imports
+from verification.core.local_files import main_module, read_with_local_imports
 from verification.core.options import check_settings
 from verification.core.pac import samples_needed
 from verification.tasks.vliw.options import VliwOptions
@@ -109,6 +109,6 @@ def test_a_subfolder_that_is_put_on_the_path_is_searched(tmp_path):
 
 
 def test_the_main_file_is_the_one_that_no_other_imports():
-    assert main_file({"base.py": "class KernelBuilder: ...", "top.py": "import base"}) == "top.py"
+    assert main_module({"base.py": "class KernelBuilder: ...", "top.py": "import base"}) == "top.py"
     with pytest.raises(InputError, match="cannot tell"):
-        main_file({"a.json": "[]", "b.json": "[]"})
+        main_module({"a.json": "[]", "b.json": "[]"})

@@ -4,12 +4,12 @@ import pytest
 
 from verification.core.candidate import Candidate, clean_code
 from verification.core.errors import InputError
+from verification.core.local_files import main_cuda_file, read_with_includes
 from verification.core.task import RejectedError
 from verification.core.verdict import Status
 from verification.cuda import cache
 from verification.cuda.cache import CompileCache
 from verification.cuda.compile import compile_cuda
-from verification.cuda.includes import main_file, read_with_includes
 
 SPILLING = """\
 #include "sizes.cuh"
@@ -95,9 +95,9 @@ def test_headers_beside_a_file_come_with_it_and_none_from_above(tmp_path):
     (tmp_path / "src/b.h").write_text('#include "lib/a.cuh"')
     files = read_with_includes(tmp_path / "src/main.cu").files
     assert set(files) == {"main.cu", "lib/a.cuh", "b.h"}
-    assert main_file(files) == "main.cu"
+    assert main_cuda_file(files) == "main.cu"
     with pytest.raises(InputError, match="cannot tell which is the main file"):
-        main_file({"a.cu": "", "b.cu": ""})
+        main_cuda_file({"a.cu": "", "b.cu": ""})
 
 
 def test_a_fence_in_a_comment_is_no_fence():

@@ -2,8 +2,7 @@
 
 import re
 
-from verification.cuda.device_code.kernel import Instruction, Kernel, mix_of
-from verification.cuda.device_code.names import demangled
+from verification.cuda.device_code.kernel import Instruction, Kernel, demangled, mix_of
 
 _FUNCTION = re.compile(r"^\s*\.type\s+(\S+),@function$(.*?)^\.Lfunc_end", re.MULTILINE | re.DOTALL)
 _FILE = re.compile(r'^\s*\.file\s+(\d+)\s.*?"(?:[^"]*/)?([^"/]*)"(?: md5 \w+)?$', re.MULTILINE)

@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from verification.cuda.device_code.targets import Target
+from verification.cuda.reports import plain_name
+from verification.cuda.toolchain import output_of
 
 ASSUMED_THREADS = 256
 
@@ -25,6 +27,7 @@ _KINDS = {
     "integer": "",
 }
 _ZERO_PRODUCT = re.compile(r"HFMA2\S* \w+, -RZ, RZ,")
+_LONGEST = 100
 
 
 class Instruction(NamedTuple):
@@ -73,3 +76,21 @@ def mix_of(instructions: Iterable[Instruction]) -> dict[str, int]:
         if opcode not in ("", "NOP"):  # Those only pad a kernel's end.
             kinds[next(kind for kind in _KINDS if re.match(_KINDS[kind], opcode))] += count
     return dict(kinds.most_common())
+
+
+def demangled(symbols: Sequence[str]) -> dict[str, str]:
+    """Each symbol's name, with its template arguments if binutils is there."""
+    mangled = [each for each in symbols if each.startswith("_Z")]
+    signatures = output_of("c++filt", *mangled).splitlines() if mangled else []
+    known = dict(zip(mangled, map(short_name, signatures), strict=False))
+    return {each: known.get(each) or plain_name(each) for each in symbols}
+
+
+def short_name(signature: str) -> str:
+    """The function's name, without its result and its parameters."""
+    name, depth = signature.removeprefix("void ").replace("(anonymous namespace)::", ""), 0
+    for mark in re.finditer(r"[<>(]", name):
+        depth += {"<": 1, ">": -1}.get(mark[0], 0)
+        if mark[0] == "(" and not depth:
+            return name[: mark.start()][:_LONGEST] or signature
+    return name[:_LONGEST]

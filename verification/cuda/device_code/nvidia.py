@@ -4,8 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 
-from verification.cuda.device_code.kernel import Instruction, Kernel, mix_of
-from verification.cuda.device_code.names import demangled
+from verification.cuda.device_code.kernel import Instruction, Kernel, demangled, mix_of
 from verification.cuda.reports import resources_in
 
 PTX_ITSELF = ".nv_debug_ptx_txt"

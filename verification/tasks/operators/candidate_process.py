@@ -14,7 +14,6 @@ from verification.core.task import RejectedError
 from verification.core.verdict import Status
 from verification.cuda.cache import CompileCache
 from verification.cuda.device_code.targets import TARGETS
-from verification.cuda.gpu import Gpu
 from verification.sandbox import Tracer
 from verification.tasks.operators import resources
 from verification.tasks.operators.arrays import Tensor
@@ -31,8 +30,7 @@ from verification.tasks.operators.guest_client import (
 )
 from verification.tasks.operators.languages import Languages
 from verification.tasks.operators.machine import grants_for
-from verification.tasks.operators.options import ProblemOptions
-from verification.tasks.operators.problem import PROBLEM_FILE, Problem
+from verification.tasks.operators.problem import PROBLEM_FILE, Setup
 from verification.tasks.operators.reference import derived
 
 _MOST_EXTENSIONS, _MOST_SPARSE = 16, 2
@@ -40,15 +38,9 @@ _MOST_EXTENSIONS, _MOST_SPARSE = 16, 2
 
 class CandidateProcess:
     def __init__(
-        self,
-        cleanup: ExitStack,
-        candidate: Candidate,
-        problem: Problem,
-        options: ProblemOptions,
-        gpu: Gpu | None,
-        cache: Path,
-        tracer: Tracer | None = None,
+        self, cleanup: ExitStack, candidate: Candidate, setup: Setup, tracer: Tracer | None = None
     ) -> None:
+        problem, options, gpu, cache = setup
         self._entry, self._files = candidate.entry, problem.files_of(candidate)
         self._options, self._gpu, self._cache = options, gpu, CompileCache(cache)
         self.languages = Languages.of(candidate)

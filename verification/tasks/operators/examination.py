@@ -1,7 +1,6 @@
 """One evaluation of an operator's candidate, from its build to its measurement."""
 
 from contextlib import ExitStack, closing, nullcontext, suppress
-from pathlib import Path
 from typing import Any
 
 from verification.core.candidate import Candidate
@@ -11,13 +10,11 @@ from verification.core.task import Findings, RejectedError
 from verification.core.timing import CORRECT_REWARD, bandwidth_floor
 from verification.core.verdict import Status
 from verification.cuda.compile import CompileError
-from verification.cuda.gpu import Gpu
 from verification.sandbox import confinement
 from verification.tasks.operators import machine
 from verification.tasks.operators.candidate_process import CandidateProcess
 from verification.tasks.operators.checker import Checker
-from verification.tasks.operators.options import ProblemOptions
-from verification.tasks.operators.problem import Problem
+from verification.tasks.operators.problem import Setup
 from verification.tasks.operators.reference import ProblemError, Reference, Variation
 from verification.tasks.operators.resources import describe_resources
 from verification.tasks.operators.timing import EAGER, TimedRounds, compile_reference, time_rounds
@@ -27,21 +24,14 @@ _UNTIMED = "Checked in Triton's interpreter, which sees no races and gives no ti
 
 class Examination:
     def __init__(
-        self,
-        cleanup: ExitStack,
-        candidate: Candidate,
-        problem: Problem,
-        options: ProblemOptions,
-        gpu: Gpu | None,
-        cache: Path,
-        findings: Findings,
+        self, cleanup: ExitStack, candidate: Candidate, setup: Setup, findings: Findings
     ) -> None:
-        self._options, self._gpu, self._findings = options, gpu, findings
-        self._processors = cleanup.enter_context(closing(machine.Processors(cache.parent)))
-        self._reference = Reference(cleanup, problem, options, gpu, cache)
-        self._candidate = CandidateProcess(cleanup, candidate, problem, options, gpu, cache)
+        self._options, self._gpu, self._findings = setup.options, setup.gpu, findings
+        self._processors = cleanup.enter_context(closing(machine.Processors(setup.cache.parent)))
+        self._reference = Reference(cleanup, setup)
+        self._candidate = CandidateProcess(cleanup, candidate, setup)
         self._checker: Checker | None = None
-        findings.metrics |= {"problem": problem.name, "set": dict(problem.sizes)}
+        findings.metrics |= {"problem": setup.problem.name, "set": dict(setup.problem.sizes)}
         findings.sandbox, findings.toolchain = confinement().label, machine.versions()
 
     def run(self) -> tuple[str, float]:

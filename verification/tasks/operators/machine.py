@@ -14,7 +14,12 @@ from pathlib import Path
 from filelock import ReadWriteLock
 
 from verification.cuda.gpu import Gpu, driver_environment, find_gpu, first_visible
-from verification.cuda.toolchain import COMPILER_PATHS, ToolchainError, find_toolchain
+from verification.cuda.toolchain import (
+    COMPILER_PATHS,
+    ToolchainError,
+    find_toolchain,
+    installed_versions,
+)
 from verification.sandbox import Grants, python_paths
 
 INSTALL_HINT = 'In the checkout: pip install ".[operators]"'
@@ -31,11 +36,7 @@ def require(*modules: str) -> None:
 
 
 def versions() -> dict[str, str]:
-    found = {}
-    for name in ("torch", "triton"):
-        with suppress(metadata.PackageNotFoundError):
-            found[name] = metadata.version(name)
-    return found
+    return installed_versions("torch", "triton")
 
 
 def torch_version() -> str | None:

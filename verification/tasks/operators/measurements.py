@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack, closing
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from verification.core.candidate import Candidate
@@ -17,8 +16,8 @@ from verification.sandbox import SandboxError, Tracer
 from verification.tasks.operators import machine
 from verification.tasks.operators.candidate_process import CandidateProcess
 from verification.tasks.operators.guest_client import Call
-from verification.tasks.operators.options import CPU, ProblemOptions
-from verification.tasks.operators.problem import Problem
+from verification.tasks.operators.options import CPU
+from verification.tasks.operators.problem import Setup
 from verification.tasks.operators.reference import Reference, Sample, Variation
 from verification.tasks.operators.timing import COMPILED, EAGER, compile_reference, time_rounds
 
@@ -26,16 +25,15 @@ _ITSELF = Candidate.of("itself.py", "ModelNew = Model\n")
 _FAULTS = (RejectedError, NotEvaluatedError, SandboxError)
 
 
-def time_baselines(
-    problem: Problem, options: ProblemOptions, gpu: Gpu | None, cache: Path, watch: Progress
-) -> dict[str, Any]:
+def time_baselines(setup: Setup, watch: Progress) -> dict[str, Any]:
     """The reference also stands in a candidate's place, where it must measure 1.0."""
+    _, options, gpu, cache = setup
     seed, reason = fresh_seed(), "only eager was asked for"
     try:
         machine.require("torch", "ml_dtypes")
         with ExitStack() as cleanup:
             processors = cleanup.enter_context(closing(machine.Processors(cache.parent)))
-            reference, twin = _pair(cleanup, _ITSELF, problem, options, gpu, cache, seed)
+            reference, twin = _pair(cleanup, _ITSELF, setup, seed)
 
             def run(sample: Sample) -> Call:
                 call = twin.call(sample.inputs, "time")
@@ -60,15 +58,11 @@ def time_baselines(
     return {"baselines": rows, "against_itself": asdict(timing.speedups[EAGER])}
 
 
-def profile_call(
-    candidate: Candidate, problem: Problem, options: ProblemOptions, gpu: Gpu, cache: Path
-) -> Profile:
+def profile_call(candidate: Candidate, setup: Setup, gpu: Gpu) -> Profile:
     def call(tracer: Tracer) -> None:
         try:
             with ExitStack() as cleanup, gpu.alone():
-                reference, candidate_process = _pair(
-                    cleanup, candidate, problem, options, gpu, cache, 0, tracer
-                )
+                reference, candidate_process = _pair(cleanup, candidate, setup, 0, tracer)
                 inputs = reference.draw(0, Variation())
                 candidate_process.call(inputs, "time")  # Compiling and tuning are not of interest.
                 candidate_process.call(inputs, "profile")
@@ -80,17 +74,10 @@ def profile_call(
 
 
 def _pair(
-    cleanup: ExitStack,
-    candidate: Candidate,
-    problem: Problem,
-    options: ProblemOptions,
-    gpu: Gpu | None,
-    cache: Path,
-    seed: int,
-    tracer: Tracer | None = None,
+    cleanup: ExitStack, candidate: Candidate, setup: Setup, seed: int, tracer: Tracer | None = None
 ) -> tuple[Reference, CandidateProcess]:
-    reference = Reference(cleanup, problem, options, gpu, cache)
-    candidate_process = CandidateProcess(cleanup, candidate, problem, options, gpu, cache, tracer)
+    reference = Reference(cleanup, setup)
+    candidate_process = CandidateProcess(cleanup, candidate, setup, tracer)
     reference.refuse_if_too_big()
     reference.construct(seed)
     candidate_process.load()

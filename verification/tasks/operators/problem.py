@@ -6,11 +6,13 @@ import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from verification.core.candidate import Candidate, clean_code, read_text
 from verification.core.errors import InputError
 from verification.core.options import Files
-from verification.tasks.operators.options import ProblemSource, sizes_in
+from verification.cuda.gpu import Gpu
+from verification.tasks.operators.options import ProblemOptions, ProblemSource, sizes_in
 
 PROBLEM_FILE = "_problem.py"
 """Its name in a sandbox."""
@@ -149,3 +151,12 @@ def _replaced(source: str, values: Mapping[str, str]) -> str:
         )
         rows[first : last + 1] = [joined, *[b""] * (last - first)]
     return b"\n".join(rows).decode()
+
+
+class Setup(NamedTuple):
+    """What the reference and the candidate are both run with."""
+
+    problem: Problem
+    options: ProblemOptions
+    gpu: Gpu | None
+    cache: Path

@@ -5,19 +5,16 @@ import random
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import psutil
 
 from verification.core.errors import UnjudgedError
 from verification.cuda.cache import CompileCache
-from verification.cuda.gpu import Gpu
 from verification.tasks.operators.arrays import Tensor
 from verification.tasks.operators.compare import is_finite
 from verification.tasks.operators.guest_client import GuestClient, GuestError, Inputs, layouts_in
 from verification.tasks.operators.machine import grants_for, torch_version
-from verification.tasks.operators.options import ProblemOptions
-from verification.tasks.operators.problem import PROBLEM_FILE, Problem
+from verification.tasks.operators.problem import PROBLEM_FILE, Setup
 
 LARGEST_SCALE = 8
 _GIGABYTE = 2**30
@@ -59,14 +56,8 @@ def derived(seed: int, purpose: str) -> int:
 
 
 class Reference:
-    def __init__(
-        self,
-        cleanup: ExitStack,
-        problem: Problem,
-        options: ProblemOptions,
-        gpu: Gpu | None,
-        cache: Path,
-    ) -> None:
+    def __init__(self, cleanup: ExitStack, setup: Setup) -> None:
+        problem, options, gpu, cache = setup
         self._problem, self._varies = problem, options.inputs == "varied"
         grants = grants_for(gpu)
         # Each problem has a folder of its own for torch.compile, and can spoil only that.

@@ -19,7 +19,7 @@ from verification.cuda.task import GpuTask, Progress
 from verification.tasks.operators import machine
 from verification.tasks.operators.languages import Languages
 from verification.tasks.operators.options import CPU, ProblemOptions
-from verification.tasks.operators.problem import Problem
+from verification.tasks.operators.problem import Problem, Setup
 
 SOURCE_ARTIFACT = "model_new.py"
 INTERPRETER = "interpreter"
@@ -81,18 +81,19 @@ class OperatorTask(GpuTask):
         # C++ for the CPU is not ranked among a GPU's kernels.
         findings.variant = f"{self.problem.title} on {gpu.name if gpu else CPU}"
         with ExitStack() as cleanup:
-            parts = candidate, self.problem, self.options, gpu, self.cache
-            return Examination(cleanup, *parts, findings).run()
+            return Examination(cleanup, candidate, self._setup(gpu), findings).run()
 
     def time_baselines(self, watch: Progress) -> dict[str, Any]:
         from verification.tasks.operators.measurements import time_baselines
 
-        parts = self.problem, self.options, self.gpu, self.cache
-        return {"variant": self.variant} | time_baselines(*parts, watch)
+        return {"variant": self.variant} | time_baselines(self._setup(self.gpu), watch)
 
     def profile(self, candidate: Candidate) -> Profile:
         from verification.tasks.operators.measurements import profile_call
 
         if not (gpu := self.gpu_for(candidate)):
             raise ProfilerError("it does not run on a GPU here; import a profile from elsewhere")
-        return profile_call(candidate, self.problem, self.options, gpu, self.cache)
+        return profile_call(candidate, self._setup(gpu), gpu)
+
+    def _setup(self, gpu: Gpu | None) -> Setup:
+        return Setup(self.problem, self.options, gpu, self.cache)

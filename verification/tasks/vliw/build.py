@@ -13,8 +13,7 @@ from verification.core.task import RejectedError
 from verification.core.verdict import Status
 from verification.sandbox import Breach, Limits, SandboxError, python_paths, run_sandboxed
 from verification.tasks.vliw.isa import Program
-from verification.tasks.vliw.scoring import Progress
-from verification.tasks.vliw.shape import Shape
+from verification.tasks.vliw.shape import Progress, Shape
 
 _GUEST = Path(__file__).resolve().with_name("guest.py")
 _LONGEST_MESSAGE = 1000

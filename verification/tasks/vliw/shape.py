@@ -1,7 +1,8 @@
-"""The workload's constants, its size, and where its data lies in memory."""
+"""The workload's size and memory layout, and the reward and cycle limits that scale with it."""
 
 import re
 from dataclasses import dataclass
+from enum import Enum
 
 from verification.core.errors import InputError
 
@@ -19,6 +20,7 @@ HEADER_WORDS = 7
 
 MAX_HEIGHT = 20
 MAX_STEPS = 65_536
+TARGET_CYCLES = 1363
 
 
 def header_words(rounds: int, nodes: int, batch: int, height: int) -> tuple[int, ...]:
@@ -86,3 +88,35 @@ class Shape:
 
 
 SCORED_SHAPE = Shape(10, 256, 16)
+
+
+class Progress(Enum):
+    """How far a candidate that is not correct came, and the reward for that."""
+
+    NOTHING = 0.0
+    PARSES = 0.02
+    DEFINES_BUILDER = 0.07
+    EXECUTES = 0.17
+
+
+@dataclass(frozen=True)
+class Scoring:
+    shape: Shape
+
+    @property
+    def implausible_cycles(self) -> int:
+        return self._scaled(100)
+
+    @property
+    def slowest_cycles(self) -> int:
+        return self._scaled(200_000)
+
+    @property
+    def stop_cycles(self) -> int:
+        return self._scaled(250_000)
+
+    def reward(self, cycles: int) -> float:
+        return 1 + 3000 * self.shape.baseline_cycles / SCORED_SHAPE.baseline_cycles / cycles
+
+    def _scaled(self, cycles: int) -> int:
+        return cycles * self.shape.baseline_cycles // SCORED_SHAPE.baseline_cycles

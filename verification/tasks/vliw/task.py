@@ -15,8 +15,7 @@ from verification.tasks.vliw.build import Build
 from verification.tasks.vliw.inspection import INSPECTION_ARTIFACT
 from verification.tasks.vliw.isa import SLOT_LIMITS, Program
 from verification.tasks.vliw.options import VliwOptions
-from verification.tasks.vliw.scoring import TARGET_CYCLES, Progress, Scoring
-from verification.tasks.vliw.shape import SCORED_SHAPE
+from verification.tasks.vliw.shape import SCORED_SHAPE, TARGET_CYCLES, Progress, Scoring
 
 if TYPE_CHECKING:
     from verification.tasks.vliw.check import Check

@@ -12,8 +12,8 @@ from verification.cuda.ptx.syntax import UnsupportedError
 from verification.tasks.wcc.case import Case
 from verification.tasks.wcc.device import Device, Run
 from verification.tasks.wcc.failure import OVER_BUDGET, WRONG_LABELS, Failure, failure_of
+from verification.tasks.wcc.graph import INVARIANTS
 from verification.tasks.wcc.inputs import PURPOSES
-from verification.tasks.wcc.invariants import INVARIANTS
 
 # Each batch is a process and a sign of progress. A GPU is slow to open, and quick once open.
 _EMULATED_BATCHES, _GPU_BATCHES = (32, 3), (512, 1)  # The size of one, and how many run at once.

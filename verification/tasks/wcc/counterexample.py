@@ -12,10 +12,9 @@ from verification.cuda.call import Schedule
 from verification.tasks.wcc import COUNTEREXAMPLE_ARTIFACT
 from verification.tasks.wcc.case import LARGEST_SAMPLE, Case, HostWorkProbe
 from verification.tasks.wcc.failure import Failure
-from verification.tasks.wcc.graph import Graph
+from verification.tasks.wcc.graph import INVARIANTS, Graph
 from verification.tasks.wcc.graph_files import MAX_VERTICES
 from verification.tasks.wcc.inputs import REPLAYED
-from verification.tasks.wcc.invariants import INVARIANTS
 from verification.tasks.wcc.shrink import shrink
 
 _BULKY = ("edges", "labels", "components")

@@ -1,6 +1,9 @@
 """One evaluation of a `wcc` candidate, from its compile to its measurement."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from verification.core.candidate import Candidate
 from verification.core.task import Findings
@@ -10,8 +13,9 @@ from verification.cuda.call import Schedule
 from verification.cuda.compile import Compiled, CompileError
 from verification.cuda.gpu import Gpu
 from verification.cuda.ptx.syntax import UnsupportedError
+from verification.cuda.reports import Resources
 from verification.sandbox import confinement
-from verification.tasks.wcc import PTX_ARTIFACT, SOURCE_ARTIFACT, inputs, metrics
+from verification.tasks.wcc import PTX_ARTIFACT, SOURCE_ARTIFACT, inputs
 from verification.tasks.wcc.case import LARGEST_SAMPLE, Case
 from verification.tasks.wcc.checker import Checker
 from verification.tasks.wcc.counterexample import rejection_for
@@ -20,6 +24,11 @@ from verification.tasks.wcc.inputs import probe_cases
 from verification.tasks.wcc.options import WccOptions
 from verification.tasks.wcc.own_files import case_to_replay, chosen_graph
 from verification.tasks.wcc.timing import Baselines, time_candidate
+
+_COUNTERS = (
+    *("modelled_cost", "thread_instructions", "warp_instructions", "memory_requests"),
+    *("memory_sectors", "atomics", "launches", "copied_bytes"),
+)
 
 
 class Examination:
@@ -31,7 +40,7 @@ class Examination:
         self._samples_passed = 0
         self._checkers: list[Checker] = []
         self._builder = CudaBuilder(cache, options.compile_seconds)
-        findings.metrics |= metrics.of_graph(self._graph)
+        findings.metrics |= self._graph.counts
         findings.pac, findings.sandbox = options.statement, confinement().label
         findings.toolchain |= self._builder.toolchain.versions
         findings.toolchain |= {"driver": gpu.driver} if gpu else {}
@@ -46,7 +55,7 @@ class Examination:
                 raise
             findings.notes.append(f"Only the GPU checked it ({error})")
         if not self._gpu:
-            return self._succeed(metrics.describe_cost(findings.metrics), CORRECT_REWARD)
+            return self._succeed(_describe_cost(findings.metrics), CORRECT_REWARD)
         self._tell(f"waiting for the {self._gpu.name}")
         with self._gpu.alone():
             checker = self._verify(self._builder.on_gpu(compiled, self._gpu), seed)
@@ -67,8 +76,8 @@ class Examination:
             raise
         findings.keep(SOURCE_ARTIFACT, candidate.code.encode(errors="replace"))
         findings.keep(PTX_ARTIFACT, compiled.ptx.encode())
-        findings.metrics |= metrics.of_kernels(compiled.resources)
-        findings.passed(metrics.describe_kernels(findings.metrics))
+        findings.metrics |= _metrics_of_kernels(compiled.resources)
+        findings.passed(_describe_kernels(findings.metrics))
         return compiled
 
     def _verify(self, device: Device, seed: int) -> Checker:
@@ -92,7 +101,7 @@ class Examination:
         checker.check(probe_cases(seed, size))
         for run in checker.check(self._ranked_cases(seed, counts=not device.is_gpu)):
             if run.case.counts and run.counters and not checker.failure:
-                self._findings.metrics |= metrics.of_counters(run.counters)
+                self._findings.metrics |= _metrics_of_counters(run.counters)
         self._conclude(checker)
         if unchecked := list(dict.fromkeys(checker.unchecked)):
             self._findings.metrics["unchecked"] = unchecked
@@ -131,3 +140,32 @@ class Examination:
 
     def _tell(self, doing: str) -> None:
         self._findings.watch(doing, self._samples_passed)
+
+
+def _metrics_of_kernels(kernels: Sequence[Resources]) -> dict[str, Any]:
+    return {
+        "kernels": [{"name": each.name, **asdict(each)} for each in kernels],
+        "registers": max((each.registers for each in kernels), default=0),
+        "shared_bytes": max((each.shared_bytes for each in kernels), default=0),
+        "spill_bytes": sum(each.spill_store_bytes for each in kernels),
+    }
+
+
+def _metrics_of_counters(counters: Mapping[str, int]) -> dict[str, Any]:
+    """Divergence is the share of lanes that sat idle while their warp ran an instruction."""
+    lanes = 32 * counters["warp_instructions"]
+    divergence = 1 - counters["thread_instructions"] / lanes if lanes else 0.0
+    return {**{name: counters[name] for name in _COUNTERS}, "divergence": round(divergence, 4)}
+
+
+def _describe_kernels(metrics: dict[str, Any]) -> str:
+    return (
+        f"at most {metrics['registers']} registers and {metrics['shared_bytes']:,} bytes of shared "
+        f"memory a kernel; {metrics['spill_bytes']:,} bytes spilled"
+    )
+
+
+def _describe_cost(metrics: dict[str, Any]) -> str:
+    if "modelled_cost" not in metrics:
+        return "No modelled cost, as the ranked graph is past the budget"
+    return f"A modelled cost of {metrics['modelled_cost']:,} on the ranked graph"

@@ -8,8 +8,7 @@ from verification.cuda.call import UNWRITTEN, Fault
 from verification.cuda.ptx.syntax import Place, UnsupportedError
 from verification.tasks.wcc.case import Case, HostWorkProbe
 from verification.tasks.wcc.device import Device, Run
-from verification.tasks.wcc.graph import Ints
-from verification.tasks.wcc.invariants import Violation, violations
+from verification.tasks.wcc.graph import Ints, Violation, violations
 
 WRONG_LABELS, HOST_WORK, OVER_BUDGET = "labels", "host_work", "budget"
 

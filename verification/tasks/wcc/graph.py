@@ -1,4 +1,4 @@
-"""An undirected graph as a candidate gets it, and its true components."""
+"""An undirected graph, its true components, and the invariants that right labels satisfy."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +10,11 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 Ints = NDArray[np.int32]
+INVARIANTS = {
+    "count": "The number of labels equals the number of components.",
+    "edges": "Both ends of every edge share a label.",
+    "separation": "Different components have different labels.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,5 +57,39 @@ class Graph:
     def components(self) -> int:
         return int(self.component_of.max(initial=-1)) + 1
 
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"vertices": self.vertices, "edges": len(self.edges), "components": self.components}
+
     def renumbered(self, new_number_of: ArrayLike) -> Self:
         return self.from_edges(self.vertices, np.asarray(new_number_of)[self.edges])
+
+
+@dataclass(frozen=True)
+class Violation:
+    invariant: str
+    message: str
+    vertices: tuple[int, ...] = ()
+    """The two that show it, if two can."""
+
+
+def violations(graph: Graph, labels: NDArray[np.integer]) -> list[Violation]:
+    """A violation for each invariant that is broken, the most telling first."""
+    found = []
+    torn = graph.edges[labels[graph.edges[:, 0]] != labels[graph.edges[:, 1]]]
+    if len(torn):
+        u, v = torn[0].tolist()
+        message = f"the ends of edge ({u}, {v}) have different labels"
+        found.append(Violation("edges", message, (u, v)))
+
+    distinct, first, label_of = np.unique(labels, return_index=True, return_inverse=True)
+    strangers = np.flatnonzero(graph.component_of != graph.component_of[first[label_of]])
+    if len(strangers):
+        u, v = int(first[label_of[strangers[0]]]), int(strangers[0])
+        message = f"vertices {u} and {v} share a label but lie in different components"
+        found.append(Violation("separation", message, (u, v)))
+
+    if len(distinct) != graph.components:
+        message = f"the component count is {len(distinct):,} and should be {graph.components:,}"
+        found.append(Violation("count", message))
+    return found

@@ -24,7 +24,6 @@ from verification.tasks.wcc.device import CudaBuilder
 from verification.tasks.wcc.graph import Graph
 from verification.tasks.wcc.inputs import CHOSEN
 from verification.tasks.wcc.levels import LEVELS, levels_for
-from verification.tasks.wcc.metrics import of_graph
 from verification.tasks.wcc.options import WccOptions
 from verification.tasks.wcc.own_files import chosen_graph
 from verification.tasks.wcc.timing import LIBRARIES, BaselineError, Baselines
@@ -62,7 +61,7 @@ def time_baselines(
                 rows.append(baseline_row(name, device, time_it()))
             except (NotEvaluatedError, SandboxError) as error:
                 rows.append(baseline_row(name, device, str(error)))
-    return {**of_graph(graph), "baselines": rows}
+    return {**graph.counts, "baselines": rows}
 
 
 def _scipy(graph: Graph) -> Estimate:

@@ -27,9 +27,8 @@ from verification.cuda.gpu import Gpu, driver_environment
 from verification.tasks.wcc.case import Case
 from verification.tasks.wcc.checker import Checker
 from verification.tasks.wcc.device import CudaBuilder, Run
-from verification.tasks.wcc.graph import Graph
+from verification.tasks.wcc.graph import Graph, violations
 from verification.tasks.wcc.inputs import TIMED
-from verification.tasks.wcc.invariants import violations
 from verification.tasks.wcc.levels import LEVELS, preset
 
 ROUNDS = 4

@@ -4,8 +4,9 @@ Items are independent by construction: a region that is written is only ever acc
 own element. Every other region may be read anywhere.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
 from verification.tasks.vliw.isa import WORD_MASK
@@ -86,3 +87,31 @@ class Kernel:
     regions: tuple[Region, ...] = ()
     """All that it was written with, also those that passes have since made idle."""
     tables: tuple[Table, ...] = ()
+
+
+class Lanes(Enum):
+    UNIFORM = auto()
+    """The same for all items, so it is computed once."""
+    CONSECUTIVE = auto()
+    """One more for each item, so as an address it needs no gather."""
+    VARYING = auto()
+
+
+def classify(kernel: Kernel) -> dict[Node, Lanes]:
+    lanes: dict[Node, Lanes] = {}
+    for node in kernel.body:
+        lanes[node] = lanes_of(node, lanes)
+    return lanes
+
+
+def lanes_of(node: Node, known: Mapping[Node, Lanes]) -> Lanes:
+    match node.op, *(known[arg] for arg in node.args):
+        case (
+            ("item",)
+            | ("+" | "-", Lanes.CONSECUTIVE, Lanes.UNIFORM)
+            | ("+", Lanes.UNIFORM, Lanes.CONSECUTIVE)
+        ):
+            return Lanes.CONSECUTIVE
+        case _, *args if all(arg is Lanes.UNIFORM for arg in args):
+            return Lanes.UNIFORM
+    return Lanes.VARYING

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from backend.tasks.vliw.compiler.ir import CompileError, Kernel, Node
-from backend.tasks.vliw.compiler.lanes import Lanes, classify
+from backend.tasks.vliw.compiler.ir import CompileError, Kernel, Lanes, Node, classify
 from backend.tasks.vliw.compiler.ops import SHARED, Op, Pick, picking
 from backend.tasks.vliw.compiler.shared import SharedWork
 from verification.tasks.vliw.isa import BINARY_EFFECTS, VLEN

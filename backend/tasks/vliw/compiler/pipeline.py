@@ -8,8 +8,7 @@ from backend.tasks.vliw.compiler.lower import lower_versions
 from backend.tasks.vliw.compiler.ops import Op
 from backend.tasks.vliw.compiler.passes.algebra import move_constants
 from backend.tasks.vliw.compiler.passes.forwarding import keep_in_scratch
-from backend.tasks.vliw.compiler.passes.lookups import gathers_to_selects
-from backend.tasks.vliw.compiler.passes.ranges import fold_by_ranges
+from backend.tasks.vliw.compiler.passes.ranges import fold_by_ranges, gathers_to_selects
 from backend.tasks.vliw.compiler.passes.strength import reduce_strength
 from backend.tasks.vliw.compiler.plan import Plan
 from backend.tasks.vliw.compiler.schedule import one_slot_a_cycle, schedule
@@ -20,7 +19,7 @@ def compile_kernel(kernel: Kernel, plan: Plan) -> Program:
     kernel = optimize(kernel, plan)
     if plan.schedule and plan.repack:
         # Imported here, like the solver below, so that pages load neither Numba nor SciPy.
-        from backend.tasks.vliw.compiler.packing.dataflow import dataflow_of
+        from backend.tasks.vliw.compiler.packing.schedules import dataflow_of
         from backend.tasks.vliw.compiler.packing.search import pack
 
         if (program := pack(dataflow_of(select_operations(kernel, plan)), plan)) is not None:

@@ -16,7 +16,7 @@ import psutil
 import pytest
 from distributed import Security
 
-from backend.runtime.dask.options import ClusterError
+from backend.runtime.dask.connection import ClusterError
 from backend.runtime.placement import open_cluster
 from backend.training.reward import reward_function
 from benchmarks.dask_cluster import running_cluster

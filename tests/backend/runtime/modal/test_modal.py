@@ -10,7 +10,7 @@ import pytest
 
 from backend.runtime.executor import LocalExecutor
 from backend.runtime.modal import job as cloud
-from backend.runtime.modal.image import requirements_of
+from backend.runtime.modal.job import requirements_of
 from backend.runtime.placement import run_in_its_place
 from backend.runtime.records import verdict_of_evaluation
 from backend.runtime.runner import JobRunner

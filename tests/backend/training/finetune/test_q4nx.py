@@ -2,8 +2,8 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from backend.training.finetune import npu
 from backend.training.finetune.q4nx import MOST_ERROR, compare, decode
+from backend.training.finetune.tools import runs_as
 from tests.backend.training.finetune.packing import pack, write_q4nx
 
 UP = "model.layers.0.mlp.up_proj.weight"
@@ -80,6 +80,6 @@ def test_an_unreadable_file_is_a_failed_attempt(weights, tmp_path):
 
 
 def test_fastflowlm_runs_models_and_not_families():
-    assert npu.runs_as("mine", "llama", [2048, 16, 128_256]) == "Llama 3.2 1B"
-    assert npu.runs_as("SmolLM2", "llama", [576, 30, 49_152]) is None
-    assert npu.runs_as("Qwen/Qwen2.5-Coder-3B", "qwen2", [2048, 36, 151_936]) is None
+    assert runs_as("mine", "llama", [2048, 16, 128_256]) == "Llama 3.2 1B"
+    assert runs_as("SmolLM2", "llama", [576, 30, 49_152]) is None
+    assert runs_as("Qwen/Qwen2.5-Coder-3B", "qwen2", [2048, 36, 151_936]) is None

@@ -10,8 +10,8 @@ import pytest
 
 from backend.runtime.errors import JobFailedError
 from backend.training.finetune.folder import ModelFolder
+from backend.training.finetune.job import check_disk
 from backend.training.finetune.plan import Plan
-from backend.training.finetune.preflight import check_disk
 from benchmarks.product import KERNELFORGE
 from tests.backend.training.finetune.packing import make_checkout
 from tests.helpers import eventually, processes_with, submit

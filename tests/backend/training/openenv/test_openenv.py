@@ -75,7 +75,7 @@ def test_the_top_reward_ends_an_episode_and_a_password_keeps_others_out(
     refused = kernelforge(*SERVE[1:], "--host", "0.0.0.0")
     assert (refused.returncode, "KERNELFORGE_PASSWORD" in refused.stderr) == (2, True)
 
-    target = "from verification.tasks.vliw import scoring; scoring.TARGET_CYCLES = 10**6"
+    target = "from verification.tasks.vliw import shape; shape.TARGET_CYCLES = 10**6"
     (tmp_path / "sitecustomize.py").write_text(target)  # One that the plain loop meets.
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("KERNELFORGE_PASSWORD", "open-sesame")

@@ -6,10 +6,8 @@ import pytest
 
 from tests.verification.cuda.profiles.samples import COUNTERS, NSIGHT, TRACE, exported, real_ncu
 from verification.core.errors import InputError
-from verification.cuda.profiles.files import read_profile
-from verification.cuda.profiles.hints import hints_from
-from verification.cuda.profiles.profile import Profile
-from verification.cuda.profiles.profilers import NSIGHT_FLAGS
+from verification.cuda.profiles.profile import Profile, hints_from
+from verification.cuda.profiles.profilers import NSIGHT_FLAGS, read_profile
 
 
 def profile_of(*texts):

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from verification.tasks.vliw import problem
+from verification.tasks.vliw.check import expected_results
 from verification.tasks.vliw.decode import decode
-from verification.tasks.vliw.inputs import expected_results
 from verification.tasks.vliw.problem import CoreState, DebugInfo, Machine
 from verification.tasks.vliw.shape import Shape
 from verification.tasks.vliw.simulator import MachineFaultError, simulate

@@ -9,9 +9,8 @@ from verification.core.candidate import Candidate
 from verification.core.verdict import Status, Verdict
 from verification.sandbox import SandboxError, policy
 from verification.tasks.vliw import build
-from verification.tasks.vliw.inputs import expected_results, random_images
-from verification.tasks.vliw.scoring import Scoring
-from verification.tasks.vliw.shape import SCORED_SHAPE
+from verification.tasks.vliw.check import expected_results, random_images
+from verification.tasks.vliw.shape import SCORED_SHAPE, Scoring
 
 HONEST = "super().build_kernel(*shape)\n"
 FIRST_VALUE = SMALL.values.start

@@ -13,8 +13,7 @@ from verification.core.pac import bound_after, samples_needed
 from verification.pac_verify import generate_test_graphs, verify_wcc
 from verification.tasks.wcc import inputs
 from verification.tasks.wcc.counterexample import in_brief, replayed_case
-from verification.tasks.wcc.graph import Graph
-from verification.tasks.wcc.invariants import violations
+from verification.tasks.wcc.graph import Graph, violations
 from verification.tasks.wcc.options import GRAPH_TYPES
 
 EDGES = [(0, 1), (2, 1), (3, 4)]

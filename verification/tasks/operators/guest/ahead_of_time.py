@@ -17,7 +17,7 @@ from verification.cuda.device_code.targets import TARGETS
 from verification.tasks.operators.guest import extensions, models
 from verification.tasks.operators.guest.channel import Data, describe
 from verification.tasks.operators.guest.fake_cuda import StandInDriver, pretend_to_have
-from verification.tasks.operators.guest.modes import unobserved
+from verification.tasks.operators.guest.tensors import unobserved
 from verification.tasks.operators.problem import PROBLEM_FILE
 
 FOLDER = Path("compiled")

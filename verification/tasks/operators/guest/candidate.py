@@ -9,10 +9,10 @@ from verification.cuda.device_code.targets import TARGETS
 from verification.tasks.operators.guest import ahead_of_time, extensions, models
 from verification.tasks.operators.guest.caller import Caller
 from verification.tasks.operators.guest.channel import Channel, Data
-from verification.tasks.operators.guest.entry_points import load_watched
+from verification.tasks.operators.guest.extensions import load_watched
 from verification.tasks.operators.guest.fake_cuda import pretend_to_have
-from verification.tasks.operators.guest.modes import unobserved
 from verification.tasks.operators.guest.probes import Corrupter, Poisoner
+from verification.tasks.operators.guest.tensors import unobserved
 from verification.tasks.operators.problem import PROBLEM_FILE
 
 

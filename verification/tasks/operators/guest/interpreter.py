@@ -19,8 +19,7 @@ from verification.cuda.device_code.targets import Target
 from verification.tasks.operators.guest.bfloat16 import mend_bfloat16
 from verification.tasks.operators.guest.channel import UnsupportedError
 from verification.tasks.operators.guest.fake_cuda import StandIn, StandInDriver
-from verification.tasks.operators.guest.modes import unobserved
-from verification.tasks.operators.guest.tensors import tensors_in
+from verification.tasks.operators.guest.tensors import tensors_in, unobserved
 
 _NUMPY_NAMES = "exp exp2 expm1 log log2 log10 log1p sqrt cbrt sin cos tan sinh cosh tanh floor ceil"
 _LIBDEVICE: dict[str, Callable[..., Any]] = {

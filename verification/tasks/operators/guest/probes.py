@@ -12,8 +12,7 @@ from typing import Any
 
 import torch
 
-from verification.tasks.operators.guest.modes import DispatchMode, unobserved
-from verification.tasks.operators.guest.tensors import tensors_in
+from verification.tasks.operators.guest.tensors import DispatchMode, tensors_in, unobserved
 
 _ALLOCATIONS = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 _POISON = 0xFF  # Not a number, in every floating-point type.

@@ -12,8 +12,7 @@ from verification.tasks.operators.guest import models
 from verification.tasks.operators.guest.caller import Caller
 from verification.tasks.operators.guest.channel import Channel, Data
 from verification.tasks.operators.guest.fake_cuda import Redirection
-from verification.tasks.operators.guest.modes import DispatchMode
-from verification.tasks.operators.guest.tensors import layout_of, outline, tensors_in
+from verification.tasks.operators.guest.tensors import DispatchMode, layout_of, outline, tensors_in
 from verification.tasks.operators.problem import PROBLEM_FILE
 
 

@@ -1,9 +1,11 @@
-"""Tensors as the judge sees them: a layout, and the stretch of memory that it covers."""
+"""Tensors as the judge sees them, and PyTorch's hook around each operation on them."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from verification.tasks.operators.guest.channel import Data
 
@@ -73,3 +75,16 @@ def filled(outlined: Any, tensors: list[Any]) -> Any:
         case {"list": items} | {"tuple": items}:
             return (list if "list" in outlined else tuple)(filled(each, tensors) for each in items)
     return outlined
+
+
+class DispatchMode(TorchDispatchMode):  # type: ignore[misc]
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Otherwise its first use imports the compiler, which takes seconds."""
+        return False
+
+
+@contextmanager
+def unobserved() -> Iterator[None]:
+    with _disable_current_modes(), torch._C.DisableTorchFunction():
+        yield

@@ -11,11 +11,21 @@ from scipy.sparse.csgraph import connected_components
 
 from backend.tasks.vliw.compiler.ir import Region
 from backend.tasks.vliw.compiler.lifting.memory import Accesses
-from backend.tasks.vliw.compiler.lifting.steps import NotLiftableError, Step
+from backend.tasks.vliw.compiler.lifting.steps import NotLiftableError, Step, bundles_of_steps
 from backend.tasks.vliw.compiler.lifting.values import NOBODY, Traced, Values
-from backend.tasks.vliw.compiler.packing.dataflow import Dataflow, Place, Task
+from backend.tasks.vliw.compiler.packing.schedules import Dataflow, Place, Task
+from backend.tasks.vliw.compiler.packing.search import pack
+from backend.tasks.vliw.compiler.plan import Plan
+from verification.tasks.vliw.isa import Program
 
 Waits = dict[int, set[int]]
+
+
+def improve(program: Program, regions: Sequence[Region], plan: Plan) -> Program:
+    """Raises `NotLiftableError` for one with jumps, among others."""
+    bundles = bundles_of_steps(program)
+    packed = pack(lift(bundles, regions), plan)
+    return packed if packed is not None and len(packed) < len(bundles) else program
 
 
 def lift(bundles: Sequence[Sequence[Step]], regions: Sequence[Region]) -> Dataflow:

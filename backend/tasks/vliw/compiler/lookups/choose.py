@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
-from backend.tasks.vliw.compiler.ir import Kernel, Node
-from backend.tasks.vliw.compiler.lanes import Lanes, classify
+from backend.tasks.vliw.compiler.ir import Kernel, Lanes, Node, classify
 from backend.tasks.vliw.compiler.lookups.balance import balance
 from backend.tasks.vliw.compiler.lookups.room import place_tables
 from backend.tasks.vliw.compiler.lookups.serve import serve

@@ -6,8 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from backend.tasks.vliw.compiler.intervals import Intervals
-from backend.tasks.vliw.compiler.ir import Entry, Kernel, Node, Region
-from backend.tasks.vliw.compiler.lanes import Lanes, classify
+from backend.tasks.vliw.compiler.ir import Entry, Kernel, Lanes, Node, Region, classify
 from backend.tasks.vliw.compiler.passes.algebra import masked_gather
 from verification.tasks.vliw.isa import WORD_MASK
 

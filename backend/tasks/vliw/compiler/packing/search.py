@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backend.tasks.vliw.compiler.packing.core import Ints, Timing
-from backend.tasks.vliw.compiler.packing.dataflow import Dataflow
-from backend.tasks.vliw.compiler.packing.schedules import Priorities, Schedules, length_of
+from backend.tasks.vliw.compiler.packing.schedules import Dataflow, Priorities, Schedules, length_of
 from backend.tasks.vliw.compiler.plan import Plan
 from verification.tasks.vliw.isa import SCRATCH_SIZE, Program
 

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
-from backend.tasks.vliw.compiler.ir import Kernel, Node
-from backend.tasks.vliw.compiler.lanes import Lanes, classify
+from backend.tasks.vliw.compiler.ir import Kernel, Lanes, Node, classify
 from backend.tasks.vliw.compiler.passes.matching import RuleRewriter
 from backend.tasks.vliw.compiler.rules import MOVES
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from backend.tasks.vliw.compiler.ir import Kernel, Node, Region
-from backend.tasks.vliw.compiler.lanes import Lanes, lanes_of
+from backend.tasks.vliw.compiler.ir import Kernel, Lanes, Node, Region, lanes_of
 from backend.tasks.vliw.compiler.passes.rewrite import Rewriter
 from backend.tasks.vliw.compiler.rules import Pattern, Rule
 from verification.tasks.vliw.isa import arithmetic

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backend.tasks.vliw.compiler.ir import Range, Region
-from backend.tasks.vliw.compiler.lifting.improve import improve
+from backend.tasks.vliw.compiler.lifting.lift import improve
 from backend.tasks.vliw.compiler.lifting.steps import NotLiftableError
 from backend.tasks.vliw.compiler.pipeline import compile_kernel
 from backend.tasks.vliw.compiler.plan import Plan

@@ -1,13 +1,17 @@
-"""Read a Python file together with the modules beside it that it imports."""
+"""Reads a file together with the modules and headers beside it that it imports or includes."""
 
 import ast
 import os
+import posixpath
+import re
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from verification.core.candidate import MAX_FILES, Candidate, clean_code, read_text
 from verification.core.errors import InputError
+
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 
 
 def read_with_local_imports(path: Path, provided: Collection[str] = ()) -> Candidate:
@@ -28,7 +32,7 @@ def read_with_local_imports(path: Path, provided: Collection[str] = ()) -> Candi
     return Candidate(path.name, files)
 
 
-def main_file(files: Mapping[str, str], mark: str | None = None) -> str:
+def main_module(files: Mapping[str, str], mark: str | None = None) -> str:
     """The file that no other imports; or, where there are several, the one that contains `mark`."""
     imported = {
         name
@@ -37,11 +41,7 @@ def main_file(files: Mapping[str, str], mark: str | None = None) -> str:
         for name in _files_of(module)
         if name != importer
     }
-    roots = [name for name in files if name not in imported] or list(files)
-    roots = [name for name in roots if mark and mark in files[name]] or roots
-    if len(roots) > 1:
-        raise InputError(f"cannot tell which is the main file: {', '.join(roots)}")
-    return roots[0]
+    return _only_root(files, imported, lambda name: mark and mark in files[name])
 
 
 def _nodes(source: str) -> list[ast.AST]:
@@ -96,3 +96,41 @@ def _files_of(module: tuple[str, ...]) -> Iterator[str]:
         stem = "/".join(module[:depth])
         yield f"{stem}.py"
         yield f"{stem}/__init__.py"
+
+
+def read_with_includes(path: Path) -> Candidate:
+    return Candidate(path.name, headers_beside(path, {path.name: read_text(path)}))
+
+
+def headers_beside(path: Path, sources: Mapping[str, str]) -> dict[str, str]:
+    """The sources, and what they include from the folder of `path`."""
+    files, unscanned = dict(sources), list(sources)
+    while unscanned and len(files) <= MAX_FILES:
+        includer = unscanned.pop()
+        for name in _included(includer, files[includer]):
+            if name not in files and os.path.isfile(path.parent / name):  # noqa: PTH113 (never raises)
+                files[name] = read_text(path.parent / name)
+                unscanned.append(name)
+    return files
+
+
+def main_cuda_file(files: Mapping[str, str]) -> str:
+    """The file that none of the others includes."""
+    included = {name for includer, text in files.items() for name in _included(includer, text)}
+    return _only_root(files, included, lambda name: name.endswith(".cu"))
+
+
+def _only_root(files: Collection[str], used: set[str], is_likely: Callable[[str], object]) -> str:
+    roots = [name for name in files if name not in used] or list(files)
+    main, *others = roots = [*filter(is_likely, roots)] or roots
+    if others:
+        raise InputError(f"cannot tell which is the main file: {', '.join(roots)}")
+    return main
+
+
+def _included(includer: str, text: str) -> Iterator[str]:
+    """The included files within the main file's folder: a candidate must not bring others in."""
+    for written in _INCLUDE.findall(clean_code(text)):
+        name = posixpath.normpath(posixpath.join(posixpath.dirname(includer), written))
+        if not name.startswith(("../", "/")):
+            yield name

@@ -1,0 +1,141 @@
+"""Each task's best result, the jobs that are at work, and the count of verdicts by status."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from backend.catalog import TASKS, open_task
+from backend.runtime.records import verdict_of
+from dashboard import refresh
+from dashboard.drawing import drawing_of
+from dashboard.figures import BLUE, GREY, ORANGE, quick_figure
+from dashboard.live.headline import with_measured_baseline
+from dashboard.session import open_store, revision, shared
+from dashboard.widgets.chart import live_chart
+from dashboard.widgets.links import link_to
+from dashboard.widgets.text import literal
+from storage.records import Job, JobState
+from verification.core.errors import InputError
+from verification.core.verdict import Status
+
+_LISTED = 5
+_COLOURS: Mapping[str, str] = {Status.CORRECT: BLUE, Status.NOT_EVALUATED: GREY}
+
+
+class Best(NamedTuple):
+    candidate_id: int
+    value: str
+    speedup: str | None
+    where: str
+
+
+def show_bests() -> None:
+    bests = _bests(revision())
+    for column, (task, best) in zip(
+        st.columns(len(bests), border=True), bests.items(), strict=True
+    ):
+        with column, st.container(key=f"best_{task}", gap="xsmall"):
+            st.metric(
+                f"Best verified: {task.upper()}",
+                best and best.value,
+                delta=best and best.speedup,
+                delta_arrow="off",
+                delta_color="off",
+            )
+            st.page_link(
+                "live/view.py",
+                label=literal(best.where) if best else "No result yet. Open its editor",
+                icon=":material/arrow_forward:",
+                query_params={"candidate": str(best.candidate_id)} if best else {"task": task},
+            )
+
+
+@shared
+def _bests(revision: int) -> dict[str, Best | None]:
+    return {task: _best_of(task) for task in TASKS}
+
+
+def _best_of(task: str) -> Best | None:
+    """On the task's usual workload if that has one, and else on the one last worked on."""
+    store = open_store()
+    variants = store.tallies.correct_variants(task)
+    usual = _usual_variant(task)
+    for variant in sorted(variants, key=lambda each: each != usual):
+        for result in store.results.fastest(task, variant, 1):
+            job, verdict = store.jobs.get(result.job_id), verdict_of(store, result.candidate_id)
+            try:
+                own = open_task(task, job.settings).task.objective
+            except InputError:  # Its problem's file is on a host that shares none.
+                own = open_task(task, {}).task.objective
+            objective, value = with_measured_baseline(own, verdict), result.objective or 0
+            gain = (
+                objective.baseline and value and f"{objective.baseline / value:,.2f}× the baseline"
+            )
+            place = (
+                variant if " on " in variant else f"{variant} on the {verdict and verdict.device}"
+            )
+            return Best(result.candidate_id, objective.format(value), gain or None, place)
+    return None
+
+
+@shared
+def _usual_variant(task: str) -> str:
+    return open_task(task, {}).task.variant
+
+
+def show_activity() -> None:
+    jobs, verdicts = st.columns([11, 10], gap="large")
+    with jobs, st.container(gap="xsmall"):
+        active = sorted(refresh.active_jobs(), key=lambda x: (x.state is JobState.QUEUED, x.id))
+        running = sum(each.state is JobState.RUNNING for each in active)
+        queued = f", {len(active) - running:,} queued" * (len(active) > running)
+        st.subheader(f"Jobs: {running:,} running{queued}", anchor=False)
+        ended = _ended(refresh.taken())
+        for job in [*active, *ended][:_LISTED]:
+            _show_job(job)
+    with verdicts:
+        count, drawing = _verdicts(revision())
+        st.subheader(f"Verdicts: {count:,}", anchor=False)
+        with st.container(key="stacked_charts"):
+            live_chart(drawing, key="statuses", description="Verdicts by status")
+
+
+def _show_job(job: Job) -> None:
+    link_to(
+        job, f"Job {job.id}, {job.title}, {job.state}" + (job.message and f": {job.message[:70]}")
+    )
+    if job.state is JobState.RUNNING:
+        st.progress(job.progress)
+
+
+@shared
+def _ended(activity: refresh.Activity) -> list[Job]:
+    return [each for each in open_store().jobs.newest(2 * _LISTED) if not each.state.active]
+
+
+@shared
+def _verdicts(revision: int) -> tuple[int, str]:
+    counts = open_store().tallies.by_status()
+    table = pd.DataFrame({"status": list(Status), "count": [counts.get(x, 0) for x in Status]})
+    return sum(counts.values()), drawing_of(statuses_figure(table))
+
+
+def statuses_figure(counts: pd.DataFrame) -> go.Figure:
+    bars = {
+        "type": "bar",
+        "x": counts["count"].tolist(),
+        "y": [each.replace("_", " ") for each in counts["status"]],
+        "orientation": "h",
+        "marker": {"color": [_COLOURS.get(each, ORANGE) for each in counts["status"]]},
+        "text": [f"{each:,}" for each in counts["count"]],
+        "textposition": "outside",
+        "cliponaxis": False,
+        "hoverinfo": "skip",
+    }
+    xaxis = {"title": {"text": "verdicts"}, "range": [0, 1.2 * max(counts["count"].max(), 5)]}
+    return quick_figure(
+        [bars], xaxis=xaxis, yaxis={"autorange": "reversed", "dtick": 1}, margin={"t": 0}
+    )

@@ -9,7 +9,14 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+# The headless shell has no window to draw, so it opens a page with less work.
+_NAMES = (
+    "chromium-headless-shell",
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "google-chrome-stable",
+)
 _ON_MACOS = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
 # The browser's own background traffic must not leave this machine.
 _FLAGS = (

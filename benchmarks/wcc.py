@@ -13,9 +13,12 @@ from verification.core.candidate import Candidate
 from verification.cuda.call import Schedule
 from verification.tasks.wcc.device import CudaBuilder
 from verification.tasks.wcc.inputs import large_cases
+from verification.tasks.wcc.options import WccOptions
+from verification.tasks.wcc.task import WccTask
 
 _KERNEL = Path(__file__).parents[1] / "tests/verification/tasks/wcc/kernels/cas_union_find.cu"
-_REPEATS = 5
+_RACY = _KERNEL.with_name("lost_update.cu")
+_REPEATS, _SEEDS, _SHRUNK_VERTICES = 5, 20, 12
 
 
 def measure_wcc(folder: Path) -> Iterator[Figure]:
@@ -33,6 +36,14 @@ def measure_wcc(folder: Path) -> Iterator[Figure]:
         rates.append(1000 * instructions / sum(each["call_nanoseconds"] for each in counters))
     name = "Thread-instructions under the random schedule"
     yield Figure(name, statistics.median(rates), 50, "million/s", more_is_better=True)
+
+    task = WccTask(WccOptions(device="emulator"), homes[0] / "cache")
+    racy = Candidate.of(_RACY.name, _RACY.read_text("utf-8"))
+    verdicts = (task.evaluate(racy, seed) for seed in range(_SEEDS))
+    found = (each.counterexample or {} for each in verdicts)
+    caught = sum(bool(x.get("offending_edge")) and x["vertices"] <= _SHRUNK_VERTICES for x in found)
+    name = f"Seeds that catch a lost update, and shrink it to {_SHRUNK_VERTICES} vertices"
+    yield Figure(name, caught, _SEEDS, f"of {_SEEDS}", more_is_better=True)
 
 
 def _seconds_to_verify(home: Path) -> float:

@@ -1,13 +1,16 @@
 import gc
 import os
 import subprocess
+import sys
 
 import pytest
+from filelock import FileLock
 
 from backend.training.finetune.tools import CONVERTER, LlamaCpp
 from benchmarks.product import KERNELFORGE
 from storage import location
 from storage.store import Store
+from tests import forking
 from tests.postgres import running_server
 from tests.scripted_endpoint import ScriptedEndpoint
 from tests.tiny_model import make_exportable_model, make_tiny_model
@@ -20,6 +23,29 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 gc.set_threshold(50_000)  # As in the product's own processes.
 
 MODEL_VARIABLES = ("OPENAI_", "ANTHROPIC_", "KERNELFORGE_LLM_", "LLM_GATEWAY_", "ADAPTER_DATASET_")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cold-start", action="store_true", help="Use no fork server.")
+
+
+def pytest_configure(config):
+    if sys.platform == "linux" and not config.getoption("--cold-start"):
+        subprocess.Popen = forking.ForkingPopen
+        if not hasattr(config, "workerinput"):
+            config.add_cleanup(forking.start_servers().close)
+
+
+@pytest.fixture(autouse=True)
+def how_processes_start(request, monkeypatch):
+    if request.node.get_closest_marker("cold_start"):
+        monkeypatch.delenv(forking.SERVERS, raising=False)
+
+
+@pytest.fixture
+def uses_models(monkeypatch):
+    """Evaluating processes start with Transformers and TRL imported."""
+    monkeypatch.setenv(forking.USES_MODELS, "1")
 
 
 @pytest.fixture(autouse=True)
@@ -36,17 +62,29 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def tiny_model(tmp_path_factory):
-    return make_tiny_model(tmp_path_factory.mktemp("tiny"))
+def run_folder(tmp_path_factory, worker_id):
+    """All of this run's workers share it."""
+    own = tmp_path_factory.getbasetemp()
+    return own if worker_id == "master" else own.parent
 
 
-@pytest.fixture(scope="session")
-def exportable_model(tmp_path_factory):
+def made_once(folder, make):
+    with FileLock(f"{folder}.lock"):
+        return folder if folder.exists() else make(folder)
+
+
+@pytest.fixture
+def tiny_model(run_folder, uses_models):
+    return made_once(run_folder / "tiny", make_tiny_model)
+
+
+@pytest.fixture
+def exportable_model(run_folder, uses_models):
     try:
         LlamaCpp.find()
     except InputError as error:
         pytest.skip(str(error))
-    return make_exportable_model(tmp_path_factory.mktemp("exportable"))
+    return made_once(run_folder / "exportable", make_exportable_model)
 
 
 @pytest.fixture
@@ -56,10 +94,9 @@ def endpoint():
 
 
 @pytest.fixture(scope="session")
-def compile_cache(tmp_path_factory, worker_id):
+def compile_cache(tmp_path_factory, run_folder):
     """All workers share it, each by a link: the lock that timing takes lies beside the link."""
-    own = tmp_path_factory.getbasetemp()
-    (shared := (own if worker_id == "master" else own.parent) / "compiled").mkdir(exist_ok=True)
+    (shared := run_folder / "compiled").mkdir(exist_ok=True)
     (link := tmp_path_factory.mktemp("home") / "cache").symlink_to(shared)
     return link
 

@@ -1,10 +1,17 @@
+import subprocess
 import textwrap
 import time
+from contextlib import contextmanager
 
 import psutil
+from sqlalchemy import update
 
 from backend.service.request import Request
 from backend.service.service import Service
+from benchmarks.product import KERNELFORGE
+from storage.clock import SILENT_SECONDS
+from storage.records import JobState
+from storage.schema import jobs
 from verification.core.candidate import Candidate
 from verification.tasks.vliw.options import VliwOptions
 from verification.tasks.vliw.shape import Shape
@@ -50,3 +57,20 @@ def processes_with(marker):
 def submit(store, *request, run_here=False):
     service = Service(store)
     return (service.claim if run_here else service.submit)(Request(*request))
+
+
+@contextmanager
+def running_worker():
+    with subprocess.Popen([KERNELFORGE, "worker"]) as worker:
+        try:
+            yield worker
+        finally:
+            worker.terminate()
+
+
+def skip_to_interrupted(store, job_id):
+    """Ages a killed job's last heartbeat, instead of waiting for that."""
+    with store.database.write() as connection:
+        aged = jobs.c.heartbeat_at - SILENT_SECONDS
+        connection.execute(update(jobs).where(jobs.c.id == job_id).values(heartbeat_at=aged))
+    eventually(lambda: store.jobs.get(job_id).state is JobState.INTERRUPTED)

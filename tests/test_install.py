@@ -101,3 +101,19 @@ def test_an_install_leaves_one_toolkit_and_no_broken_requirement(resolve, steps)
     # pip checks only what each call names. This is `pip check`: it fails if torch requires
     # another triton, or other CUDA libraries, than those that are now installed.
     assert resolve(",".join(extras for extras, _ in steps), pins(installed)) == installed
+
+
+def test_the_worker_the_doctor_and_every_page_need_no_extra():
+    extras = """dask distributed fsspec gguf iree ml_dtypes modal onnx openenv peft psycopg torch
+        transformers triton trl"""
+    script = f"""if True:
+        import sys
+        sys.modules.update(dict.fromkeys({extras.split()}))
+        import backend.doctor, backend.runtime.worker, kernelforge.cli
+        from dashboard.shell import PAGES
+        from tests.pages import open_page
+        for name in ("", *list(PAGES)[1:]):
+            open_page(f"/{{name}}")
+    """
+    ran = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr

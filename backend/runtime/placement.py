@@ -63,7 +63,7 @@ def _cluster_of(kind: str, settings: Mapping[str, object]) -> str | None:
 
 @contextmanager
 def _on_cluster(context: JobContext, address: str) -> Iterator[None]:
-    from backend.runtime.dask.workers import ClusterHosts
+    from backend.runtime.dask.hosts import ClusterHosts
     from backend.telemetry.sampler import Sampler
 
     job, local, ending = context.job, context.executor, threading.Event()

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from backend.catalog import JOB_KINDS
 from backend.runtime.dask.connection import address_for
-from backend.runtime.dask.workers import ClusterHosts
+from backend.runtime.dask.hosts import ClusterHosts
 from backend.runtime.executor import LocalExecutor
 from backend.runtime.placement import run_in_its_place
 from backend.runtime.processes import when_parent_ends

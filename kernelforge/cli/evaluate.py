@@ -98,10 +98,8 @@ def _evaluate_folder(
                     return ExitCode.CTRL_C
                 result, code = result | verdict.to_dict() | {"job": job.id}, ExitCode.of(verdict)
         except InputError as error:
-            result, code = (
-                result | {"status": "unreadable", "message": str(error)},
-                ExitCode.BAD_INPUT,
-            )
+            result |= {"status": "unreadable", "message": str(error)}
+            code = ExitCode.BAD_INPUT
         print(f"{problem.stem}: {result['status']}", file=sys.stderr)
         results.append(result)
         codes.append(code)

@@ -3,26 +3,40 @@
 import re
 
 
+def _current(page):
+    """While a page reruns, an element of the run before may still stand beside its successor."""
+    return page.locator(".stElementContainer[data-stale=false]")
+
+
 def button(page, name):
     return page.get_by_role("button", name=re.compile(rf"\b{name}\b")).locator("visible=true")
 
 
 def editor(page):
-    return page.get_by_label("Kernel code")
+    return _current(page).get_by_label("Kernel code").last
 
 
 def verdict(page):
-    return page.locator(".st-key-verdict")
+    return page.locator(".st-key-verdict").last
 
 
 def headline(page):
-    return page.locator(".st-key-headline").get_by_test_id("stMetricValue")
+    return page.locator(".st-key-headline").get_by_test_id("stMetricValue").last
+
+
+def choose(page, label, option):
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option).click()
+
+
+def fill(page, label, value):
+    page.get_by_role("textbox", name=label, exact=True).fill(value)
+    page.keyboard.press("Enter")
 
 
 def change_setting(page, name, value):
     button(page, "Settings").click()
-    page.get_by_role("textbox", name=name, exact=True).fill(value)
-    page.keyboard.press("Enter")
+    fill(page, name, value)
     page.keyboard.press("Escape")
 
 

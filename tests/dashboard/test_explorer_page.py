@@ -11,7 +11,7 @@ from tests.verification.cuda.profiles.samples import NSIGHT
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("warm_home")]
 
 
-def test_the_example_compiles_and_compares(page, serve):
+def test_the_example_compiles_and_compares_and_an_error_stays_text(page, serve):
     with serve() as product:
         page.goto(f"{product.url}/explorer")
         expect(page.get_by_text("Nothing is compiled yet")).to_be_visible()
@@ -34,10 +34,6 @@ def test_the_example_compiles_and_compares(page, serve):
         expect(page.locator(".st-key-listing_right .code")).to_contain_text("s_endpgm")
         expect(page.locator(".st-key-listing_left .code")).to_contain_text("EXIT")
 
-
-def test_an_error_stays_text(page, serve):
-    with serve() as product:
-        page.goto(f"{product.url}/explorer")
         editor(page).fill("#error ![x](x.png) **loud**")
         button(page, "Compile").click()
         expect(page.get_by_role("alert").filter(has_text="**loud**")).to_contain_text("PTX: ")

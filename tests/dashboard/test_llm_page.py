@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.dashboard.locators import button, change_setting, editor, headline
 from tests.helpers import LOOP, builder
+from tests.pages import button_of, open_page, rerun, text_of
 from tests.scripted_endpoint import HANG, fenced
 
 pytestmark = pytest.mark.slow
@@ -32,12 +33,11 @@ def tab(page, name):
     return page.get_by_role("dialog").get_by_role("tabpanel").locator("visible=true")
 
 
-def test_with_no_model_the_page_says_how_to_connect_one(page, serve):
-    with serve() as product:
-        page.goto(f"{product.url}/live")
-        page.get_by_text("Language model", exact=True).click()
-        expect(page.get_by_text("No language model is connected")).to_be_visible()
-        expect(button(page, "Start optimization")).to_be_disabled()
+def test_with_no_model_the_page_says_how_to_connect_one():
+    app = open_page("/live")
+    next(each for each in app.button_group if "Language model" in each.options).set_value("llm")
+    assert "No language model is connected" in text_of(rerun(app))
+    assert button_of(app, "Start optimization").disabled
 
 
 def test_samples_appear_as_they_are_judged_and_open(page, serve, endpoint, monkeypatch):

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.locators import button, change_setting, editor, headline, verdict
+from tests.dashboard.locators import button, choose, editor, fill, headline, verdict
 from tests.verification.tasks.operators.sources import CPP, RELU, candidate
 
 
@@ -18,10 +18,13 @@ def test_an_uploaded_problem_is_judged_and_timed(page, serve, warm_home, tmp_pat
         button(page, "Own problem").click()
         page.locator("input[type=file]").set_input_files(tmp_path / "mine.py")
         expect(editor(page)).to_have_value(re.compile(r"class ModelNew\(Model\)"))
-        change_setting(page, "Time seconds", "0.1")
+        button(page, "Settings").click()
+        choose(page, "Against", "Eager only")
+        fill(page, "Time seconds", "0.1")
+        page.keyboard.press("Escape")
         editor(page).fill(candidate(CPP, "return relu(x)"))
         button(page, "Evaluate").click()
-        expect(verdict(page)).to_contain_text("over torch.compile", timeout=240_000)
+        expect(verdict(page)).to_contain_text("over eager", timeout=240_000)
         expect(headline(page)).to_contain_text("% of eager")
         page.get_by_text("fast_p", exact=True).click()
         expect(page.get_by_role("figure", name="fast_p")).to_contain_text("of 1 problems")

@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 from streamlit import net_util
+from streamlit.runtime.context import ContextProxy, StreamlitHeaders
 from streamlit.web.server.server_util import is_url_from_allowed_origins
 
 from backend.service.access import is_direct_loopback
@@ -12,6 +13,7 @@ from dashboard.server import stay_offline
 from dashboard.widgets.code_view import difference
 from dashboard.widgets.text import literal
 from storage.records import JobState, StoredCandidate
+from tests.pages import button_of, open_page, text_of
 from verification.core.candidate import Candidate
 from verification.core.objective import Objective
 
@@ -105,3 +107,11 @@ def test_a_difference_covers_every_file_and_ignores_line_endings():
 
 def test_markdown_is_defused():
     assert literal("![a](b)\n$x$") == r"\!\[a\]\(b\) \$x\$"
+
+
+def test_a_visitor_through_a_proxy_can_only_look(monkeypatch):
+    through_proxy = StreamlitHeaders([*LOCAL.items(), ("X-Forwarded-Host", "demo.example")])
+    monkeypatch.setattr(ContextProxy, "headers", through_proxy)
+    app = open_page("/live")
+    assert "Read-only" in text_of(app)
+    assert [button_of(app, x).disabled for x in ("Evaluate", "Start optimization")] == [True, True]

@@ -13,6 +13,7 @@ from storage.errors import StoreError
 from storage.records import JobState
 from tests.dashboard.locators import button, editor, headline, verdict
 from tests.helpers import LOOP, eventually, submit
+from tests.pages import open_page, text_of
 from verification.core.candidate import Candidate
 
 pytestmark = pytest.mark.slow
@@ -20,17 +21,14 @@ pytestmark = pytest.mark.slow
 HOSTILE = "=1+![x](http:evil) <a href=x>y<br>.py"
 
 
-def visit_every_page(page, url):
+def check_every_page():
     for address in ("", *list(PAGES)[1:], "live?task=wcc", "live?task=operator", "pac?task=wcc"):
-        page.goto(f"{url}/{address}")
-        expect(page.get_by_test_id("stMain")).to_contain_text(re.compile(r"\w+ \w+"))
-        page.locator("[data-test-script-state=notRunning]").wait_for()
-        assert page.get_by_test_id("stException").all_inner_texts() == [], address
+        assert re.search(r"\w+ \w+", text_of(open_page(f"/{address}"))), address
 
 
 def test_the_demo_fills_the_pages_and_its_jobs_replay(page, serve, warm_home, store):
+    check_every_page()
     with serve() as product:
-        visit_every_page(page, product.url)
         page.goto(product.url)
         button(page, "Run the demo").click()
         (training,) = eventually(lambda: store.jobs.newest(1, kind="train"))
@@ -42,7 +40,8 @@ def test_the_demo_fills_the_pages_and_its_jobs_replay(page, serve, warm_home, st
         expect(page.locator(".st-key-best_wcc")).to_contain_text("cost units")
         expect(page.get_by_text(re.compile(r"% busy, \d+ GB used"))).to_be_visible()
         eventually(lambda: not store.jobs.newest(1, active=True), 120)
-        visit_every_page(page, product.url)
+        check_every_page()
+        page.goto(f"{product.url}/pac?task=wcc")
         expect(page.get_by_role("figure", name="The counterexample")).to_contain_text("labels")
 
         page.goto(f"{product.url}/?job=1")  # As links were before there was an Overview.

@@ -1,49 +1,49 @@
-"""Hardware Telemetry, in a real browser."""
+"""Hardware Telemetry, with a real worker to read the hardware."""
 
 import re
 
 import pandas as pd
 import pytest
-from playwright.sync_api import expect
 
 from dashboard.telemetry.figures import with_gaps
 from tests.backend.telemetry.fake import build_fake_nvml
-from tests.dashboard.locators import headline
-from tests.helpers import submit
+from tests.helpers import eventually, running_worker, submit
+from tests.pages import charts_of, open_page, rerun, text_of
 
 
-def chart(page, name):
-    return page.get_by_role("figure", name=name)
+def has_been_read(store, seconds):
+    devices = [each.id for each in store.telemetry.devices()]
+    return len({row["at"] for row in store.telemetry.series(devices, 0, 1)}) >= seconds
 
 
 @pytest.mark.slow
-def test_with_no_gpu_it_says_so_and_shows_the_host(page, serve, tmp_path, monkeypatch):
+def test_with_no_gpu_it_says_so_and_shows_the_host(store, tmp_path, monkeypatch):
     (tmp_path / "libnvidia-ml.so.1").write_text("This one does not load.")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
-    with serve() as product:
-        page.goto(f"{product.url}/telemetry")
-        expect(page.get_by_text("No NVIDIA GPU or driver was found")).to_be_visible()
-        expect(headline(page)).to_have_text(re.compile(r"\d+%"))
-        expect(chart(page, "CPU busy")).to_contain_text("CPU busy")
-        assert "H100" not in page.inner_text("body")
+    with running_worker():
+        eventually(lambda: has_been_read(store, 2))
+        app = open_page("/telemetry")
+    assert "No NVIDIA GPU or driver was found" in text_of(app)
+    assert re.fullmatch(r"\d+%", app.metric[0].value)
+    assert charts_of(app)["CPU busy (%)"]["data"]
+    assert "H100" not in text_of(app)
 
 
 @pytest.mark.slow
-def test_gpus_have_cards_charts_job_bands_and_energy(page, serve, store, tmp_path, monkeypatch):
+def test_gpus_have_cards_charts_job_bands_and_energy(store, tmp_path, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(build_fake_nvml(tmp_path).parent))
-    submit(store, "optimize", "vliw", {"seconds": 4, "shape": "3,16,6"})
-    with serve() as product:
-        page.goto(f"{product.url}/telemetry")
-        expect(
-            page.get_by_text(re.compile("GPU 7: Fake H100.*132 SMs.*3,352 GB/s", re.S))
-        ).to_be_visible()
-        expect(chart(page, "throttling")).to_contain_text("power cap")
-        expect(page.get_by_role("row", name="optimize vliw")).to_contain_text(
-            re.compile(r"[1-9]\d*\.\d\d Wh")
-        )
-        assert chart(page, "power").evaluate("chart => chart.layout.shapes.length") == 1
-        page.get_by_text("1 week", exact=True).click()
-        expect(chart(page, "power")).to_contain_text("GPU 7")
+    with running_worker():
+        eventually(lambda: has_been_read(store, 1))
+        job = submit(store, "optimize", "vliw", {"seconds": 4, "shape": "3,16,6"})
+        eventually(lambda: not store.jobs.get(job.id).state.active)
+        app = open_page("/telemetry")
+    assert re.search("GPU 7: Fake H100.*132 SMs.*3,352 GB/s", text_of(app), re.S)
+    charts = {name.split()[0]: chart for name, chart in charts_of(app).items()}
+    assert "power cap" in str(charts["throttling"])
+    assert len(charts["power"]["layout"]["shapes"]) == 1
+    assert re.search(r"optimize vliw.*[1-9]\d*\.\d\d Wh", app.table[0].value.to_string())
+    app.button_group[0].set_value("1 week")
+    assert "GPU 7" in str(charts_of(rerun(app)))
 
 
 def test_no_line_is_drawn_across_a_silence():

@@ -8,20 +8,10 @@ import pytest
 from playwright.sync_api import expect
 
 from dashboard.pac.figures import counterexample_figure, laid_out
-from tests.dashboard.locators import button, change_setting, editor, headline, verdict
-from tests.helpers import BASELINE
+from tests.dashboard.locators import button, change_setting, choose, editor, fill, headline, verdict
+from tests.helpers import BASELINE, eventually
 from tests.verification.tasks.wcc.sources import HONEST, LOST_UPDATE
 from verification.tasks.wcc.levels import preset
-
-
-def choose(page, label, option):
-    page.get_by_role("combobox", name=label).click()
-    page.get_by_role("option", name=option).click()
-
-
-def fill(page, label, value):
-    page.get_by_role("textbox", name=label, exact=True).fill(value)
-    page.keyboard.press("Enter")
 
 
 def traces(page):
@@ -116,6 +106,8 @@ def test_search_baselines_and_a_graph_of_ones_own(page, serve, warm_home, store)
             expect(uploader).to_have_count(1)
             uploader.set_input_files(file)
 
+        eventually(lambda: not store.jobs.newest(1, active=True))
+        page.reload()  # Or the rerun that follows a job's end could close the popover.
         button(page, "Own graph").click()
         upload(b"1 2\n2 x\n")
         expect(page.get_by_test_id("stToast")).to_contain_text("my graph.txt, line 2")

@@ -150,6 +150,7 @@ def test_help_loads_nothing_heavy(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.cold_start
 def test_the_users_own_modules_are_never_taken_for_ours(kernelforge, tmp_path):
     (tmp_path / "backend").mkdir()
     for name in ("storage.py", "verification.py", "backend/__init__.py"):

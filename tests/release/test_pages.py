@@ -1,14 +1,9 @@
 """Each of the release's page addresses opens on its store, and shows what the address names."""
 
-from urllib.parse import parse_qs, urlsplit
-
 import pytest
-from streamlit.components.v2.component_manager import BidiComponentManager
-from streamlit.runtime import context
-from streamlit.testing.v1 import AppTest
-from streamlit.util import calc_hash
 
-from tests.release.released import DATA, ROOT, answer
+from tests.pages import open_page, text_of
+from tests.release.released import DATA, answer
 
 pytestmark = pytest.mark.slow
 
@@ -39,27 +34,10 @@ ADDRESSES = {
 }
 
 
-@pytest.fixture(autouse=True)
-def local_visitor(monkeypatch):
-    """AppTest's own visitor has a mock for an address, and its search for components is slow."""
-    monkeypatch.setattr(context, "_get_client_context", lambda: None)
-    monkeypatch.setattr(
-        BidiComponentManager, "discover_and_register_components", lambda *_, **__: 0
-    )
-
-
 def visit(address):
-    """The text of what `streamlit run dashboard/app.py` shows there."""
-    app = AppTest.from_file(ROOT / "dashboard/app.py", default_timeout=300)
-    app.query_params.update(parse_qs(urlsplit(address).query))
-    if page := urlsplit(address).path.strip("/"):
-        app._page_hash = calc_hash(page)  # `switch_page` takes a file, and not an address.
-    app.run()
-    assert [each.value for each in (*app.exception, *app.error)] == []
-    texts = ("subheader", "text", "markdown", "caption", "code", "info", "warning", "metric")
-    shown = [each.value for kind in texts for each in app.get(kind)]
-    offered = [option for each in app.selectbox for option in each.options]
-    return "\n".join([*shown, *offered]).replace("\\", "")
+    app = open_page(address)
+    assert [each.value for each in app.error] == []
+    return text_of(app)
 
 
 @pytest.mark.parametrize("address", ADDRESSES)

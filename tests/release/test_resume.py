@@ -46,6 +46,7 @@ def worker(in_the_folder, workers, model):
             "KERNELFORGE_LLM_URL": model.url,
             "KERNELFORGE_LLM_HEADERS": "Subscription-Key: $LLM_GATEWAY_KEY",
             "LLM_GATEWAY_KEY": "open-sesame",
+            "HF_HUB_OFFLINE": "1",  # A model's relative path must never pass for a name on the Hub.
         }
         workers.append(subprocess.Popen([COMMAND, "worker"], env=os.environ | variables))
         eventually(lambda: sql("SELECT * FROM workers"))

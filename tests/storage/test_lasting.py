@@ -112,5 +112,6 @@ def test_a_full_disk_gives_a_clear_error_and_the_job_goes_on_afterwards(tmp_path
 
 
 @pytest.mark.slow
+@pytest.mark.cold_start
 def test_kills_lose_no_record_and_leave_no_process(tmp_path):
     assert kills(tmp_path / "killed", 4) == []

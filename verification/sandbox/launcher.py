@@ -46,12 +46,13 @@ def main(orders_text: str) -> None:
     with suppress(OSError):
         os.setpgid(child, child)  # Both sides set it, since either may run first.
     exit_code = _wait_and_end_group(child, child_exited)
-    try:
+    with suppress(BrokenPipeError):
         os.write(report, json.dumps({"exit_code": exit_code}).encode() + b"\n")
-    except BrokenPipeError:
-        import shutil
+        if not select.select([0], [], [], 0)[0] or os.read(0, 1):  # A live caller sends a byte.
+            return
+    import shutil
 
-        shutil.rmtree(orders["scratch"], ignore_errors=True)  # The caller is gone and cannot.
+    shutil.rmtree(orders["scratch"], ignore_errors=True)  # The caller is gone.
 
 
 def _wait_and_end_group(child: int, child_exited: int) -> int:

@@ -135,10 +135,8 @@ class Sandboxed:
         return read_plain_files(self._scratch, patterns)
 
     def end(self, breach: Breach | None, collect: Iterable[str] = ()) -> Outcome:
-        with (
-            self._launcher
-        ):  # Leaving closes its standard input, which tells it to end the command.
-            pass
+        if self._launcher.returncode is None:
+            self._launcher.communicate(b"-")  # It ends the command, and leaves the folder to us.
         for channel in self._channels:
             channel.read_available()
         reported = json.loads(self._report.data.partition(b"\n")[0] or "{}")
@@ -176,15 +174,9 @@ class Sandboxed:
             "disk_bytes": self._limits.disk_bytes,
             "report_fd": report,
         }
+        launcher = [*tracer.command, sys.executable, "-I", "-S", str(_LAUNCHER)]
         return subprocess.Popen(
-            [
-                *tracer.command,
-                sys.executable,
-                "-I",
-                "-S",
-                _LAUNCHER,
-                json.dumps(orders, default=str),
-            ],
+            [*launcher, json.dumps(orders, default=str)],
             cwd=self._scratch,
             env={
                 **policy.environment(self._scratch),

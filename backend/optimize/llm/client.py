@@ -31,11 +31,8 @@ class ModelClient:
 
     def __init__(self, options: ModelOptions, log: Callable[[str], None]) -> None:
         self.endpoint = find_endpoint(options)
-        self._model, self._retries, self._log = (
-            _connect(self.endpoint, options),
-            options.retries,
-            log,
-        )
+        self._model = _connect(self.endpoint, options)
+        self._retries, self._log = options.retries, log
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()

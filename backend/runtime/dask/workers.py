@@ -1,24 +1,21 @@
-"""A cluster's workers: which may judge for a job, and what they read of their hosts."""
+"""Which of a cluster's workers may judge for a job."""
 
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
 
 from distributed import Client
 
 from backend.catalog import input_files, task_settings
 from backend.runtime.dask import dask_worker
-from backend.runtime.dask.connection import ClusterError, ask_each, connect
+from backend.runtime.dask.connection import ClusterError, ask_each
 from backend.tasks.hardware import NO_GPU
-from backend.telemetry.reader import Snapshot
 from verification.core.verdict import VERIFIER_VERSION
 from verification.sandbox import confinement
 
 _ANSWER_SECONDS, _SENDING_SECONDS, _ASK_AGAIN_SECONDS = 10, 120, 60
-_READING_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -114,31 +111,3 @@ def _flaw_in(answer: Any) -> str | None:
 def _commonest_gpu(answers: list[Any]) -> str:
     gpus = Counter(each["gpu"] for each in answers if each["gpu"] != NO_GPU)
     return gpus.most_common(1)[0][0] if gpus else NO_GPU * bool(answers)
-
-
-class ClusterHosts:
-    def __init__(self, address: str) -> None:
-        self.name = address
-        self._client: Any = None
-
-    def read(self, local_time: float) -> list[Snapshot]:
-        if self._client is None or self._client.status != "running":
-            self.close()
-            self._client = connect(self.name)
-
-        from backend.runtime.dask import dask_worker
-
-        addresses = sorted(self._client.nthreads())
-        counts = Counter(urlsplit(each).hostname for each in addresses)
-        one_each = list({urlsplit(each).hostname: each for each in addresses}.values())
-        answers = ask_each(self._client, one_each, _READING_SECONDS, dask_worker.read_host)
-        return [
-            replace(snapshot, workers=counts[urlsplit(address).hostname])
-            for address, snapshot in answers.items()
-            if isinstance(snapshot, Snapshot)
-        ]
-
-    def close(self) -> None:
-        client, self._client = self._client, None
-        if client:
-            client.close()

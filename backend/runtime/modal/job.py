@@ -9,9 +9,7 @@ import threading
 from collections.abc import Collection, Generator, Iterator, Mapping
 from contextlib import suppress
 from importlib import metadata
-
-import modal
-from packaging.requirements import Requirement
+from typing import Any
 
 from backend.catalog import JOB_KINDS, input_files, task_named
 from backend.runtime.context import JobContext
@@ -150,19 +148,23 @@ def _while_watching(
         fetching.join(_GOODBYE_SECONDS)
 
 
-def image_for(extras: Collection[str], container: Container) -> modal.Image:
+def image_for(extras: Collection[str], container: Container) -> Any:
+    import modal
+
     image = modal.Image.micromamba("{}.{}".format(*sys.version_info))
     image = image.apt_install("g++", "libseccomp2").pip_install(requirements_of(extras))
     environment = {"HF_HOME": f"{OUTPUTS}/huggingface"}
     if container.outputs:  # A later export needs the problem that an adapter was trained on.
         environment["KERNELFORGE_ARTIFACTS"] = OUTPUTS
-    extended: modal.Image = container.extend_image(image.env(environment))
+    extended = container.extend_image(image.env(environment))
     # Files come last: Modal adds them when a container starts, and builds nothing after them.
     return extended.add_local_python_source(*_PACKAGES, ignore=["**/__pycache__"])
 
 
 def requirements_of(extras: Collection[str]) -> list[str]:
     """An extra that names another is opened here, as the project is on no index."""
+    from packaging.requirements import Requirement
+
     found = set()
     for each in map(Requirement, metadata.requires(_PROJECT) or ()):
         if each.marker and not any(

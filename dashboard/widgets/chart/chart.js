@@ -84,6 +84,6 @@ export default function ({ parentElement, data, setTriggerValue }) {
     chart.observer?.disconnect();
     delete chart.observer;
     delete chart.drawn;
-    window.Plotly?.purge(chart);
+    setTimeout(() => chart.drawn || window.Plotly?.purge(chart), 1000); // It may still be drawing.
   };
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from backend.explorer.record import exploration_of
-from backend.explorer.sources import Sources
+from backend.explorer.sources import ExplorerSources
 from verification.cuda import commands
 from verification.cuda.device_code.nvidia import sass_listings
 from verification.cuda.toolchain import ToolchainError
@@ -111,7 +111,7 @@ def test_source_lines_find_their_instructions(explore, store):
     (module,) = exploration_of(store, job).modules
     sass = store.artifacts.read_of_job(job, module.listing).decode()
     (listing,) = sass_listings(sass, module.source_alias).values()
-    lines = Sources().read(EXAMPLES / "sum.cu").code.splitlines()
+    lines = ExplorerSources().read(EXAMPLES / "sum.cu").code.splitlines()
 
     def opcodes(text):
         (line,) = (number for number, each in enumerate(lines, 1) if text in each)

@@ -55,6 +55,7 @@ def builders_of(worker):
 
 
 @pytest.mark.slow
+@pytest.mark.cold_start
 def test_an_evaluation_waits_for_neither_a_search_nor_an_endless_builder(store, start_worker):
     worker = start_worker()
     search, stuck = submit(store, "optimize", "vliw", LONG_SEARCH), evaluation(store, ENDLESS)
@@ -73,6 +74,7 @@ def test_an_evaluation_waits_for_neither_a_search_nor_an_endless_builder(store, 
 
 
 @pytest.mark.slow
+@pytest.mark.cold_start
 def test_a_killed_workers_job_is_interrupted_and_resumes_with_its_best(store, start_worker):
     worker = start_worker()
     job = submit(store, "optimize", "vliw", LONG_SEARCH)
@@ -110,6 +112,7 @@ def test_ctrl_c_leaves_a_workers_job_ready_to_resume(store, start_worker):
 
 
 @pytest.mark.slow
+@pytest.mark.cold_start
 def test_a_lost_evaluating_process_is_not_the_candidates_fault(store, start_worker):
     worker = start_worker()
     job = evaluation(store, ENDLESS)

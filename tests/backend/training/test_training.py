@@ -14,7 +14,7 @@ from benchmarks.product import KERNELFORGE
 from storage.records import JobState
 from tests import small_model
 from tests.backend.training.stand_in_hub import REPO
-from tests.helpers import LOOP, eventually
+from tests.helpers import LOOP, eventually, skip_to_interrupted
 
 pytestmark = pytest.mark.slow
 
@@ -89,7 +89,7 @@ def test_killed_at_step_2_it_resumes_with_no_step_missing_or_doubled_and_a_stop_
         eventually(lambda: len(grpo_steps(store)) >= 2, 240)
         process.send_signal(signal.SIGKILL)
     lost = grpo_steps(store)
-    eventually(lambda: store.jobs.get(1).state is JobState.INTERRUPTED)
+    skip_to_interrupted(store, 1)
 
     with subprocess.Popen([KERNELFORGE, "jobs", "resume", "1"], stdout=subprocess.DEVNULL):
         eventually(lambda: len(grpo_steps(store)) > len(lost) + 1, 240)
@@ -137,7 +137,7 @@ def test_a_model_is_warmed_on_a_data_set_and_trained_to_write_code(
     assert [each.stage for each in store.runs.steps(1)] == ["warm_start", "grpo", "final"]
 
 
-def test_a_real_model_takes_a_step(kernelforge):
+def test_a_real_model_takes_a_step(kernelforge, uses_models):
     brief = "--warm-start", "off", "--max-steps", 1, "--generations", 2, "--max-tokens", 8, *SMALL
     model = "--model", small_model.download(), "--eval-samples", 0
     ran = kernelforge("train", "vliw", *model, *brief, "--json")

@@ -12,7 +12,7 @@ import pytest
 from tests import small_model
 from tests.helpers import eventually
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("uses_models")]
 
 BRIEF = "--problem", "vliw", "--shape", "3,16,6", "--max-attempts", 2, "--max-tokens", 24, "--json"
 

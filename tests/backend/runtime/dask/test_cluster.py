@@ -45,6 +45,7 @@ def named(cluster, host):
     return preloading(cluster, host, f"import socket; socket.gethostname = lambda: {host!r}")
 
 
+@pytest.mark.cold_start
 def test_a_search_outlives_a_worker_and_the_database_and_judges_each_candidate_once(
     cluster, shared_store, postgres
 ):
@@ -125,7 +126,7 @@ def test_other_versions_are_refused_and_the_rest_judge_in_their_sandbox(
     monkeypatch.setenv("KERNELFORGE_CLUSTER", cluster.address)
     (tmp_path / "loop.py").write_text(LOOP)
     assert "start one with `dask worker`" in kernelforge("eval", "vliw", "loop.py").stderr
-    older = "from verification import verdict; verdict.VERIFIER_VERSION = 0"
+    older = "from verification.core import verdict; verdict.VERIFIER_VERSION = 0"
     cluster.add_worker(*preloading(cluster, "older", older))
     refused = kernelforge("eval", "vliw", "loop.py")
     assert (refused.returncode, "its verifier is version 0" in refused.stderr) == (2, True)

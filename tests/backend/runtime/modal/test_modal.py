@@ -1,9 +1,11 @@
 """Modal's own library builds the app. Only the service is replaced: the function runs here."""
 
 import itertools
+import os
 import pickle
 import threading
 from contextlib import closing, nullcontext
+from types import SimpleNamespace
 
 import modal
 import pytest
@@ -23,6 +25,7 @@ from verification.core.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is executing locally")
 
+_NO_FOLDERS = SimpleNamespace(isdir=lambda path: False)
 ON_MODAL = {"on": "modal", "gpu": "h100"}
 
 
@@ -61,7 +64,7 @@ def start(store, kind, task, settings, source=None):
 @pytest.fixture
 def in_the_container(monkeypatch):
     """A test's model is a folder, which stands for one on the Hub."""
-    monkeypatch.setattr(cloud, "check_can_run", lambda settings: None)
+    monkeypatch.setattr(cloud, "os", SimpleNamespace(**vars(os) | {"path": _NO_FOLDERS}))
 
 
 def test_the_image_has_the_projects_dependencies_and_never_its_name():

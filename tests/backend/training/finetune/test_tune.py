@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 from types import SimpleNamespace
@@ -14,6 +15,7 @@ from backend.training.finetune.job import check_disk
 from backend.training.finetune.plan import Plan
 from benchmarks.product import KERNELFORGE
 from tests.backend.training.finetune.packing import make_checkout
+from tests.forking import SERVERS
 from tests.helpers import eventually, processes_with, submit
 from verification.core.errors import InputError
 
@@ -37,7 +39,8 @@ def test_it_goes_on_after_a_kill_and_never_keeps_a_bad_file(
     checkout, folder = make_checkout(tmp_path / "converter"), home / "models/mine"
     command = "tune", "--base", exportable_model, "--data", data, "--name", "mine", "--json"
     command += "--max-length", 64, "--probe-tokens", 4, "--accumulation", 2, "--converter", checkout
-    with subprocess.Popen([KERNELFORGE, *map(str, command)], stderr=subprocess.DEVNULL) as first:
+    cold = {name: x for name, x in os.environ.items() if name != SERVERS}  # For its process tree.
+    with subprocess.Popen([KERNELFORGE, *map(str, command)], env=cold) as first:
         eventually(lambda: processes_with("mine-f16.gguf") or first.poll(), seconds=240)
         first.kill()
     eventually(lambda: not processes_with(str(folder)))

@@ -138,6 +138,7 @@ def test_inputs_are_not_there_before_the_clock_starts(judge):
     assert "values of output 0 are wrong" in judge(RELU, candidate(CPP, body)).message
 
 
+@pytest.mark.cold_start
 def test_the_candidate_reaches_neither_files_nor_the_network(judge, tmp_path):
     for body in (f"open('{tmp_path}/problem.py')", "import socket; socket.socket()"):
         assert "PermissionError" in judge(RELU, candidate(CPP, body)).message

@@ -121,11 +121,13 @@ def test_a_fault_in_a_triton_kernel_has_its_line(judge, old, new, status, words)
     assert verdict.counterexample == {"file": "new.py", "line": line_of(source, new)}
 
 
+@pytest.mark.cold_start
 def test_what_the_interpreter_lacks_is_not_the_candidates_fault(judge):
     verdict = judge(TANH, AS_ON_A_GPU.replace("libdevice.tanh", "libdevice.lgamma"))
     assert (verdict.status, verdict.reward) == ("not_evaluated", None)
 
 
+@pytest.mark.cold_start
 def test_the_fused_kernel_is_timed_against_both_rivals(open_problem):
     task = open_problem("gemm_bias_relu", against="both", set="M=67,N=45")
     verdict = task.evaluate(task.starters()["C++ for the CPU"])

@@ -10,12 +10,13 @@ from tests.verification.tasks.wcc.sources import (
     changed,
     with_code,
 )
+from verification.core import task as driver
 from verification.core.verdict import Status
 from verification.cuda.cache import CompileCache
 from verification.cuda.call import Schedule
 from verification.cuda.toolchain import find_toolchain
 from verification.emulator import runner as emulator
-from verification.tasks.wcc import examination, inputs
+from verification.tasks.wcc import inputs
 from verification.tasks.wcc.device import CudaBuilder
 
 pytestmark = pytest.mark.slow
@@ -83,9 +84,9 @@ def test_no_pool_of_seeds_can_be_fitted(judge, monkeypatch):
         events.append("drawn")
         return real_seed()
 
-    real_seed = examination.fresh_seed
+    real_seed = driver.fresh_seed
     monkeypatch.setattr(CudaBuilder, "compile", compile_and_note)
-    monkeypatch.setattr(examination, "fresh_seed", draw)
+    monkeypatch.setattr(driver, "fresh_seed", draw)
     first, second = judge(HONEST), judge(HONEST)
     assert events == ["built", "drawn"] * 2
     edges = [

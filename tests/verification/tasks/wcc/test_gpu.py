@@ -197,7 +197,8 @@ def test_baselines_are_those_that_the_gpu_can_run(fake_gpu, compile_cache, monke
 
 
 @pytest.mark.slow
-def test_the_hardware_checks_put_both_verdicts_side_by_side(fake_gpu, compile_cache):
+def test_the_hardware_checks_put_both_verdicts_side_by_side(fake_gpu, compile_cache, monkeypatch):
+    monkeypatch.setattr(gpu_check, "_OPTIONS", WccOptions(0.2, graph_size=1000, device="gpu"))
     checks = dict(gpu_check.Checks(compile_cache, FAKE).all())
     assert checks["failed_launch.cu"]() == ("runtime_error", "runtime_error", True)
     assert checks["host_only.cu"]() == ("incorrect", "incorrect", True)

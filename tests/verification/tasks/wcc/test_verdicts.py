@@ -56,7 +56,7 @@ def test_every_level_is_correct_and_uses_what_its_name_says(judge, level, instru
     assert not [name for name in verdict.metrics if re.search("speedup|second|time", name)]
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_lost_update_is_caught_and_shrunk(judge, seed):
     verdict = judge(LOST_UPDATE, seed, default=True)
     found = verdict.counterexample

@@ -1,0 +1,136 @@
+"""A process that imports libraries once, and forks for each Python program that it is sent.
+
+Usage: fork_server.py LISTENING_DESCRIPTOR MODULE...  It ends when its standard input closes.
+"""
+
+import atexit
+import fcntl
+import gc
+import importlib
+import os
+import runpy
+import selectors
+import signal
+import socket
+import sys
+import tempfile
+import threading
+import traceback
+import warnings
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+MOST_DESCRIPTORS = 16
+
+
+def serve(listener, modules):
+    """Each caller is sent its process's id, and later its exit code."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    listener.set_inheritable(False)
+    selector = selectors.DefaultSelector()
+    for source in (sys.stdin, listener):
+        selector.register(source, selectors.EVENT_READ)
+    while (ready := selector.select()[0][0]).fileobj is not sys.stdin:
+        if ready.fileobj is listener:
+            load(modules)
+            modules = ()
+            with suppress(OSError, EOFError):  # The caller may have been killed.
+                pid, caller = fork_for(listener.accept()[0])
+                selector.register(os.pidfd_open(pid), selectors.EVENT_READ, (pid, caller))
+        else:
+            pid, caller = ready.data
+            os.close(selector.unregister(ready.fd).fd)
+            with caller, suppress(OSError):
+                caller.send(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+
+
+def load(modules):
+    gc.disable()
+    for name in modules:
+        importlib.import_module(name)
+    gc.freeze()
+    gc.enable()
+
+
+def fork_for(stream):
+    _, descriptors, *_ = socket.recv_fds(stream, 1, MOST_DESCRIPTORS)
+    caller = Connection(stream.detach())
+    try:
+        request = caller.recv()
+        if not (pid := os.fork()):
+            run(descriptors, caller, **request)
+    finally:
+        for each in descriptors:
+            os.close(each)
+    return pid, caller
+
+
+def run(descriptors, caller, *, numbers, arguments, environment, folder, session, group):
+    """Makes this process what `Popen` would have started."""
+    try:
+        if session:
+            os.setsid()
+        elif group is not None:
+            os.setpgid(0, group)
+        caller.send(os.getpid())  # Only now can its group be signalled.
+        moved = [fcntl.fcntl(each, fcntl.F_DUPFD_CLOEXEC, max(numbers) + 1) for each in descriptors]
+        for each in descriptors:
+            os.close(each)
+        for source, number in zip(moved, numbers, strict=True):
+            os.dup2(source, number)
+        os.chdir(folder)
+        os.environ.clear()
+        os.environ.update(environment)
+        if "-S" in arguments[:3]:  # The sandbox's launcher, which confines and then starts Python.
+            os.execv = lambda _, command: execute(command[1:])
+        execute(arguments)
+    finally:
+        os._exit(127)
+
+
+def execute(arguments):
+    """Stands for `execv` of Python with these arguments."""
+    for number in range(3, 256):
+        with suppress(OSError):
+            if not os.get_inheritable(number):
+                os.close(number)
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    streams = [open(n, "w", 1, errors="backslashreplace", closefd=False) for n in (1, 2)]  # noqa: SIM115
+    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__ = streams
+    sys.dont_write_bytecode |= "-B" in arguments
+    tempfile.tempdir = None
+    sys.modules["numpy.random"].seed()
+    while arguments[0] in ("-B", "-I", "-P", "-S"):
+        arguments = arguments[1:]
+
+    code = 1
+    try:
+        if arguments[0] == "-m":
+            sys.argv = arguments[1:]
+            warnings.filterwarnings("ignore", ".* found in sys.modules")
+            runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+        else:
+            sys.argv, sys.path[0] = arguments, str(Path(arguments[0]).resolve().parent)
+            runpy.run_path(sys.argv[0], run_name="__main__")
+        code = 0
+    except SystemExit as ending:
+        if isinstance(ending.code, int | None):
+            code = ending.code or 0
+        else:
+            print(ending.code, file=sys.stderr)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        with suppress(BaseException):
+            threading._shutdown()
+            atexit._run_exitfuncs()
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(code)
+
+
+if __name__ == "__main__":
+    serve(socket.socket(fileno=int(sys.argv[1])), ["numpy.random", *sys.argv[2:]])

@@ -1,0 +1,49 @@
+"""Runs a page with no browser or server, for tests of what it says."""
+
+import json
+from pathlib import Path
+from unittest.mock import patch
+from urllib.parse import parse_qs, urlsplit
+
+from streamlit.components.v2.component_manager import BidiComponentManager
+from streamlit.runtime import context
+from streamlit.testing.v1 import AppTest
+from streamlit.util import calc_hash
+
+APP = Path(__file__).parents[1] / "dashboard/app.py"
+_TEXTS = ("subheader", "text", "markdown", "caption", "code", "info", "warning", "metric")
+
+
+def open_page(address):
+    app = AppTest.from_file(APP, default_timeout=300)
+    app.query_params.update(parse_qs(urlsplit(address).query))
+    if page := urlsplit(address).path.strip("/"):
+        app._page_hash = calc_hash(page)  # `switch_page` takes a file, and not an address.
+    return rerun(app)
+
+
+def rerun(app):
+    """AppTest's own visitor has a mock for an address, and its search for components is slow."""
+    with (
+        patch.object(context, "_get_client_context", return_value=None),
+        patch.object(BidiComponentManager, "discover_and_register_components", return_value=0),
+    ):
+        app.run()
+    assert [each.value for each in app.exception] == []
+    return app
+
+
+def text_of(app):
+    shown = [each.value for kind in _TEXTS for each in app.get(kind)]
+    offered = [option for each in app.selectbox for option in each.options]
+    return "\n".join([*shown, *offered]).replace("\\", "")
+
+
+def button_of(app, label):
+    return next(each for each in app.button if each.label == label)
+
+
+def charts_of(app):
+    """Each chart's traces and layout, by its description."""
+    sent = (json.loads(each.proto.json or "{}") for each in app.get("bidi_component"))
+    return {each["description"]: json.loads(each["drawing"]) for each in sent if "drawing" in each}

@@ -1,0 +1,30 @@
+"""What the fork server has loaded before it starts any of the product's processes."""
+
+import importlib
+import subprocess
+
+import kernelforge
+from tests.forking import ForkingPopen
+
+subprocess.Popen = ForkingPopen
+
+for name in (
+    "alembic.command",
+    "backend.optimize.spaces",
+    "backend.service.service",
+    "distributed",
+    "kernelforge.cli",
+    "openai.resources.chat",
+    "pandas",
+    "plotly.graph_objects",
+    "rich.progress",
+    "scipy.optimize",
+    "scipy.sparse.csgraph",
+    "streamlit.web.cli",
+    "verification.tasks.operators.examination",
+    "verification.tasks.wcc.examination",
+):
+    importlib.import_module(name)
+
+# Numba loads its kernels at their first call.
+kernelforge.evaluate("vliw", {"schedule": True, "repack": True}, shape="0,1,1")

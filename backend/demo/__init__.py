@@ -25,7 +25,8 @@ _TRAINING = {
 def requests() -> Iterator[Request]:
     """A worker evaluates beside the search. Training waits for it."""
     baseline = next(iter(open_task("vliw", {}).starters().values()))
-    yield Request("optimize", "vliw", {"seconds": 60}, baseline)
+    # After an install, most of its first minute goes to Numba and to the other jobs' compilers.
+    yield Request("optimize", "vliw", {"seconds": 120}, baseline)
     yield Request("evaluate", "vliw", {}, baseline)
     if not _why_no_race():
         yield Request("evaluate", "wcc", {}, preset("ecl_cc"))

@@ -15,10 +15,9 @@ run: .venv/.base
 extras: .venv/.base
 	$(BIN)/pip install -r requirements.txt -e ".[$(EXTRAS)]"
 
-# Three workers keep two cores busy, since tests also wait.
 # A search lowers its own priority to 19 at most. From 15 it yields to other tests, and never starves.
 test: .venv/.dev browser
-	nice -n 15 $(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	nice -n 15 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 quick: .venv/.dev
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"

@@ -3,13 +3,29 @@
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Locator, LocatorAssertions, expect
+from tenacity import retry, retry_if_exception_message, stop_after_delay, wait_fixed
 
 from benchmarks.browser import open_browser
 from benchmarks.product import running_product
 
 # Generous: these tests check what happens, and the benchmarks check how soon.
 expect.set_options(timeout=90_000)
+
+# While a page reruns, an old element may stand beside its successor. Playwright waits for a missing
+# element, but fails at once on two.
+until_unambiguous = retry(
+    retry=retry_if_exception_message(match="(?s).*strict mode violation"),
+    wait=wait_fixed(0.2),
+    stop=stop_after_delay(30),
+    reraise=True,
+)
+for owner, names in (
+    (Locator, ["click", "evaluate", "fill", "hover", "inner_text", "press", "set_input_files"]),
+    (LocatorAssertions, [name for name in vars(LocatorAssertions) if "to_" in name]),
+):
+    for name in names:
+        setattr(owner, name, until_unambiguous(getattr(owner, name)))
 
 
 @pytest.fixture(scope="session")

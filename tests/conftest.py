@@ -18,8 +18,9 @@ from verification.core.errors import InputError
 
 pytest_plugins = ["tests.browsing"]
 
-# Test files run side by side, and PyTorch's threads crawl when they share their cores.
+# Test files run side by side, and these libraries' threads spin when they share their cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("LLAMA_ARG_THREADS", "1")
 gc.set_threshold(50_000)  # As in the product's own processes.
 
 MODEL_VARIABLES = ("OPENAI_", "ANTHROPIC_", "KERNELFORGE_LLM_", "LLM_GATEWAY_", "ADAPTER_DATASET_")

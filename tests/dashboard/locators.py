@@ -3,25 +3,20 @@
 import re
 
 
-def _current(page):
-    """While a page reruns, an element of the run before may still stand beside its successor."""
-    return page.locator(".stElementContainer[data-stale=false]")
-
-
 def button(page, name):
     return page.get_by_role("button", name=re.compile(rf"\b{name}\b")).locator("visible=true")
 
 
 def editor(page):
-    return _current(page).get_by_label("Kernel code").last
+    return page.get_by_label("Kernel code")
 
 
 def verdict(page):
-    return page.locator(".st-key-verdict").last
+    return page.locator(".st-key-verdict")
 
 
 def headline(page):
-    return page.locator(".st-key-headline").get_by_test_id("stMetricValue").last
+    return page.locator(".st-key-headline").get_by_test_id("stMetricValue")
 
 
 def choose(page, label, option):

@@ -36,7 +36,7 @@ def test_the_example_compiles_and_compares_and_an_error_stays_text(page, serve):
 
         editor(page).fill("#error ![x](x.png) **loud**")
         button(page, "Compile").click()
-        expect(page.get_by_role("alert").filter(has_text="**loud**")).to_contain_text("PTX: ")
+        expect(page.get_by_role("alert").filter(has_text="**loud**").first).to_contain_text("PTX: ")
 
 
 def test_a_stored_kernel_shows_its_features_and_takes_a_profile(page, serve, kernelforge, tmp_path):

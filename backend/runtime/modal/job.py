@@ -94,8 +94,6 @@ def run(context: JobContext) -> None:
 def _reports(job: Job, remote: RemoteJob, needs: Container) -> Generator[Report, None, None]:
     import modal
 
-    from backend.runtime.modal.job import image_for
-
     # Under gVisor the sandbox may not hold, and a candidate then sees all that its container has.
     is_trusted = bool(needs.outputs)
     secrets = {name: os.environ[name] for name in _SECRETS if is_trusted and name in os.environ}

@@ -27,7 +27,7 @@ def stay_offline() -> None:
 
 def serve(host: str, port: str) -> None:
     stay_offline()
-    threading.Thread(target=_load_ahead, daemon=True).start()
+    threading.Thread(target=load_ahead, daemon=True).start()
     when_parent_ends(lambda: os.kill(os.getpid(), signal.SIGTERM))
     settings = dict(_flattened(_shipped_settings()))
     settings |= {"server.address": host, "server.port": port, "server.headless": True}
@@ -45,7 +45,7 @@ def serve(host: str, port: str) -> None:
         cli.main(["run", str(_HERE / "app.py"), *flags], prog_name="streamlit")
 
 
-def _load_ahead() -> None:
+def load_ahead() -> None:
     """Or the first visitor would wait for pandas and Plotly."""
     importlib.import_module(
         "dashboard.replay.timeline"

@@ -8,8 +8,10 @@ import fcntl
 import gc
 import importlib
 import os
+import re
 import runpy
 import selectors
+import shlex
 import signal
 import socket
 import sys
@@ -83,10 +85,24 @@ def run(descriptors, caller, *, numbers, arguments, environment, folder, session
         os.environ.clear()
         os.environ.update(environment)
         if "-S" in arguments[:3]:  # The sandbox's launcher, which confines and then starts Python.
-            os.execv = lambda _, command: execute(command[1:])
+            os.execv = execute_confined
         execute(arguments)
     finally:
         os._exit(127)
+
+
+def without_shell(command):
+    """The log and the program of a build step, which a shell starts."""
+    step = re.fullmatch(r"exec >(\S+) 2>&1; exec (.*)", command[-1], re.DOTALL)
+    return (step[1], shlex.split(step[2])) if step else (None, command)
+
+
+def execute_confined(_, command):
+    log, (_, *arguments) = without_shell(command)
+    if log:
+        os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT), 1)
+        os.dup2(1, 2)
+    execute(arguments)
 
 
 def execute(arguments):

@@ -18,19 +18,23 @@ from contextlib import ExitStack
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from tests.fork_server import without_shell
 from verification.tasks.operators.machine import GUEST
 
 SERVERS = "KERNELFORGE_TEST_FORK_SERVERS"
 """The folder of their sockets. Without it, every process starts cold."""
 USES_MODELS = "KERNELFORGE_TEST_USES_MODELS"
+COLD_WORD = "KERNELFORGE_TEST_COLD_WORD"
+"""A command that holds this word starts cold."""
 
 _LIBRARIES = {
     "product": ["tests.preloaded"],
     "models": ["tests.preloaded", "trl.trainer.grpo_trainer", "trl.trainer.sft_trainer", "peft"],
-    "reference": ["torch._dynamo"],
+    "reference": ["torch._dynamo", "onnxscript", "torch.onnx._internal.exporter._compat"],
     "candidate": ["torch"],  # Triton must first be told to interpret, and Dynamo imports it.
 }
 _PACKAGES = ("backend.", "dashboard.")
+_MODEL_SCRIPTS = ("/convert_hf_to_gguf.py", "/own_training.py")
 _ROOT = str(Path(__file__).resolve().parents[1])
 _SCRIPTS = [str(Path(sys.executable).with_name(name)) for name in ("kernelforge", "dask")]
 # Libraries read these as they load.
@@ -67,10 +71,11 @@ def start_servers():
 def _server_for(command, environment):
     if SERVERS not in os.environ or len(command) < 2:
         return None
+    if COLD_WORD in os.environ and os.environ[COLD_WORD] in " ".join(command):
+        return None
     if command[0] == sys.executable and "launcher.py" in "".join(command[1:4]):
-        *guest, role, _ = ["", "", *json.loads(command[-1])["command"]]
-        return role if str(GUEST) in guest and role in _LIBRARIES else None
-    if command[0] == sys.executable and "/convert_hf_to_gguf.py" in "".join(command[1:3]):
+        return _server_in_sandbox(json.loads(command[-1])["command"])
+    if command[0] == sys.executable and any(map("".join(command[1:3]).count, _MODEL_SCRIPTS)):
         return "models"
     is_ours = command[0] in _SCRIPTS or (
         command[:2] == [sys.executable, "-m"] and command[2].startswith(_PACKAGES)
@@ -79,6 +84,17 @@ def _server_for(command, environment):
         runs_models = USES_MODELS in os.environ and "backend.runtime.executor" in command
         return "models" if runs_models else "product"
     return None
+
+
+def _server_in_sandbox(command):
+    _, (program, *arguments) = without_shell(command)
+    if program != sys.executable:
+        return None
+    if str(GUEST) in arguments:
+        role = arguments[arguments.index(str(GUEST)) + 1]
+        return {"reference": "reference", "candidate": "candidate", "build": "candidate"}.get(role)
+    is_export_script = len(arguments) == 1
+    return "reference" if is_export_script else None
 
 
 def _start_up_settings(environment):

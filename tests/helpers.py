@@ -1,3 +1,4 @@
+import os
 import subprocess
 import textwrap
 import time
@@ -60,17 +61,21 @@ def submit(store, *request, run_here=False):
 
 
 @contextmanager
-def running_worker():
-    with subprocess.Popen([KERNELFORGE, "worker"]) as worker:
+def running_worker(**variables):
+    with subprocess.Popen([KERNELFORGE, "worker"], env=os.environ | variables) as worker:
         try:
             yield worker
         finally:
             worker.terminate()
 
 
+def age_heartbeat(store, job_id, seconds):
+    with store.database.write() as connection:
+        aged = jobs.c.heartbeat_at - seconds
+        connection.execute(update(jobs).where(jobs.c.id == job_id).values(heartbeat_at=aged))
+
+
 def skip_to_interrupted(store, job_id):
     """Ages a killed job's last heartbeat, instead of waiting for that."""
-    with store.database.write() as connection:
-        aged = jobs.c.heartbeat_at - SILENT_SECONDS
-        connection.execute(update(jobs).where(jobs.c.id == job_id).values(heartbeat_at=aged))
-    eventually(lambda: store.jobs.get(job_id).state is JobState.INTERRUPTED)
+    age_heartbeat(store, job_id, SILENT_SECONDS)
+    return eventually(lambda: (job := store.jobs.get(job_id)).state is JobState.INTERRUPTED and job)

@@ -12,6 +12,7 @@ for name in (
     "alembic.command",
     "backend.optimize.spaces",
     "backend.service.service",
+    "dashboard.server",
     "distributed",
     "kernelforge.cli",
     "openai.resources.chat",
@@ -20,11 +21,12 @@ for name in (
     "rich.progress",
     "scipy.optimize",
     "scipy.sparse.csgraph",
-    "streamlit.web.cli",
+    "streamlit.web.bootstrap",
     "verification.tasks.operators.examination",
     "verification.tasks.wcc.examination",
 ):
     importlib.import_module(name)
 
+importlib.import_module("dashboard.server").load_ahead()
 # Numba loads its kernels at their first call.
 kernelforge.evaluate("vliw", {"schedule": True, "repack": True}, shape="0,1,1")

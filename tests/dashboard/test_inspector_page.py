@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 def test_a_long_run_zooms_to_its_slots_beside_a_search(page, serve, kernelforge, tmp_path, store):
     (tmp_path / "loop.py").write_text(LOOP)
     kernelforge("eval", "vliw", "loop.py")
-    kernelforge("optimize", "vliw", "--shape", "3,32,4", "--seconds", "6")
+    kernelforge("optimize", "vliw", "--shape", "3,32,4", "--seconds", "4")
     with serve() as product:
         page.goto(f"{product.url}/inspector?candidate=1")
         expect(page.get_by_role("heading", name="Packing binds")).to_contain_text("120,594 cycles")

@@ -8,8 +8,9 @@ import subprocess
 import pytest
 
 from benchmarks.product import KERNELFORGE
+from storage.clock import SILENT_SECONDS
 from storage.records import JobState
-from tests.helpers import LOOP, builder, eventually, submit
+from tests.helpers import LOOP, age_heartbeat, builder, eventually, submit
 from tests.scripted_endpoint import HANG, Raw, Says, fenced
 from tests.verification.cuda.profiles.samples import NSIGHT
 from tests.verification.tasks.wcc.sources import HONEST
@@ -195,6 +196,7 @@ def test_killed_in_its_second_attempt_it_repeats_no_request_and_keeps_its_best(
     with subprocess.Popen(command, cwd=tmp_path) as process:
         eventually(lambda: len(endpoint.seen) == 4 and len(store.samples.of_job(1)) == 3)
         process.send_signal(signal.SIGKILL)
+    age_heartbeat(store, 1, SILENT_SECONDS - 3)  # It must still wait for the rest.
     endpoint.script = [fenced(BROKEN)]
     assert loop("--resume").returncode == 0
     assert len(endpoint.seen) == 4 + 1 + 2

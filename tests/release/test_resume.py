@@ -1,21 +1,19 @@
 """Each job that the release left unfinished goes on from where it was, on one shared worker."""
 
 import json
-import os
 import socket
-import subprocess
 import zipfile
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
 import pytest
 from websockets.sync.client import connect
 
-from tests.helpers import eventually
+from tests.helpers import eventually, running_worker
 from tests.release import facts
-from tests.release.released import COMMAND, JOBS, answer, broken, changes, rows, run, sql
+from tests.release.released import JOBS, answer, broken, changes, rows, run, sql
 from tests.scripted_endpoint import ScriptedEndpoint, fenced
 
 pytestmark = pytest.mark.slow
@@ -31,24 +29,21 @@ def model():
 
 @pytest.fixture(scope="module")
 def workers():
-    started = []
-    yield started
-    for each in started:
-        each.terminate()
-        each.wait()
+    with ExitStack() as started:
+        yield started
 
 
 @pytest.fixture(autouse=True)
 def worker(in_the_folder, workers, model):
     """The first test starts it, as only a test's own environment is free of the user's settings."""
-    if not workers:
+    if not sql("SELECT * FROM workers"):
         variables = {
             "KERNELFORGE_LLM_URL": model.url,
             "KERNELFORGE_LLM_HEADERS": "Subscription-Key: $LLM_GATEWAY_KEY",
             "LLM_GATEWAY_KEY": "open-sesame",
             "HF_HUB_OFFLINE": "1",  # A model's relative path must never pass for a name on the Hub.
         }
-        workers.append(subprocess.Popen([COMMAND, "worker"], env=os.environ | variables))
+        workers.enter_context(running_worker(**variables))
         eventually(lambda: sql("SELECT * FROM workers"))
 
 

@@ -3,8 +3,7 @@
 import json
 import os
 import signal
-import subprocess
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import psutil
 import pytest
@@ -12,9 +11,16 @@ import pytest
 from backend.runtime.executor import LocalExecutor
 from backend.runtime.jobs import evaluate
 from backend.runtime.runner import JobRunner
-from benchmarks.product import KERNELFORGE
 from storage.records import JobState
-from tests.helpers import ENDLESS, LOOP, eventually, is_alive, submit
+from tests.helpers import (
+    ENDLESS,
+    LOOP,
+    eventually,
+    is_alive,
+    running_worker,
+    skip_to_interrupted,
+    submit,
+)
 from verification.core.candidate import Candidate
 
 LONG_SEARCH = {"shape": "3,16,6", "seconds": 600}
@@ -22,17 +28,13 @@ LONG_SEARCH = {"shape": "3,16,6", "seconds": 600}
 
 @pytest.fixture
 def start_worker(store):
-    started = []
-
     def start():
-        started.append(subprocess.Popen([KERNELFORGE, "worker"]))
-        eventually(lambda: started[-1].pid in [each.pid for each in store.workers.live()])
-        return started[-1]
+        worker = workers.enter_context(running_worker())
+        eventually(lambda: worker.pid in [each.pid for each in store.workers.live()])
+        return worker
 
-    yield start
-    for worker in started:
-        worker.terminate()
-        worker.wait(30)
+    with ExitStack() as workers:
+        yield start
 
 
 def evaluation(store, source, **more):
@@ -84,8 +86,8 @@ def test_a_killed_workers_job_is_interrupted_and_resumes_with_its_best(store, st
     worker.kill()
     worker.wait()
 
-    interrupted = reaches(store, job, JobState.INTERRUPTED)
-    assert not any(map(is_alive, family))
+    interrupted = skip_to_interrupted(store, job.id)
+    eventually(lambda: not any(map(is_alive, family)), 15)
     before, best = store.results.of_job(job.id), store.results.best_of_job(job.id)
     assert json.loads(store.artifacts.read(best.candidate_id, "program.json"))
 

@@ -15,7 +15,7 @@ from backend.training.finetune.job import check_disk
 from backend.training.finetune.plan import Plan
 from benchmarks.product import KERNELFORGE
 from tests.backend.training.finetune.packing import make_checkout
-from tests.forking import SERVERS
+from tests.forking import COLD_WORD
 from tests.helpers import eventually, processes_with, submit
 from verification.core.errors import InputError
 
@@ -39,7 +39,7 @@ def test_it_goes_on_after_a_kill_and_never_keeps_a_bad_file(
     checkout, folder = make_checkout(tmp_path / "converter"), home / "models/mine"
     command = "tune", "--base", exportable_model, "--data", data, "--name", "mine", "--json"
     command += "--max-length", 64, "--probe-tokens", 4, "--accumulation", 2, "--converter", checkout
-    cold = {name: x for name, x in os.environ.items() if name != SERVERS}  # For its process tree.
+    cold = os.environ | {COLD_WORD: "mine-f16.gguf"}  # So that the converter is its descendant.
     with subprocess.Popen([KERNELFORGE, *map(str, command)], env=cold) as first:
         eventually(lambda: processes_with("mine-f16.gguf") or first.poll(), seconds=240)
         first.kill()

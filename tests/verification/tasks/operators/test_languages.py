@@ -127,7 +127,6 @@ def test_what_the_interpreter_lacks_is_not_the_candidates_fault(judge):
     assert (verdict.status, verdict.reward) == ("not_evaluated", None)
 
 
-@pytest.mark.cold_start
 def test_the_fused_kernel_is_timed_against_both_rivals(open_problem):
     task = open_problem("gemm_bias_relu", against="both", set="M=67,N=45")
     verdict = task.evaluate(task.starters()["C++ for the CPU"])
@@ -139,7 +138,9 @@ def test_the_fused_kernel_is_timed_against_both_rivals(open_problem):
     assert low <= metrics["speedup"] <= high
 
 
-@pytest.mark.parametrize("name", ["gemm", "softmax", "layer_norm"])
+@pytest.mark.parametrize(
+    "name", [pytest.param("gemm", marks=pytest.mark.cold_start), "softmax", "layer_norm"]
+)
 def test_the_other_cpp_starters_are_correct(open_problem, name):
     task = open_problem(name)
     verdict = task.evaluate(next(iter(task.starters().values())))

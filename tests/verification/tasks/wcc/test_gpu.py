@@ -110,7 +110,7 @@ def test_both_devices_check_and_the_presets_are_the_baselines(judge, fake_gpu):
 
 @pytest.mark.slow
 def test_the_libraries_are_the_baselines_where_installed(judge, fake_gpu, install):
-    install("CUGRAPH", seconds=0.3)
+    install("CUGRAPH", seconds=0.12)
     install("DOUBLEGRAPH", seconds=0)
     verdict = judge(on_gpu("usleep(5000);"))
     assert [each["name"] for each in verdict.metrics["baselines"]] == ["cuGraph", "doubleGraph"]

@@ -48,7 +48,7 @@ def test_each_kernel_gets_the_verdict_on_its_first_line(judge, path):
 )
 def test_every_level_is_correct_and_uses_what_its_name_says(judge, level, instructions):
     kept = {}
-    verdict = judge(preset(level).text, default=True, keep=kept.__setitem__)
+    verdict = judge(preset(level).text, epsilon=0.01, keep=kept.__setitem__)
     assert (verdict.status, verdict.reward) == (Status.CORRECT, 1), verdict.message
     assert (verdict.device, verdict.pac.samples, level in LEVELS) == ("emulator", 459, True)
     assert all(each.encode() in kept["kernels.ptx"] for each in instructions)

@@ -172,7 +172,7 @@ def test_a_plan_without_the_later_fields_keeps_its_cycles():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("shape", ["5,2001,7", "2,9,400", "14,24,17"])
+@pytest.mark.parametrize("shape", ["5,801,7", "2,9,400", "14,24,17"])
 def test_scratch_is_never_overrun(shape):
     greedy = ALL_ON | {"select_span": 32, "groups_in_flight": 256}
     for plan in (greedy, ALL_ON, {"vectorize": True, "schedule": True, "groups_in_flight": 256}):

@@ -74,6 +74,12 @@ JOB_KINDS = {
         needs_task=False,
         page="explorer",
     ),
+    "check": JobKind(
+        "backend.check.job:run",
+        ("verification.check.options:CheckOptions", "backend.check.options:ProgramOptions"),
+        quick=True,
+        needs_task=False,
+    ),
     "dataset": JobKind(
         "backend.training.dataset:run", (f"{_TRAINING}:DatasetOptions", _DASK), command="dataset"
     ),

@@ -9,15 +9,17 @@ if TYPE_CHECKING:
     from backend.training.callback import DashboardCallback
     from backend.training.reward import reward_function
     from kernelforge import problem
+    from kernelforge._check import check
     from kernelforge._evaluate import evaluate
     from verification.core.verdict import Verdict
 
-__all__ = ["DashboardCallback", "Verdict", "evaluate", "problem", "reward_function"]
+__all__ = ["DashboardCallback", "Verdict", "check", "evaluate", "problem", "reward_function"]
 
 _EXPORTS = {
     "DashboardCallback": "backend.training.callback:DashboardCallback",
     "reward_function": "backend.training.reward:reward_function",
     "Verdict": "verification.core.verdict:Verdict",
+    "check": "kernelforge._check:check",
     "evaluate": "kernelforge._evaluate:evaluate",
     "problem": "kernelforge.problem:",
 }

@@ -7,6 +7,7 @@ import sys
 import typer
 
 from kernelforge.cli import (
+    check,
     doctor,
     evaluate,
     explore,
@@ -33,6 +34,7 @@ app = typer.Typer(
 app.command("up")(serve.up)
 app.command("worker")(serve.worker)
 app.command("eval")(evaluate.evaluate)
+app.command("check", cls=check.CheckCommand)(check.check)
 app.command("optimize")(work.optimize)
 app.command("loop")(loop.loop)
 app.command("dataset")(training.dataset)

@@ -85,7 +85,7 @@ def baselines(task: TaskName = "wcc", as_json: JsonFlag = False, **settings: str
         print_baselines(report)
 
 
-def run_job(request: Request) -> tuple["Store", Job]:
+def run_job(request: Request, store: "Store | None" = None) -> tuple["Store", Job]:
     from backend.service.service import Service
     from kernelforge.cli.foreground import run_in_foreground
     from storage.store import Store
@@ -93,7 +93,7 @@ def run_job(request: Request) -> tuple["Store", Job]:
 
     if request.candidate and not confinement().active:
         print(confinement().detail, file=sys.stderr)
-    service = Service(Store.from_environment())
+    service = Service(store or Store.from_environment())
     return service.store, run_in_foreground(service, service.claim(request))
 
 

@@ -17,12 +17,15 @@ from verification.sandbox.limits import MEGABYTE
 
 Sources = Mapping[str, str | bytes]
 
-LIBRARY, HOST_CODE = "library.so", "host.gimple"
+LIBRARY, OBJECT, HOST_CODE = "library.so", "unit.o", "host.gimple"
 TOOL_LIMITS = Limits(seconds=600, memory_bytes=4096 * MEGABYTE)
 
 _LANGUAGE = ("-std=c++17", "-O2", "-lineinfo", "--extended-lambda", "--expt-relaxed-constexpr")
+# Host frames stay on the stack, to name a fault's line.
+_HOST_LINES = ("-fPIC", "-g1", "-fno-optimize-sibling-calls")
 _ONLY_ON_HOPPER = re.compile(r"wgmma|\bsetmaxnreg\.")
 _NATIVE = ("-std=c++17", "-O2", "-fPIC", "-fno-strict-aliasing", "-fvisibility=hidden", "-pthread")
+_HEADER_FOLDERS = [Path(__file__).parents[1] / x for x in ("cuda/harness", "emulator/runtime")]
 _RELEASE = re.compile(r"release (\d+)\.(\d+)")
 _FOR_VOLTA = {
     "ptxas": "pip install nvidia-cuda-nvcc-cu12",
@@ -36,11 +39,27 @@ def ptx_name(main: str) -> str:
 
 def nvcc_library(main: str, files: Sources, arch: str) -> Step:
     """The step that makes a shared library and its PTX, with ptxas's report in the log."""
-    # The runtime is left open, and host frames stay on the stack, to name a fault's line.
-    flags = ["-shared", "-cudart", "none", "-Xcompiler", "-fPIC,-g1,-fno-optimize-sibling-calls"]
+    flags = ["-shared", "-cudart", "none", "-Xcompiler", ",".join(_HOST_LINES)]
     flags += ["-Xptxas", "-v", "--keep", f"-arch={arch}", f"-L{find_toolchain().cudart.parent}"]
     arguments = [*_LANGUAGE, *flags, main, "-o", LIBRARY]
     return Step(_nvcc(arch), arguments, files, [LIBRARY, ptx_name(main)])
+
+
+def nvcc_object(main: str, files: Sources, arch: str, host_flag: str, *, relocatable: bool) -> Step:
+    """The step that makes an object and its PTX, with ptxas's report in the log."""
+    real = _specific(arch, files)
+    flags = [f"-gencode=arch={real.replace('sm', 'compute')},code={real}", "-Xptxas", "-v", "--keep"]
+    flags += ["-Xcompiler", ",".join([*_HOST_LINES, host_flag]), *["-rdc=true"] * relocatable]
+    arguments = [*_LANGUAGE, *flags, "-c", main, "-o", OBJECT]
+    return Step(_nvcc(arch), arguments, files, [OBJECT, ptx_name(main)])
+
+
+def gxx_object(main: str, files: Sources, flag: str) -> Step:
+    """The step that compiles host code alone, with CUDA's headers at hand as under nvcc."""
+    include = find_toolchain().include
+    language = ["-x", "c"] if main.endswith(".c") else ["-std=c++17"]
+    flags = [*language, "-O2", *_HOST_LINES, flag, f"-idirafter{include}", f"-idirafter{include}/cccl"]
+    return Step(host_tool(find_toolchain().cxx), [*flags, "-c", main, "-o", OBJECT], files, [OBJECT])
 
 
 def nvcc_ptx_and_host_code(main: str, files: Sources, arch: str) -> Step:
@@ -80,7 +99,8 @@ def host_tool(path: str | Path) -> Tool:
 
 def run_gxx(cache: CompileCache, flags: Sequence[str], files: Sources, complaint: str) -> Path:
     """The files can include any header of ours by its name."""
-    headers = {path.name: path.read_bytes() for path in Path(__file__).parents[1].rglob("*.h")}
+    paths = (path for folder in _HEADER_FOLDERS for path in folder.glob("*.h"))
+    headers = {path.name: path.read_bytes() for path in paths}
     step = Step(
         host_tool(find_toolchain().cxx), [*flags, "-o", "out"], {**headers, **files}, ["out"]
     )

@@ -1,6 +1,7 @@
 """Compiles a candidate with nvcc, in the sandbox. One library serves the GPU and the emulator."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,7 +20,10 @@ MAIN_FILE = "candidate.cu"
 DEFAULT_ARCHITECTURE = 90
 
 _PTX = ptx_name(MAIN_FILE)
-_CUDA_CALL = re.compile(r"(?:__)?(?:cuda|cu|cublas|cusparse|curand|nvtx|nvml)[A-Z]\w*")
+CUDA_CALL = re.compile(
+    r"(?:__)?(?:cu(?:da|blas|dnn|fft|rand|solver|sparse|tensor|pti)?|nccl|npp[is]?|nv(?:tx|ml|rtc))"
+    r"[A-Z]\w*"
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class Compiled:
     @property
     def cuda_calls(self) -> list[str]:
         imported = (name for name, kind in self.symbols if kind == "U")
-        return list(filter(_CUDA_CALL.fullmatch, imported))
+        return list(filter(CUDA_CALL.fullmatch, imported))
 
     def place(self, file: str, line: int) -> Place:
         """The place, under the name that the author gave the file."""
@@ -72,11 +76,16 @@ def compile_cuda(
 
     with candidates_fault("nvcc", control, lambda failure: _rejection(failure, candidate.entry)):
         built = step.run(cache, limits)
-    nm, library = host_tool(find_toolchain().binutil("nm")), built.paths[LIBRARY].read_bytes()
-    with machines_fault("nm cannot read the library"):
-        listed = Step(nm, ["-DP", LIBRARY], {LIBRARY: library}, []).run(cache, TOOL_LIMITS)
+    symbols = symbols_in({LIBRARY: built.paths[LIBRARY].read_bytes()}, cache, "-D")
+    return Compiled(candidate, built, symbols)
+
+
+def symbols_in(files: Mapping[str, bytes], cache: CompileCache, flag: str = "-g") -> list[list[str]]:
+    nm = host_tool(find_toolchain().binutil("nm"))
+    with machines_fault("nm cannot read what was compiled"):
+        listed = Step(nm, [flag, "-P", *files], files, []).run(cache, TOOL_LIMITS)
     rows = (line.split() for line in listed.log.splitlines())
-    return Compiled(candidate, built, [row[:2] for row in rows if len(row) >= 2])
+    return [row[:2] for row in rows if len(row) >= 2]
 
 
 class CompileError(RejectedError):

@@ -1,13 +1,15 @@
 """Reads what nvcc and ptxas print."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
+from verification.cuda.ptx.parse import own_files_in
 from verification.cuda.ptx.syntax import Place
 
 # As NVIDIA's front end, g++ and ptxas write them; then those without a place.
 _ERROR = re.compile(
-    r"""^(?: (?P<file>[^\s(:][^(:\n]*) (?:\((?P<line>\d+)\) | :(?P<gcc_line>\d+)(?::\d+)?):
+    r"""^(?: (?P<file>[^\s(:][^:\n]*?) (?:\((?P<line>\d+)\) | :(?P<gcc_line>\d+)(?::\d+)?):
              \ (?:fatal\ |catastrophic\ )?[eE]rror[^:\n]*:
            | ptxas\ [^\n]*?,\ line\ (?P<ptx_line>\d+);\ (?:error|fatal)\ *:
            | (?:ptxas|nvcc|nvlink)\ +(?:error|fatal)\ *: | [eE]rror: )\ *(?P<text>.*)""",
@@ -15,6 +17,7 @@ _ERROR = re.compile(
 )
 _FOLLOW_UPS = ("Ptx assembly aborted", "ld returned")
 _PTX_POSITION = re.compile(r"(?:\.loc|inlined_at)\s+(\d+)\s+([1-9]\d*)")
+_USER = re.compile(r"line (\d+) of (.+?)\s*$", re.MULTILINE)
 _ENTRY = re.compile(r"Compiling entry function '([^']+)'")
 _LONGEST_ERROR = 500
 
@@ -60,26 +63,27 @@ def _number_before(unit: str, report: str) -> int:
     return sum(numbers) if "spill" in unit else max(numbers[:1], default=0)
 
 
-def errors_in(log: str, ptx: str, main_file: str) -> list[tuple[Place | None, str]]:
+def errors_in(log: str, ptx: str, *own_files: str) -> list[tuple[Place | None, str]]:
     """Each error with its place in the candidate's own files, if it has one there."""
     found = []
     for error in _ERROR.finditer(log):
         text, place = error["text"][:_LONGEST_ERROR], None
         if error["ptx_line"]:
-            place = _source_of_ptx_line(ptx, int(error["ptx_line"]), main_file)
+            place = _source_of_ptx_line(ptx, int(error["ptx_line"]), own_files)
         elif error["file"] and not error["file"].startswith("/"):
             place = Place(error["file"], int(error["line"] or error["gcc_line"]))
-        elif user := re.search(rf"line (\d+) of {re.escape(main_file)}", log[error.end() :]):
-            place = Place(main_file, int(user[1]))  # A library's template, and who asked for it.
+        else:  # A library's template, and who asked for it.
+            users = (Place(file, int(line)) for line, file in _USER.findall(log, error.end()))
+            place = next((each for each in users if each.file in own_files), None)
         if not text.startswith(_FOLLOW_UPS):
             found.append((place, text))
     return found
 
 
-def _source_of_ptx_line(ptx: str, line: int, main_file: str) -> Place | None:
-    main = re.search(rf'\.file\s+(\d+)\s+"[^"]*/{re.escape(main_file)}"', ptx)
+def _source_of_ptx_line(ptx: str, line: int, own_files: Collection[str]) -> Place | None:
+    files = own_files_in(ptx, own_files)
     for text in reversed(ptx.splitlines()[:line]):
         for file, number in _PTX_POSITION.findall(text):
-            if main and file == main[1]:
-                return Place(main_file, int(number))
+            if file in files:
+                return Place(files[file], int(number))
     return None

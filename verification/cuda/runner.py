@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from verification.core.errors import NotEvaluatedError
 from verification.cuda.cache import CompileCache
@@ -26,7 +26,7 @@ _HARNESS = Path(__file__).with_name("harness")
 _SLOWEST_INSTRUCTIONS_A_SECOND = 1e6
 _MEMORY_BYTES = 4096 * MEGABYTE
 _SPARE_BYTES = 16384
-_FRAME = re.compile(r"^(?P<function>.+)\n(?P<path>.+):(?P<line>\d+).*$", re.MULTILINE)
+_FRAME = re.compile(r"(.+)\n(.+):\??(\d*).*\n", re.MULTILINE)
 
 
 class DeviceError(NotEvaluatedError):
@@ -141,10 +141,11 @@ class Runner:
         """The innermost of the stack's addresses that is in the library's own files."""
         # A kernel's name on the host is only the stub that launches it.
         stubs = {kernel.symbol for kernel in self.compiled.resources}
-        for frame in _FRAME.finditer(_frames(self.compiled.library, addresses)):
+        frames = host_frames(self.compiled.library, addresses)
+        for frame in (each for address in addresses for each in frames.get(address, ())):
             for file in (MAIN_FILE, *self.compiled.candidate.files):
-                if frame["path"].endswith(f"/{file}") and frame["function"] not in stubs:
-                    return self.compiled.place(file, int(frame["line"]))
+                if frame.path.endswith(f"/{file}") and frame.function not in stubs:
+                    return self.compiled.place(file, frame.line)
         return None
 
 
@@ -158,18 +159,30 @@ def _result(call: Call, line: bytes, rest: io.BytesIO) -> Result | None:
     if sum(map(len, parts)) < sum(sizes):
         return None
     outputs = {each.name: array for each, array in zip(call.outputs, arrays, strict=True)}
-    return Result(returned, outputs, nanoseconds, list(_objects_in(reports)))
+    return Result(returned, outputs, nanoseconds, list(objects_in(reports)))
 
 
-def _objects_in(lines: bytes) -> Iterator[dict[str, Any]]:
+def objects_in(lines: bytes) -> Iterator[dict[str, Any]]:
     for line in lines.splitlines():
         with suppress(ValueError, RecursionError):  # Host code can write anything there.
-            if isinstance(found := json.loads(line), dict):
+            if isinstance(found := json.loads(line.decode(errors="replace")), dict):
                 yield found
 
 
+class HostFrame(NamedTuple):
+    function: str
+    path: str
+    line: int
+
+
 @functools.lru_cache
-def _frames(library: Path, addresses: tuple[int, ...]) -> str:
-    toolchain = find_toolchain()
-    command = [toolchain.binutil("addr2line"), "-fie", str(library), *map(hex, addresses)]
-    return run_sandboxed(command, {}, [*toolchain.paths, library], Limits()).output
+def host_frames(binary: Path, addresses: tuple[int, ...]) -> dict[int, list[HostFrame]]:
+    """For each address, its function and then those into which that was inlined."""
+    toolchain, limits = find_toolchain(), Limits(kept_output_bytes=Limits.output_bytes)
+    command = [toolchain.binutil("addr2line"), "-afie", str(binary), *map(hex, addresses)]
+    listed = run_sandboxed(command, {}, [*toolchain.paths, binary], limits).output
+    _, *parts = re.split(r"^0x([0-9a-f]+)\n", listed, flags=re.MULTILINE)
+    return {
+        int(address, 16): [HostFrame(name, path, int(line or 0)) for name, path, line in _FRAME.findall(text)]
+        for address, text in zip(parts[::2], parts[1::2], strict=True)
+    }

@@ -1,10 +1,14 @@
 """A function's registers and local memory, and its operands as C expressions.
 
-In the C code, `t` is the thread and `r` its frame.
+In the C code, `t` is the thread and `r` its frame. A register whose value must outlast a stop lives in
+the frame, and any other is a C variable.
 """
 
+import re
 import struct
+from collections.abc import Collection, Mapping
 
+from verification.cuda.ptx.registers import RegisterUse, registers_in
 from verification.cuda.ptx.syntax import (
     Address,
     Function,
@@ -48,6 +52,9 @@ _SPECIAL_REGISTERS = {
     "%lanemask_ge": "(~0u << t->laneid)",
     "%envreg1": "(grid.workspace >> 32)",
     "%envreg2": "grid.workspace",
+    "%gridid": "1",
+    "%total_smem_size": "(grid.shared[0].offset + grid.dynamic_smem_size)",
+    "%reserved_smem_offset_1": "(SHARED_ADDRESS(RESERVED_SHARED_SLOT) + 16)",
     "WARP_SZ": "32",
 }
 
@@ -69,24 +76,45 @@ def literal(number: Number, type_name: str) -> int:
 
 
 class Frame:
-    def __init__(self, function: Function, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, function: Function, layout: Layout, use: RegisterUse) -> None:
+        self.layout, self.use, self.checks = layout, use, layout.checks
+        self.shadows: Mapping[Register, Register] = {}
+        self.matrix_operands = 0
+        self.is_kernel = function.is_kernel
         self.kernel_parameters, _ = packed(function.parameters if function.is_kernel else ())
         passed = [] if function.is_kernel else [*function.results, *function.parameters]
         # Arrays come last, so that running off the end of one is noticed.
         inner = (each for space in ("param", "local") for each in _in_space(function, space))
         self.locals, self.local_bytes = packed([*passed, *inner])
-        self._fields: dict[Register, str] = {}
+        self.written_offset = -(-self.local_bytes // 16) * 16
+        self._numbers: dict[Register, int] = {}
 
-    def declaration(self, loops: int) -> str:
-        """The frame as a C structure. Call it last: it holds the registers that have been used."""
-        by_size = sorted(self._fields.items(), key=lambda item: -bits_of(item[0].type))
-        registers = "".join(f" u{bits_of(each.type)} {name};" for each, name in by_size)
-        local = f"_Alignas(16) u8 local[{self.local_bytes}];"
-        return f"struct {{ Frame frame; Loop loops[{loops}];{registers} u8 carry; {local} }}"
+    def finish(self, body: str, lasting: Collection[Register], loops: int) -> tuple[str, str]:
+        """The frame as a C structure, and the body with each register in its place."""
+        lasting = {*lasting, *(self.shadows[each] for each in lasting if each in self.shadows)}
+        by_size = sorted(self._numbers.items(), key=lambda item: -bits_of(item[0].type))
+        fields, variables = (
+            "".join(f" u{bits_of(x.type)} r{n};" for x, n in by_size if (x in lasting) == is_field)
+            for is_field in (True, False)
+        )
+        names = [f"{'r->' * (x in lasting)}r{number}" for x, number in self._numbers.items()]
+        local_bytes = 2 * self.written_offset if self.checks else self.local_bytes
+        arrays = f"Loop loops[{loops}]; Value matrix[{self.matrix_operands}];"
+        local = f"_Alignas(16) u8 local[{local_bytes}];"
+        structure = f"struct {{ Frame frame; {arrays}{fields} u8 carry; {local} }}"
+        return structure, variables + re.sub(r"@(\d+)", lambda found: names[int(found[1])], body)
 
     def field(self, register: Register) -> str:
-        return "r->" + self._fields.setdefault(register, f"r{len(self._fields)}")
+        """A placeholder, until `finish` knows where the register lives."""
+        return f"@{self._numbers.setdefault(register, len(self._numbers))}"
+
+    def undefined(self, operand: Operand) -> str:
+        shadows = (self.shadows.get(each) for each in registers_in(operand))
+        return " | ".join(map(self.field, filter(None, shadows))) or "0"
+
+    def write_undefined(self, operand: Operand, mask: str) -> str:
+        shadow = isinstance(operand, Register) and self.shadows.get(operand)
+        return f"{self.field(shadow)} = {mask};" if shadow else ""
 
     def bits(self, operand: Operand, type_name: str) -> str:
         match operand:
@@ -113,7 +141,7 @@ class Frame:
     def write(self, operand: Operand, type_name: str, value: str) -> str:
         """A wider register gets the value extended, as its type says."""
         convert = f"bits_of_{type_name}" if type_name[0] == "f" else f"({c_type(type_name)})"
-        if operand == Symbol("_"):
+        if operand in (Symbol("_"), Number(0)):  # The latter stands for a shadow that is not kept.
             return f"(void)({value});"
         if not isinstance(operand, Register):
             raise UnsupportedError("a result that is not a register")

@@ -4,21 +4,38 @@ import functools
 from collections.abc import Iterator
 
 from verification.cuda.ptx.flow import Block, Loop, flow_of, steering_registers
+from verification.cuda.ptx.registers import RegisterUse
 from verification.cuda.ptx.syntax import (
     Function,
     Group,
     Instruction,
     Label,
     Operand,
+    Register,
     Symbol,
     UnsupportedError,
 )
-from verification.emulator import accesses, floats, integers, moves, synchronization
+from verification.emulator import (
+    accesses,
+    copies,
+    definedness,
+    floats,
+    integers,
+    matrices,
+    moves,
+    synchronization,
+)
+from verification.emulator.elements import is_float
 from verification.emulator.frame import Frame
 from verification.emulator.layout import Layout
 from verification.emulator.operation import Code, Handler, Operation, Site, items_of
 
-_HANDLERS = integers.HANDLERS | moves.HANDLERS | accesses.HANDLERS | synchronization.HANDLERS
+_HANDLERS = {
+    name: handler
+    for module in (integers, moves, accesses, synchronization, copies, matrices)
+    for name, handler in module.HANDLERS.items()
+}
+_TRAP = "device_trap(t); return false;"
 # What CUDA itself provides: our function, its result's type, and how many addresses it takes.
 _BUILT_IN = {
     "vprintf": ("device_vprintf", "s32", 2),
@@ -38,10 +55,16 @@ class FunctionTranslator:
     """The translator adds the function's sites to those of the module, in `sites`."""
 
     def __init__(self, function: Function, layout: Layout, sites: list[Site]) -> None:
-        self.frame = Frame(function, layout)
+        self._flow = flow_of(function)
+        self._use = RegisterUse(self._flow)
+        self.frame = Frame(function, layout, self._use)
         self.entry = len(sites)
         self._function, self._sites = function, sites
-        self._flow = flow_of(function)
+        self._first = next(each for each in self._flow.order if isinstance(each, Block))
+        self._stops: set[Block | Instruction] = {self._first}
+        self._steering = set[Register]()
+        if layout.checks:
+            self.frame.shadows = definedness.shadows_for(function, self._use, self._first)
         self._loops = [each for each in self._flow.order if isinstance(each, Loop)]
         self._block = Block(0)
         self._control: dict[str, Handler] = {
@@ -57,11 +80,12 @@ class FunctionTranslator:
             for part in self._flow.order
             for line in (self._back_edge(part) if isinstance(part, Loop) else self._run(part))
         )
+        lasting = self._use.live_at(self._stops) | self._steering
+        frame, body = self.frame.finish(f"switch (t->site) {{\n{body}\n}}", lasting, len(self._loops))
         return (
-            f"typedef {self.frame.declaration(len(self._loops))} {name}_frame;\n"
+            f"typedef {frame} {name}_frame;\n"
             f"static bool {name}(Thread* t, int fuel) {{\n"
-            f"{name}_frame* r = ({name}_frame*)t->frame;\n"
-            f"switch (t->site) {{\n{body}\n}}\n__builtin_unreachable();\n}}\n"
+            f"{name}_frame* r = ({name}_frame*)t->frame;\n{body}\n__builtin_unreachable();\n}}\n"
         )
 
     def _new_site(self, instructions: list[Instruction]) -> int:
@@ -69,26 +93,31 @@ class FunctionTranslator:
         return len(self._sites) - 1
 
     def _run(self, block: Block) -> Iterator[str]:
-        self._block = block
-        yield f"block{block.number}: RECONVERGE({self._new_site(block.instructions)})"
-        for instruction in block.instructions:
-            site = self._new_site([instruction])
-            code = self._translated(instruction, site)
-            guard = instruction.guard and f"if ({self.frame.read(instruction.guard, 'pred')}) "
-            # The compiler adds up the counts between two stops.
-            stop = f"ACCESS({site}) " if code.accesses_memory else ""
-            yield f"{stop}instructions++; {guard or ''}{{ {code.text} }}"
+        self._block, frame = block, self.frame
+        yield f"block{block.number}:;"
+        if not frame.checks:
+            self._stops.add(block)
+            yield f"RECONVERGE({self._new_site(block.instructions)})"
+        elif block is self._first:
+            yield f"case {self._new_site(block.instructions)}:;"
+            unassigned = sorted(self._use.live_at([block]), key=lambda each: each.name)
+            yield from (frame.write_undefined(each, "-1") for each in unassigned)
+        # Where threads stop at every access, the compiler adds up the counts between two stops.
+        yield f"instructions += {len(block.instructions)};" if frame.checks else ""
+        yield from map(self._translated, block.instructions)
         if block.following:
             yield self._jump(block.following)
 
     def _back_edge(self, loop: Loop) -> Iterator[str]:
         """Every way back leads through here, after the whole body, so that lanes stay together."""
         number, state = self._loops.index(loop), "0"
+        self._stops.add(loop.header)
         for register in steering_registers(loop):
+            self._steering.add(register)
             state = f"mix({state}, {self.frame.field(register)})"
         inside = [each for block in loop.blocks for each in block.instructions]
         first, second = (self._new_site(inside) for _ in range(2))
-        yield f"back_edge{number}: RECONVERGE({first})"
+        yield f"back_edge{number}: {'' if self.frame.checks else f'RECONVERGE({first})'}"
         yield f"BACK_EDGE({second}, &r->loops[{number}], {state}) goto block{loop.header.number};"
 
     def _jump(self, target: Block) -> str:
@@ -100,21 +129,45 @@ class FunctionTranslator:
                 label = f"back_edge{self._loops.index(loop)}"
         return f"{text}goto {label};"
 
-    def _translated(self, instruction: Instruction, site: int) -> Code:
-        what = f"the instruction {instruction.opcode}"
+    def _translated(self, instruction: Instruction) -> str:
+        frame, before = self.frame, ""
         try:
-            op = Operation(instruction, self.frame, site)
-            of_floats = op.types[:1] in (["f32"], ["f64"]) and floats.HANDLERS.get(op.name)
-            code = (of_floats or self._control.get(op.name) or _HANDLERS[op.name])(op)
-            if op.semantics:
-                self._sites[site] = Site(instruction.place, *op.semantics, instruction.opcode)
-            if not op.modifiers:
-                return code if isinstance(code, Code) else Code(code)
+            op, code = self._handled(instruction)
+            text = code.text
+            if frame.checks:
+                before = definedness.check_guard(op)
+                text = definedness.with_shadows(op, text, lambda twin: self._handled(twin)[1].text)
+            elif code.accesses_memory:
+                before, op.stops = f"ACCESS({op.site}) ", True
+            self._describe(op)
         except UnsupportedError as error:
-            what += f" ({error})"
-        except (LookupError, ValueError):
-            pass  # An unknown name, or a form with other operands than we know.
-        return Code(f"t->site = {site}; unsupported_instruction(t, {c_string(what)});")
+            what = f"the instruction {instruction.opcode}" + (f" ({error})" if f"{error}" else "")
+            site = self._new_site([instruction])
+            text = f"t->site = {site}; unsupported_instruction(t, {c_string(what)});"
+        guard = instruction.guard and f"if ({frame.read(instruction.guard, 'pred')}) "
+        return f"{before}{'' if frame.checks else 'instructions++; '}{guard or ''}{{ {text} }}"
+
+    def _handled(self, instruction: Instruction) -> tuple[Operation, Code]:
+        op = Operation(instruction, self.frame, lambda: self._new_site([instruction]))
+        try:
+            of_floats = op.types and is_float(op.type) and floats.HANDLERS.get(op.name)
+            code = (of_floats or self._control.get(op.name) or _HANDLERS[op.name])(op)
+        except (LookupError, ValueError):  # An unknown name, or other operands than we know.
+            raise UnsupportedError from None
+        if op.modifiers:
+            raise UnsupportedError
+        return op, code if isinstance(code, Code) else Code(code)
+
+    def _describe(self, op: Operation) -> None:
+        instruction, use = op.instruction, self._use
+        if op.stops:
+            self._stops.add(instruction)
+        if op.semantics:
+            results, is_volatile = use.written[instruction], op.semantics[0] == "volatile"
+            is_used = not use.used.isdisjoint(results)
+            decides = is_volatile and not use.deciding.isdisjoint(results)
+            site = Site(instruction.place, *op.semantics, instruction.opcode, is_used, decides)
+            self._sites[op.site] = site
 
     def _branch(self, op: Operation) -> str:
         op.ignore("uni", "idx")
@@ -122,7 +175,7 @@ class FunctionTranslator:
         if op.name == "bra":
             return jumps[0]
         chosen = "".join(f"case {index}: {jump} " for index, jump in enumerate(jumps))
-        return f"switch ({op.read(0, 'u32')}) {{ {chosen}}} t->site = {op.site}; device_trap(t);"
+        return f"switch ({op.read(0, 'u32')}) {{ {chosen}}} {op.at_site(_TRAP)}"
 
     def _jump_to(self, label: Operand) -> str:
         if not isinstance(label, Label):
@@ -132,7 +185,7 @@ class FunctionTranslator:
     def _end(self, op: Operation) -> str:
         op.ignore("uni")
         if op.name == "trap":
-            return f"t->site = {op.site}; device_trap(t);"
+            return op.at_site(_TRAP)
         if op.name == "exit" or self._function.is_kernel:
             return "end_thread(t); return false;"
         return "leave_function(t); return true;"
@@ -147,7 +200,11 @@ class FunctionTranslator:
             function, result_type, count = _BUILT_IN[callee.name]
             values = ", ".join(f"*(u64*){each}" for each in arguments[:count])
             assigned = f"*({result_type}*){result} = " if result_type and has_result else ""
-            return f"t->site = {op.site}; {assigned}{function}(t, {values});"
+            after = "return false;" if callee.name == "__assertfail" else ""
+            if assigned and self.frame.checks:
+                after = f"*({result_type}*)({result} + {self.frame.written_offset}) = -1;"
+            return op.at_site(f"{assigned}{function}(t, {values}); {after}")
+        op.stops = True
         listed = f"(u8*[]){{{', '.join([*arguments, '0'])}}}, {len(arguments)}"
         return f"CALL({op.site}, {self.frame.bits(callee, 'u64')}, {listed}, {result})"
 

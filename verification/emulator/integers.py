@@ -1,6 +1,7 @@
 """Integer and logic instructions. Sums and products wrap: the C is compiled with -fwrapv."""
 
 from verification.cuda.ptx.syntax import bits_of
+from verification.emulator.elements import read_elements, write_elements
 from verification.emulator.frame import c_type
 from verification.emulator.operation import Handler, Operation
 
@@ -19,9 +20,17 @@ _FORMULAS = {
     "brev": "reversed({0}, {bits})",
     "bfe": "extracted({0}, {1}, {2}, {bits}, {signed})",
     "bfi": "inserted({0}, {1}, {2}, {3})",
-    "prmt": "permuted({0}, {1}, {2})",
     "lop3": "looked_up({0}, {1}, {2}, {3})",
     "fns": "nth_set_bit({0}, {1}, {2})",
+}
+# What each mode of prmt selects, for the four values of its selector's lowest bits.
+_PERMUTATIONS = {
+    "f4e": 0x6543_5432_4321_3210,
+    "b4e": 0x0123_7012_6701_5670,
+    "rc8": 0x3333_2222_1111_0000,
+    "ecl": 0x3333_3222_3211_3210,
+    "ecr": 0x3210_2210_1110_0000,
+    "rc16": 0x3232_1010_3232_1010,
 }
 
 
@@ -30,12 +39,33 @@ def _by_formula(op: Operation) -> str:
     return op.result(_FORMULAS[op.name].format(*op.sources(), **facts))
 
 
+def _permute(op: Operation) -> str:
+    low, high, selector = op.sources()
+    if mode := op.take(*_PERMUTATIONS):
+        selector = f"{_PERMUTATIONS[mode]:#x}ull >> {selector} % 4 * 16"
+    return op.result(f"permuted({low}, {high}, {selector})")
+
+
+def _dot_product(op: Operation) -> str:
+    a, b, c = op.sources("u32")
+    b += " >> 16" if op.take("lo", "hi") == "hi" else ""
+    signs = ", ".join(str(int(each[0] == "s")) for each in op.types)
+    return op.result(f"{c} + dot_product({a}, {b}, {op.name[2]}, {signs})", "u32")
+
+
+def _by_element(op: Operation, formula: str) -> str:
+    a, b = (read_elements(op, each, op.type) for each in op.operands[1:])
+    return write_elements(op, [formula.format(*each) for each in zip(a, b, strict=True)], op.type)
+
+
 def _not(op: Operation) -> str:
     return op.result(("!" if op.type == "pred" else "~") + op.read(1))
 
 
 def _sum(op: Operation) -> str:
     sign = "+" if op.name.startswith("add") else "-"
+    if op.type.endswith("x2"):
+        return _by_element(op, f"{{0}} {sign} {{1}}")
     if op.take("sat"):
         return op.result(f"clamped((s64){op.read(1)} {sign} {op.read(2)}, INT32_MIN, INT32_MAX)")
     return _carried(op, op.read(1), sign, op.read(2), op.type)
@@ -61,13 +91,14 @@ def _product(op: Operation) -> str:
     result_type = wide if half == "wide" else op.type
     if op.name.startswith("mul"):
         return op.result(product, result_type)
+    if op.take("sat"):
+        return op.result(f"clamped((s64)(s32)({product}) + {op.read(3)}, INT32_MIN, INT32_MAX)")
     return _carried(op, product, "+", op.read(3, result_type), result_type)
 
 
 def _extreme(op: Operation) -> str:
-    a, b = op.sources()
-    chosen = f"({a} {'<' if op.name == 'min' else '>'} {b} ? {a} : {b})"
-    return op.result(f"{chosen} < 0 ? 0 : {chosen}" if op.take("relu") else chosen)
+    chosen = f"({{0}} {'<' if op.name == 'min' else '>'} {{1}} ? {{0}} : {{1}})"
+    return _by_element(op, f"{chosen} < 0 ? 0 : {chosen}" if op.take("relu") else chosen)
 
 
 def _shift(op: Operation) -> str:
@@ -117,6 +148,8 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("min", "max"), _extreme),
     **dict.fromkeys(("shl", "shr"), _shift),
     **dict.fromkeys(("popc", "clz", "bfind"), _count_bits),
+    **dict.fromkeys(("dp4a", "dp2a"), _dot_product),
+    "prmt": _permute,
     "not": _not,
     "shf": _funnel_shift,
     "bmsk": _bit_mask,

@@ -15,7 +15,7 @@ from verification.cuda.ptx.syntax import (
     leaves,
 )
 
-_MOST_SHARED_SLOTS = 256
+_MOST_SHARED_SLOTS = 255
 
 
 def packed(variables: Iterable[Variable]) -> tuple[dict[Variable, int], int]:
@@ -28,18 +28,23 @@ def packed(variables: Iterable[Variable]) -> tuple[dict[Variable, int], int]:
 
 
 class Layout:
-    def __init__(self, module: Module) -> None:
-        self.module = module
-        inner = (each for function in module.functions.values() for each in function.variables)
-        variables = [*module.variables.values(), *inner]
+    def __init__(self, module: Module, *, checks: bool) -> None:
+        self.module, self.checks = module, checks
+        functions = module.functions.values()
+        variables = [*module.variables.values(), *(x for each in functions for x in each.variables)]
         self.globals = _numbered(each for each in variables if each.space in ("global", "const"))
         self.functions = {name: number for number, name in enumerate(module.functions)}
-        # All arrays without a size are the dynamic shared memory, which is slot 0.
-        shared = [each for each in variables if each.space == "shared"]
-        sized = _numbered((each for each in shared if each.size), start=1)
-        self.shared_slots = dict.fromkeys(shared, 0) | sized
-        self.slot_count = len(sized) + 1
-        if self.slot_count > _MOST_SHARED_SLOTS:
+        self.has_flat_shared = any(x.name == "wgmma" for f in functions for x in f.instructions)
+
+        # All arrays without a size are the dynamic shared memory, which is slot 0. Kernels never
+        # run together, so the arrays that are their own all get the same slots.
+        own = [_sized(each.variables) for each in functions if each.is_kernel]
+        self.shared_slots = {each: 0 for each in variables if each.space == "shared"}
+        private = {each for arrays in own for each in arrays}
+        common = [each for each in _sized(variables) if each not in private]
+        for arrays in ([], *own):
+            self.shared_slots |= _numbered([*common, *arrays], start=1)
+        if max(self.shared_slots.values(), default=0) >= _MOST_SHARED_SLOTS:
             raise UnsupportedError(f"more than {_MOST_SHARED_SLOTS - 1} shared variables")
 
     def address_of(self, operand: Operand) -> str:
@@ -51,7 +56,7 @@ class Layout:
         if isinstance(operand, Variable) and operand in self.globals:
             return f"variables[{self.globals[operand]}].address"
         if isinstance(operand, Variable) and operand in self.shared_slots:
-            return f"SHARED_ADDRESS({self.shared_slots[operand]})"
+            return f"{'FLAT_' * self.has_flat_shared}SHARED_ADDRESS({self.shared_slots[operand]})"
         raise UnsupportedError(getattr(operand, "name", "this operand"))
 
     def shared_variables_of(self, kernel: Function) -> list[Variable]:
@@ -71,6 +76,10 @@ class Layout:
                 names = (each.name for each in held if isinstance(each, Symbol))
                 graph.add_edges_from((name, each) for each in names if each in self.functions)
         return graph
+
+
+def _sized(variables: Iterable[Variable]) -> list[Variable]:
+    return [each for each in variables if each.space == "shared" and each.size]
 
 
 def _numbered(variables: Iterable[Variable], start: int = 0) -> dict[Variable, int]:

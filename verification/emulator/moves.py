@@ -1,7 +1,13 @@
 """Moves, conversions, comparisons and selections, of any type."""
 
 from verification.cuda.ptx.syntax import bits_of
-from verification.emulator.floats import flushed, rounded
+from verification.emulator.elements import (
+    is_float,
+    is_narrow,
+    read_elements,
+    write_elements,
+)
+from verification.emulator.floats import write_floats
 from verification.emulator.frame import c_type
 from verification.emulator.operation import Handler, Operation, items_of
 
@@ -43,40 +49,71 @@ def _move(op: Operation) -> str:
         plain = "pred" if op.type == "pred" else f"b{bits}"
         return op.result(frame.bits(sources[0], op.type), plain)
     taken, given = bits // len(sources), bits // len(targets)
+    whole = "u128" if bits > 64 else "u64"
     parts = (
-        f"(u64){frame.read(each, f'b{taken}')} << {i * taken}" for i, each in enumerate(sources)
+        f"({whole}){frame.read(each, f'b{taken}')} << {i * taken}" for i, each in enumerate(sources)
     )
     writes = (
         frame.write(each, f"b{given}", f"all >> {i * given}") for i, each in enumerate(targets)
     )
-    return f"{{ u64 all = {' | '.join(parts)}; {''.join(writes)} }}"
+    return f"{{ {whole} all = {' | '.join(parts)}; {''.join(writes)} }}"
 
 
 def _convert(op: Operation) -> str:
+    if op.take("pack"):
+        return _pack(op)
     to, source = op.types
     flushes = bool(op.take("ftz"))
-    value = flushed(op.read(1, source), source, flushes=flushes)
+    # Of two operands, the first goes to the upper half.
+    values = [
+        each
+        for operand in reversed(op.operands[1:])
+        for each in read_elements(op, operand, source, flushes=flushes and source == "f32")
+    ]
     if function := _TO_INTEGRAL.get(op.take(*_TO_INTEGRAL)):
-        value = f"{function}({value})"
-    if to[0] == "f":
-        return op.result(flushed(rounded(op, f"({to})({value})", to), to, flushes=flushes), to)
-    name = f"INT{bits_of(to)}"
-    limits = f"{name}_MIN, {name}_MAX" if to[0] == "s" else f"0, U{name}_MAX"
-    if op.take("sat") or source[0] == "f":
-        value = f"{'clamped_float' if source[0] == 'f' else 'clamped'}({value}, {limits})"
-    return op.result(value, to)
+        values = [f"{function}({each})" for each in values]
+    if is_float(to):
+        formula = f"({to})({{0}})"
+        if is_narrow(to):
+            formula = "{0}" if is_float(source) else "odd_integer({0})"
+        sources = [[each] for each in values]
+        return write_floats(op, formula, sources, flushes=flushes and to == "f32")
+    (value,), bits, saturates = values, bits_of(to), op.take("sat")
+    if is_float(source):
+        for_nan = 1 << bits - 1 if source == "f64" or bits == 64 else 0
+        return op.result(f"clamped_float({value}, {_limits(to)}, {for_nan}ull)", to)
+    return op.result(f"clamped({value}, {_limits(to)})" if saturates else value, to)
+
+
+def _limits(type_name: str) -> str:
+    bits = bits_of(type_name)
+    highest = (1 << bits - (type_name[0] == "s")) - 1
+    return f"-{highest}ll - 1, {highest}ll" if type_name[0] == "s" else f"0, {highest}ull"
+
+
+def _pack(op: Operation) -> str:
+    op.take("sat")
+    to = op.take("s4", "u4", "s2", "u2") or op.type
+    bits, (high, low, *rest) = bits_of(to), op.sources("s32")
+    parts = [f"(clamped({each}, {_limits(to)}) & {(1 << bits) - 1})" for each in (low, high)]
+    shifted = (f"(u32){each} << {index * bits}" for index, each in enumerate([*parts, *rest]))
+    return op.result(" | ".join(shifted), "b32")
 
 
 def _compare(op: Operation) -> str:
     compared, flushes = op.types[-1], bool(op.take("ftz"))
-    a, b = (flushed(op.read(i, compared), compared, flushes=flushes) for i in (1, 2))
-    holds = _COMPARISONS[op.take(*_COMPARISONS)].format(a, b)
+    a, b = (read_elements(op, each, compared, flushes=flushes) for each in op.operands[1:3])
+    test = _COMPARISONS[op.take(*_COMPARISONS)]
     operator = _COMBINATIONS.get(op.take(*_COMBINATIONS))
     other = f"{operator} {op.read(3, 'pred')}" if operator else ""
+    holds = [f"({test.format(*each)})" for each in zip(a, b, strict=True)]
     if op.name == "set":
-        return op.result(f"(({holds}) {other}) ? {'1' if op.type == 'f32' else '-1'} : 0")
-    outcomes = f"bool yes = ({holds}) {other}, no = !({holds}) {other};"
-    return f"{{ {outcomes} {op.result('yes', 'pred', 'no')} }}"
+        result = op.type if is_float(op.type) or len(holds) == 1 else "u16x2"
+        true = 1 if is_float(op.type) else -1
+        return write_elements(op, [f"({each} {other}) ? {true} : 0" for each in holds], result)
+    second = holds[1] if len(holds) == 2 else f"!{holds[0]}"
+    outcomes = f"bool first = {holds[0]} {other}, second = {second} {other};"
+    return f"{{ {outcomes} {op.result('first', 'pred', 'second')} }}"
 
 
 def _select(op: Operation) -> str:

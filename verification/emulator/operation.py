@@ -1,12 +1,24 @@
 """One instruction while it is being translated."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from verification.cuda.ptx.syntax import Group, Instruction, Operand, Place, UnsupportedError
+from verification.cuda.ptx.syntax import (
+    NARROW_FLOATS,
+    Group,
+    Instruction,
+    Operand,
+    Place,
+    UnsupportedError,
+)
 from verification.emulator.frame import Frame
 
-_TYPES = {"pred", "f32", "f64"} | {kind + str(bits) for kind in "bsu" for bits in (8, 16, 32, 64)}
+_TYPES = {
+    *("pred", "f32", "f64", "b128", "s16x2", "u16x2"),
+    *(kind + str(bits) for kind in "bsu" for bits in (8, 16, 32, 64)),
+    *(name + lanes for name in NARROW_FLOATS for lanes in ("", "x2")),
+}
 # `mmio` comes first, as it is written together with `relaxed`.
 _ORDERINGS = ("mmio", "weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "sc")
 _SCOPES = ("cta", "cluster", "gpu", "sys")
@@ -20,6 +32,8 @@ class Site:
     ordering: str = "weak"
     scope: str = "no_scope"
     opcode: str = ""
+    is_used: bool = False
+    decides: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,16 +46,30 @@ class Code:
 class Operation:
     """A handler takes the modifiers that it knows. One that is left over is never guessed at."""
 
-    def __init__(self, instruction: Instruction, frame: Frame, site: int) -> None:
+    def __init__(self, instruction: Instruction, frame: Frame, new_site: Callable[[], int]) -> None:
         if instruction.operands is None:
             raise UnsupportedError("its operands")
         self.name, *words = instruction.opcode.split(".")
         self.types = [word for word in words if word in _TYPES]
         self.modifiers = [word for word in words if word not in _TYPES]
-        self.operands = instruction.operands
+        self.instruction, self.operands = instruction, instruction.operands
         self.frame = frame
-        self.site = site
         self.semantics: tuple[str, str] | None = None
+        self.stops = False
+        self._new_site = new_site
+
+    @functools.cached_property
+    def site(self) -> int:
+        """Most instructions never ask, which keeps the table of sites short."""
+        return self._new_site()
+
+    def at_site(self, code: str) -> str:
+        return f"t->site = {self.site}; {code}"
+
+    def wait(self, call: str) -> str:
+        """Make a call after which the thread returns to the scheduler."""
+        self.stops = True
+        return f"WAIT({self.site}, {call})"
 
     @property
     def type(self) -> str:

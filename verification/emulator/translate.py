@@ -10,18 +10,26 @@ from verification.emulator.layout import Layout, packed
 from verification.emulator.operation import Site
 
 _MOST_THREADS = 1024
+_DYNAMIC_ALIGNMENT = 1024  # That of the widest swizzle.
 
 
-def translate(module: Module, registers: Mapping[str, int], imported_calls: Iterable[str]) -> str:
-    """`registers` is each kernel's count from ptxas; `imported_calls` are the host code's."""
-    layout, sites = Layout(module), list[Site]()
+def translate(
+    module: Module, registers: Mapping[str, int], imported_calls: Iterable[str], *, checks: bool
+) -> str:
+    """`registers` is each kernel's count from ptxas; `imported_calls` are the host code's.
+
+    With `checks`, it tracks unwritten values, and a thread runs on until it must wait. Otherwise
+    a thread can be stopped before every access.
+    """
+    layout, sites = Layout(module, checks=checks), list[Site]()
     code, descriptions = [], []
     for number, function in enumerate(module.functions.values()):
         translator = FunctionTranslator(function, layout, sites)
         code.append(translator.translate(f"function{number}"))
         fields = _description(function, translator, f"function{number}")
         if function.is_kernel:
-            fields |= _kernel_description(function, layout, registers.get(function.name, 0))
+            count = registers.get(function.name.partition("$unit")[0], 0)
+            fields |= _kernel_description(function, layout, count)
         descriptions.append("{" + ", ".join(f".{k} = {v}" for k, v in fields.items()) + "}")
 
     variables = (f"{{{c_string(v.name)}, {v.size}, {int(v.managed)}}}" for v in layout.globals)
@@ -35,8 +43,8 @@ def translate(module: Module, registers: Mapping[str, int], imported_calls: Iter
         f"static const Function functions[] = {_listed(descriptions)};",
         f"static const Site sites[] = {_listed(map(_site, sites))};",
         f"const Module module = {{functions, {len(descriptions)}, variables, "
-        f"{len(layout.globals)}, {layout.slot_count}, {module.architecture}, "
-        "initialize_variables, sites};",
+        f"{len(layout.globals)}, {module.architecture}, {int(checks)}, "
+        f"{int(layout.has_flat_shared)}, initialize_variables, sites}};",
         *map(_fallback, imported_calls),
     ])  # fmt: skip
 
@@ -48,7 +56,8 @@ def _listed(items: Iterable[str]) -> str:
 def _site(site: Site) -> str:
     place = f"{c_string(site.place.file)}, {site.place.line}" if site.place else "0, 0"
     opcode = c_string(site.opcode) if site.opcode else 0
-    return f"{{{place}, {site.ordering.upper()}, {site.scope.upper()}, {opcode}}}"
+    use = f"{int(site.is_used)}, {int(site.decides)}"
+    return f"{{{place}, {site.ordering.upper()}, {site.scope.upper()}, {opcode}, {use}}}"
 
 
 def _spans(offsets: Mapping[Variable, int], variables: Iterable[Variable]) -> Iterator[str]:
@@ -74,11 +83,14 @@ def _description(
 
 def _kernel_description(kernel: Function, layout: Layout, registers: int) -> dict[str, object]:
     offsets, size = packed(layout.shared_variables_of(kernel))
-    spans = (f"[{layout.shared_slots[v]}] = {{{at}, {v.size}}}, " for v, at in offsets.items())
+    slots = {layout.shared_slots[v]: f"{at}, {v.size}, {c_string(v.name)}" for v, at in offsets.items()}
+    slots[0] = f"{-(-size // _DYNAMIC_ALIGNMENT) * _DYNAMIC_ALIGNMENT}"
+    shared = ", ".join(f"[{slot}] = {{{fields}}}" for slot, fields in slots.items())
     bound = kernel.directives.get("maxntid") or kernel.directives.get("reqntid") or [_MOST_THREADS]
     cluster = [*kernel.directives.get("reqnctapercluster", [0]), 1, 1][:3]
     return {
-        "shared": f"(const Span[{layout.slot_count}]){{{''.join(spans)}}}",
+        "shared": f"(const SharedVariable[]){{{shared}}}",
+        "shared_slots": max(slots) + 1,
         "shared_bytes": -(-size // 16) * 16,
         "registers": registers,
         "most_threads": min(math.prod(bound), _MOST_THREADS),
@@ -104,4 +116,6 @@ def _initializers(variable: Variable, layout: Layout) -> Iterator[str]:
 def _fallback(name: str) -> str:
     """Where the runtime has the function, the linker takes that one."""
     attributes = '__attribute__((weak, visibility("default")))'
+    if name.startswith("__cudaRegisterLinkedBinary"):
+        return f"{attributes} void {name}(void* all) {{ register_linked_unit(all); }}"
     return f"{attributes} void {name}(void) {{ unsupported_call({c_string(f'the call {name}')}); }}"

@@ -25,6 +25,8 @@ class Limits:
     result_bytes: int = 128 * MEGABYTE
     disk_bytes: int = 256 * MEGABYTE
     files: int = 4096
+    kept_output_bytes: int = 8192
+    """Only the end of its output is kept."""
 
     def describe(self, breach: Breach) -> str:
         """Completes a sentence that begins with what was run."""

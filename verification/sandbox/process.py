@@ -21,7 +21,6 @@ RESULT_FD_VARIABLE = "KERNELFORGE_RESULT_FD"
 
 _LAUNCHER = Path(__file__).with_name("launcher.py")
 _CHECK_SECONDS = 0.02
-_KEPT_OUTPUT_BYTES = 8192
 
 
 class SandboxError(Exception):
@@ -108,7 +107,7 @@ class Sandboxed:
     @property
     def output(self) -> str:
         self._output.read_available()
-        return self._output.data[-_KEPT_OUTPUT_BYTES:].decode(errors="replace")
+        return self._output.data[-self._limits.kept_output_bytes :].decode(errors="replace")
 
     def watch(
         self, seconds: float, until: Callable[[], bool] = bool, check_every: float = _CHECK_SECONDS

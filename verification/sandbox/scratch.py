@@ -1,6 +1,8 @@
 """The one folder that sandboxed code can write to. Whatever it builds there must not trip us."""
 
 import os
+import posixpath
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -25,6 +27,11 @@ def scratch_folder(files: Mapping[str, str | bytes]) -> Iterator[Path]:
             folder.cleanup()
         except RecursionError:
             subprocess.run(["rm", "-rf", scratch], capture_output=True)
+
+
+def name_in_scratch(path: str) -> str:
+    """A file's name as it was given, from the path by which a tool in the sandbox calls it."""
+    return posixpath.normpath(re.sub(r"^.*?/kernelforge-\w{8}/", "", path))
 
 
 def read_plain_files(scratch: Path, patterns: Iterable[str]) -> dict[str, bytes]:

@@ -35,7 +35,7 @@ struct Mailbox {
 using Clock = std::chrono::steady_clock;
 
 // Between two looks at the phase. While a call is timed, neither side may be asleep.
-inline void back_off(bool timed, Clock::duration waited) {
+inline void pause_polling(bool timed, Clock::duration waited) {
     if (timed || waited < std::chrono::microseconds(50)) sched_yield();
     else usleep(std::min<long>(waited / std::chrono::microseconds(8), 2000));
 }

@@ -14,6 +14,9 @@ struct Launch;
 struct MemoryAccess;
 struct Region;
 struct Site;
+struct Target;
+struct Task;
+struct Transfer;
 struct Warp;
 
 struct Observer {
@@ -29,15 +32,27 @@ struct Observer {
 
     // Only on the emulator, at the time when the work runs. Plain host memory has no region.
     virtual void on_allocation(const Region* made) {}  // By host code. It may have failed.
+    virtual void on_release(Region&) {}
+    virtual void on_task(const Task&) {}  // A launch, copy, fill or host function begins.
     virtual void on_copy(const Region* target, const Region* source, const void* from, uint64_t bytes) {}
     virtual void on_fill(const Region* target, uint64_t bytes) {}
-    virtual void on_launch(const Launch&, const std::vector<Region>& host_regions) {}
+    virtual void on_transfer(Region&, const Transfer&) {}  // The bytes that a task reads or writes at once.
+    virtual void on_launch(const Launch&, const std::vector<Region*>& host_regions) {}
     virtual void on_launch_end() {}
-    virtual void on_block(const Block&) {}
+    virtual void on_block(Block&) {}
     // Returns whether to be told of this call's later accesses, which slows it down.
     virtual bool on_access(const MemoryAccess&) { return false; }
-    virtual void on_fence(const Lane&, const Site&) {}
+    virtual void on_async_end(Lane& issuer, const Target&, uint32_t bytes, Lane& finisher) {}
+    virtual void on_fence(Lane&, const Site&) {}
     virtual void on_warp_step(const Warp&, uint64_t instructions) {}  // In lockstep.
+    virtual void on_warp_operation(Warp&, uint32_t lanes, bool is_barrier) {}
+    virtual void on_block_barrier(Block&, const void* barrier, uint32_t waiting_warps) {}
+
+    // At a barrier where arriving and waiting are separate steps. It is known by an address.
+    virtual void on_barrier_init(const void* barrier) {}
+    virtual void on_arrival(Lane&, const void* barrier, bool releases) {}
+    virtual void on_phase_end(const void* barrier) {}
+    virtual void on_passing(Lane&, const void* barrier) {}
 };
 
 #define NOTIFY(hook) for (Observer* observer : Observer::attached) observer->hook

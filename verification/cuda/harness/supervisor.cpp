@@ -33,7 +33,7 @@ static Clock::duration host_time_left;
 
 static void await(Mailbox& shared, Phase wanted, bool timed = false) {
     Clock::time_point began = Clock::now(), last = began;
-    for (Phase phase; (phase = shared.phase) != wanted; back_off(timed, last - began)) {
+    for (Phase phase; (phase = shared.phase) != wanted; pause_polling(timed, last - began)) {
         if (phase == Phase::FAULT) stop_with(shared.fault, shared.call);
         Clock::time_point now = Clock::now();
         if (!shared.call.emulating) host_time_left -= now - last;

@@ -20,7 +20,7 @@ static const char* library_path;
 
 static void await_phase(Phase wanted) {
     for (Clock::time_point began = Clock::now(); mailbox->phase != wanted;)
-        back_off(current_call->timed && wanted == Phase::GO, Clock::now() - began);
+        pause_polling(current_call->timed && wanted == Phase::GO, Clock::now() - began);
 }
 
 static _Unwind_Reason_Code note_frame(_Unwind_Context* frame, void* count) {

@@ -1,11 +1,11 @@
 """Parses a module that ptxas has accepted. So it checks little, and passes over debugging data."""
 
+import codecs
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import PurePosixPath
 
 from verification.cuda.ptx.syntax import (
     Function,
@@ -22,6 +22,7 @@ from verification.cuda.ptx.syntax import (
     Variable,
 )
 from verification.cuda.ptx.tokens import SPACES, Tokens
+from verification.sandbox.scratch import name_in_scratch
 
 _FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"([^"]*)"', re.MULTILINE)
 _TARGET = re.compile(r"^\.target sm_(\d+)", re.MULTILINE)
@@ -29,31 +30,30 @@ _POSITION = re.compile(r"(?:\.loc|inlined_at)\s+(\d+)\s+(\d+)\s+(\d+)")
 _NUMBERED = re.compile(r"(.*?)(\d+)")
 
 
-def parse_ptx(text: str, main_file: str) -> Module:
-    """The candidate's files are those in the folder of `main_file`, and beneath it."""
-    target = _TARGET.search(text)
-    module, tokens = Module(int(target[1]) if target else 0), Tokens.of(text)
-    own_files = _own_files(dict(_FILE.findall(text)), main_file)
+def parse_ptx(text: str, own_files: Collection[str], module: Module | None = None) -> Module:
+    """Only lines of `own_files` become places. With a `module`, it adds to that."""
+    module, tokens = module or Module(0), Tokens.of(text)
+    if target := _TARGET.search(text):
+        module.architecture = int(target[1])
+    files, word = own_files_in(text, own_files), ""
     while tokens.peek():
-        word = tokens.take()
+        is_external, word = word == ".extern", tokens.take()
         if word in (".entry", ".func"):
-            _FunctionParser(tokens, module, own_files).parse(is_kernel=word == ".entry")
+            _FunctionParser(tokens, module, files).parse(is_kernel=word == ".entry")
         elif word in SPACES:
             for variable, _ in tokens.until(";").declared(word, Symbol):
-                module.variables[variable.name] = variable
+                if variable.space == "shared" or not is_external:
+                    module.variables.setdefault(variable.name, variable)
         elif word == ".section":
             tokens.until("}")
     return module
 
 
-def _own_files(paths: Mapping[str, str], main_file: str) -> dict[str, str]:
-    files = {number: PurePosixPath(path) for number, path in paths.items()}
-    folders = [path.parent for path in files.values() if path.name == main_file]
-    return {
-        number: str(path.relative_to(folders[0]))
-        for number, path in files.items()
-        if folders and path.is_relative_to(folders[0])
-    }
+def own_files_in(text: str, own_files: Collection[str]) -> dict[str, str]:
+    """Their names, by the numbers that the PTX gives them."""
+    paths = ((n, codecs.escape_decode(path.encode())[0]) for n, path in _FILE.findall(text))
+    names = {number: name_in_scratch(path.decode(errors="replace")) for number, path in paths}
+    return {number: name for number, name in names.items() if name in own_files}
 
 
 @dataclass

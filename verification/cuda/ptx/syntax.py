@@ -1,9 +1,12 @@
 """A PTX module as data. Names are resolved, so a register or a label is known by its identity."""
 
+import functools
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from verification.core.errors import NotEvaluatedError
+
+NARROW_FLOATS = {"f16": 16, "bf16": 16, "tf32": 32, "e4m3": 8, "e5m2": 8}
 
 
 class UnsupportedError(NotEvaluatedError):
@@ -43,6 +46,7 @@ class Number:
 @dataclass(frozen=True)
 class Address:
     base: "Operand"
+    """For a tensor, a group of its map and its coordinates."""
     offset: int = 0
 
 
@@ -113,10 +117,12 @@ class Module:
     functions: dict[str, Function] = field(default_factory=dict)
 
 
+@functools.cache
 def bits_of(type_name: str) -> int:
     if type_name == "pred":
         return 8
-    width, _, lanes = type_name.lstrip("bsuf").partition("x")
+    scalar, _, lanes = type_name.partition("x")
+    width = str(NARROW_FLOATS.get(scalar) or scalar.lstrip("bsuf"))
     if not width.isdecimal():
         raise UnsupportedError(f"the type .{type_name}")
     return int(width) * int(lanes or 1)

@@ -99,7 +99,8 @@ class Tokens:
                 self.skip(",")
             return Group(tuple(items))
         if word == "[":
-            (inner,) = self.until("]").operands(resolve)
+            inner, *coordinates = self.until("]").operands(resolve)
+            inner = Group((inner, *coordinates)) if coordinates else inner
             return inner if isinstance(inner, Address) else Address(inner)
         if word == "!":
             return Negated(self._operand(resolve))

@@ -6,26 +6,52 @@
 
 static thread_local cudaError_t last_error;
 
-cudaError_t failed(cudaError_t error) { return last_error = error; }
-cudaError_t cudaPeekAtLastError() { return last_error; }
-cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
+#define EACH_ERROR(X)                                                                                     \
+    X(cudaSuccess, "no error") X(cudaErrorInvalidValue, "invalid argument") X(cudaErrorMemoryAllocation, "out of memory") \
+    X(cudaErrorInvalidDevice, "invalid device ordinal") X(cudaErrorInvalidDeviceFunction, "invalid device function") \
+    X(cudaErrorInvalidResourceHandle, "invalid resource handle") X(cudaErrorInvalidSymbol, "invalid device symbol") \
+    X(cudaErrorInvalidConfiguration, "invalid configuration argument") X(cudaErrorInvalidPitchValue, "invalid pitch argument") \
+    X(cudaErrorAssert, "device-side assert triggered") X(cudaErrorLaunchFailure, "unspecified launch failure") \
+    X(cudaErrorHostMemoryNotRegistered, "memory not registered") X(cudaErrorIllegalState, "illegal state") \
+    X(cudaErrorStreamCaptureUnsupported, "not permitted while capturing") X(cudaErrorStreamCaptureUnjoined, "unjoined work") \
+    X(cudaErrorGraphExecUpdateFailure, "the graph was not updated")
+#define NAME_OF(name, words) if (error == name) return #name;
+#define WORDS_FOR(name, words) if (error == name) return words;
 
-const char* cudaGetErrorName(cudaError_t error) {
-#define NAME(each) case each: return #each;
-    switch (error) {
-        NAME(cudaSuccess) NAME(cudaErrorInvalidValue) NAME(cudaErrorMemoryAllocation) NAME(cudaErrorInvalidDevice)
-        NAME(cudaErrorInvalidDeviceFunction) NAME(cudaErrorInvalidResourceHandle) NAME(cudaErrorHostMemoryNotRegistered)
-        default: return "cudaErrorUnknown";
-    }
+const char* cudaGetErrorName(cudaError_t error) { EACH_ERROR(NAME_OF) return "cudaErrorUnknown"; }
+const char* cudaGetErrorString(cudaError_t error) { EACH_ERROR(WORDS_FOR) return "unknown error"; }
+cudaError_t cudaPeekAtLastError() { return cudaError_t(sticky_error ?: last_error); }
+cudaError_t cudaGetLastError() { return cudaError_t(sticky_error ?: std::exchange(last_error, cudaSuccess)); }
+
+void fail(cudaError_t error, const std::string& why) {
+    const char* call = current_task ? current_task->call : ApiCall::name;
+    if (module.checks)
+        add_finding(API_ERROR, error, {nullptr, 0, current_task ? current_task->stack : host_stack()}, {}, [&] {
+            return Finding{text("%s fails with %s: %s", strstr(call, "LaunchKernel") ? "the launch" : call, cudaGetErrorName(error), why.c_str())};
+        });
+    throw last_error = error;
 }
-const char* cudaGetErrorString(cudaError_t error) { return error ? cudaGetErrorName(error) : "no error"; }
+
+void misuse(cudaError_t error, const std::string& why, const char* kind) {
+    if (!module.checks) fail_call(kind, nullptr, 0, "%s%s", strcmp(kind, "launch") ? "" : "a launch fails: ", why.c_str());
+    fail(error, why);
+}
+
+static void require_device(int device) { require(!device, cudaErrorInvalidDevice, "there is only device 0"); }
 
 cudaError_t cudaGetDeviceCount(int* count) { return *count = 1, cudaSuccess; }
 cudaError_t cudaGetDevice(int* device) { return *device = 0, cudaSuccess; }
-cudaError_t cudaSetDevice(int device) { return device ? failed(cudaErrorInvalidDevice) : cudaSuccess; }
+cudaError_t cudaSetDevice(int device) API(require_device(device))
+cudaError_t cudaDeviceCanAccessPeer(int* can, int, int) { return *can = 0, cudaSuccess; }
 cudaError_t cudaRuntimeGetVersion(int* version) { return *version = CUDART_VERSION, cudaSuccess; }
 cudaError_t cudaDriverGetVersion(int* version) { return cudaRuntimeGetVersion(version); }
-cudaError_t cudaDeviceReset() { return cudaDeviceSynchronize(); }
+
+cudaError_t cudaDeviceReset() {
+    ApiCall call(__func__);
+    synchronize_device();
+    if (module.checks && !std::exchange(sticky_error, 0)) report_leaks();
+    return cudaSuccess;
+}
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
     if (least) *least = 0;
@@ -70,32 +96,42 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
     X(HostRegisterSupported, hostRegisterSupported, 1)                                         \
     X(MemoryPoolsSupported, memoryPoolsSupported, 1)                                           \
     X(PageableMemoryAccess, pageableMemoryAccess, 0)                                           \
-    X(Integrated, integrated, 0)
+    X(Integrated, integrated, 0)                                                               \
+    X(StreamPrioritiesSupported, streamPrioritiesSupported, 1)                                 \
+    X(GlobalL1CacheSupported, globalL1CacheSupported, 1)                                       \
+    X(LocalL1CacheSupported, localL1CacheSupported, 1)                                         \
+    X(ComputePreemptionSupported, computePreemptionSupported, 1)                               \
+    X(HostNativeAtomicSupported, hostNativeAtomicSupported, 0)                                 \
+    X(IsMultiGpuBoard, isMultiGpuBoard, 0)                                                     \
+    X(EccEnabled, ECCEnabled, 0)                                                               \
+    X(TextureAlignment, textureAlignment, 512)                                                 \
+    X(MaxPitch, memPitch, INT32_MAX)
 
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
-    if (device) return failed(cudaErrorInvalidDevice);
-#define ANSWER(name, field, fact) case cudaDevAttr##name: return *value = fact, cudaSuccess;
+static int attribute_of_device(cudaDeviceAttr attribute) {
+#define ANSWER(name, field, fact) case cudaDevAttr##name: return fact;
     switch (attribute) {
         EACH_PROPERTY(ANSWER)
-        case cudaDevAttrClockRate: case cudaDevAttrMemoryClockRate: return *value = 1'000'000, cudaSuccess;
+        case cudaDevAttrClockRate: case cudaDevAttrMemoryClockRate: return 1'000'000;
+        case cudaDevAttrComputeMode: case cudaDevAttrKernelExecTimeout: return 0;
+        case cudaDevAttrGpuOverlap: return 1;
         default: unsupported_call(text("attribute %d of cudaDeviceGetAttribute", attribute).c_str());
     }
 }
 
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
-    if (device) return failed(cudaErrorInvalidDevice);
+static void describe_device(cudaDeviceProp* properties) {
     *properties = {};
     strcpy(properties->name, "KernelForge emulator");
     properties->totalGlobalMem = DEVICE_MEMORY;
 #define FILL(name, field, fact) properties->field = fact;
     EACH_PROPERTY(FILL)
-    return cudaSuccess;
 }
 
 static std::map<cudaLimit, size_t> limits = {{cudaLimitStackSize, 1024}, {cudaLimitMallocHeapSize, 8 << 20}};
 
-cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) { return ApiCall(), limits[limit] = value, cudaSuccess; }
-cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) { return ApiCall(), *value = limits[limit], cudaSuccess; }
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) API(require_device(device); *value = attribute_of_device(attribute))
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) API(require_device(device); describe_device(properties))
+cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) API(limits[limit] = value)
+cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) API(*value = limits[limit])
 
 // Defined by name alone, since their parameters differ between versions of CUDA.
 #define HINT(name) \
@@ -104,15 +140,23 @@ cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) { return ApiCall(
 
 HINT(cudaCtxResetPersistingL2Cache)
 HINT(cudaDeviceGetDefaultMemPool)
+HINT(cudaDeviceGetMemPool)
+HINT(cudaDeviceGraphMemTrim)
 HINT(cudaDeviceSetCacheConfig)
 HINT(cudaDeviceSetSharedMemConfig)
 HINT(cudaFuncSetCacheConfig)
 HINT(cudaFuncSetSharedMemConfig)
+HINT(cudaGraphUpload)
 HINT(cudaMemAdvise)
 HINT(cudaMemAdvise_v2)
+HINT(cudaMemPoolCreate)
+HINT(cudaMemPoolDestroy)
 HINT(cudaMemPoolSetAttribute)
+HINT(cudaMemPoolTrimTo)
 HINT(cudaMemPrefetchAsync)
 HINT(cudaMemPrefetchAsync_v2)
+HINT(cudaProfilerStart)
+HINT(cudaProfilerStop)
 HINT(cudaSetDeviceFlags)
 HINT(cudaStreamAttachMemAsync)
 HINT(cudaStreamSetAttribute)

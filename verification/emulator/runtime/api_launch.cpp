@@ -1,4 +1,4 @@
-// Launches. One that a GPU would refuse ends the call, whether or not the host code checks.
+// Launches, and what a program can ask about a kernel.
 #include <cstring>
 
 #include "api.h"
@@ -36,25 +36,18 @@ static std::string refusal(const Kernel& kernel, const Configuration& wanted, Tr
 }
 
 static u64 grid_barrier_workspace() {
-    static u64 address;
-    if (!address) {
-        Region* region = allocate(64, false, "the grid barrier");
-        memset(region->bytes, 0, region->size);
-        address = region->base;
-    }
+    static u64 address = allocate_zeros(64, false, "grid_barrier")->base;
     return address;
 }
 
-static cudaError_t launch(const void* host_function, const Configuration& wanted, void** arguments) {
-    ApiCall call;
+static Operation launch_of(const void* host_function, const Configuration& wanted, void** arguments) {
     charge(LAUNCH_CHARGE);
-    Kernel* kernel = kernel_for(host_function);
-    if (!kernel) fail_call("launch", nullptr, 0, "a launch fails: what it names is not a kernel");
-    const Function& function = *kernel->function;
+    const Kernel& kernel = kernel_for(host_function);
+    const Function& function = *kernel.function;
     bool clustered = function.cluster.x || wanted.cluster.x;
     Triple cluster = function.cluster.x ? function.cluster : clustered ? wanted.cluster : Triple{1, 1, 1};
-    if (std::string why = refusal(*kernel, wanted, cluster); !why.empty())
-        fail_call("launch", nullptr, 0, "a launch fails: %s", why.c_str());
+    if (std::string why = refusal(kernel, wanted, cluster); !why.empty())
+        misuse(wanted.shared > kernel.most_dynamic_shared ? cudaErrorInvalidValue : cudaErrorInvalidConfiguration, why, "launch");
 
     dim3 blocks = wanted.blocks, threads = wanted.threads;
     Launch planned = {&function, {
@@ -67,10 +60,20 @@ static cudaError_t launch(const void* host_function, const Configuration& wanted
         planned.parameters.resize(span.offset + span.size);
         memcpy(&planned.parameters[span.offset], arguments[index], span.size);
     }
-    planned.parameters.reserve(planned.parameters.size() + 8);  // Reads are watched by whole words.
+    return {[planned]() mutable {
+        planned.parameters.reserve(planned.parameters.size() + 8);  // Reads are watched by whole words.
+        run_grid(planned);
+    }, cudaGraphNodeTypeKernel};
+}
 
-    if (ALL_AGREE(allows_launch())) enqueue(wanted.stream, [planned = std::move(planned)] { run_grid(planned); });
-    return cudaSuccess;
+Operation launch_of(const cudaKernelNodeParams& given) {
+    if (given.extra) unsupported_call("a kernel node's `extra` arguments");
+    return launch_of(given.func, {given.gridDim, given.blockDim, given.sharedMemBytes}, given.kernelParams);
+}
+
+static void launch(const void* host_function, const Configuration& wanted, void** arguments) {
+    Operation planned = launch_of(host_function, wanted, arguments);
+    if (stream_for(wanted.stream).capture.graph || ALL_AGREE(allows_launch())) enqueue(wanted.stream, std::move(planned));
 }
 
 EXPORT unsigned __cudaPushCallConfiguration(dim3 blocks, dim3 threads, size_t shared, cudaStream_t stream) {
@@ -86,19 +89,16 @@ EXPORT cudaError_t __cudaPopCallConfiguration(dim3* blocks, dim3* threads, size_
     return cudaSuccess;
 }
 
-EXPORT cudaError_t __cudaLaunchKernel(const void* kernel, dim3 blocks, dim3 threads, void** arguments, size_t shared, cudaStream_t stream) {
-    return launch(kernel, {blocks, threads, shared, stream}, arguments);
-}
+EXPORT cudaError_t __cudaLaunchKernel(const void* kernel, dim3 blocks, dim3 threads, void** arguments, size_t shared, cudaStream_t stream)
+    API(launch(kernel, {blocks, threads, shared, stream}, arguments))
 
-cudaError_t cudaLaunchKernel(const void* kernel, dim3 blocks, dim3 threads, void** arguments, size_t shared, cudaStream_t stream) {
-    return launch(kernel, {blocks, threads, shared, stream}, arguments);
-}
+cudaError_t cudaLaunchKernel(const void* kernel, dim3 blocks, dim3 threads, void** arguments, size_t shared, cudaStream_t stream)
+    API(launch(kernel, {blocks, threads, shared, stream}, arguments))
 
-cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 blocks, dim3 threads, void** arguments, size_t shared, cudaStream_t stream) {
-    return launch(kernel, {blocks, threads, shared, stream, {}, true}, arguments);
-}
+cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 blocks, dim3 threads, void** arguments, size_t shared, cudaStream_t stream)
+    API(launch(kernel, {blocks, threads, shared, stream, {}, true}, arguments))
 
-cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* given, const void* kernel, void** arguments) {
+static Configuration configuration_of(const cudaLaunchConfig_t* given) {
     Configuration wanted = {given->gridDim, given->blockDim, given->dynamicSmemBytes, given->stream};
     for (unsigned index = 0; index < given->numAttrs; index++) {
         auto& value = given->attrs[index].val;
@@ -113,51 +113,42 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* given, const void* ker
             default: unsupported_call(text("launch attribute %d of cudaLaunchKernelEx", given->attrs[index].id).c_str());
         }
     }
-    return launch(kernel, wanted, arguments);
+    return wanted;
 }
 
-cudaError_t cudaFuncSetAttribute(const void* host_function, cudaFuncAttribute attribute, int value) {
-    ApiCall call;
-    Kernel* kernel = kernel_for(host_function);
-    if (!kernel) return failed(cudaErrorInvalidDeviceFunction);
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* given, const void* kernel, void** arguments) API(launch(kernel, configuration_of(given), arguments))
+
+static void set_attribute(Kernel& kernel, cudaFuncAttribute attribute, int value) {
     switch (attribute) {
         case cudaFuncAttributeMaxDynamicSharedMemorySize:
-            if (u32(value) > SHARED_BY_OPT_IN - kernel->function->shared_bytes) return failed(cudaErrorInvalidValue);
-            kernel->most_dynamic_shared = value;
+            require(u32(value) <= SHARED_BY_OPT_IN - kernel.function->shared_bytes, cudaErrorInvalidValue, "a block may have 227 KB of shared memory");
+            kernel.most_dynamic_shared = value;
             break;
-        case cudaFuncAttributeNonPortableClusterSizeAllowed: kernel->allows_large_clusters = value; break;
+        case cudaFuncAttributeNonPortableClusterSizeAllowed: kernel.allows_large_clusters = value; break;
         case cudaFuncAttributePreferredSharedMemoryCarveout:
         case cudaFuncAttributeClusterSchedulingPolicyPreference: break;
         default: unsupported_call(text("attribute %d of cudaFuncSetAttribute", attribute).c_str());
     }
-    return cudaSuccess;
 }
 
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* host_function) {
-    ApiCall call;
-    Kernel* kernel = kernel_for(host_function);
-    if (!kernel) return failed(cudaErrorInvalidDeviceFunction);
-    const Function& function = *kernel->function;
-    *attributes = {};
-    attributes->sharedSizeBytes = function.shared_bytes;
-    attributes->localSizeBytes = function.local.size;
-    attributes->numRegs = function.registers;
-    attributes->maxThreadsPerBlock = function.most_threads;
-    while (!blocks_per_multiprocessor(function, attributes->maxThreadsPerBlock, 0) && attributes->maxThreadsPerBlock > 32)
-        attributes->maxThreadsPerBlock -= 32;
-    attributes->maxDynamicSharedSizeBytes = kernel->most_dynamic_shared;
-    attributes->ptxVersion = attributes->binaryVersion = module.architecture;
-    return cudaSuccess;
+static cudaFuncAttributes attributes_of(const Kernel& kernel) {
+    const Function& function = *kernel.function;
+    cudaFuncAttributes found = {};
+    found.sharedSizeBytes = function.shared_bytes;
+    found.localSizeBytes = function.local.size;
+    found.numRegs = function.registers;
+    found.maxThreadsPerBlock = function.most_threads;
+    while (!blocks_per_multiprocessor(function, found.maxThreadsPerBlock, 0) && found.maxThreadsPerBlock > 32) found.maxThreadsPerBlock -= 32;
+    found.maxDynamicSharedSizeBytes = kernel.most_dynamic_shared;
+    found.ptxVersion = found.binaryVersion = module.architecture;
+    return found;
 }
 
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void* host_function, int threads, size_t shared, unsigned) {
-    ApiCall call;
-    Kernel* kernel = kernel_for(host_function);
-    if (!kernel) return failed(cudaErrorInvalidDeviceFunction);
-    *blocks = blocks_per_multiprocessor(*kernel->function, threads, shared);
-    return cudaSuccess;
-}
+cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) API(set_attribute(kernel_for(kernel), attribute, value))
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) API(*attributes = attributes_of(kernel_for(kernel)))
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void* kernel, int threads, size_t shared, unsigned)
+    API(*blocks = blocks_per_multiprocessor(*kernel_for(kernel).function, threads, shared))
 
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* host_function, int threads, size_t shared) {
-    return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, host_function, threads, shared, 0);
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel, int threads, size_t shared) {
+    return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, kernel, threads, shared, 0);
 }

@@ -16,23 +16,34 @@ static inline f64 as_f64(u64 bits) { return (union { u64 bits; f64 value; }){bit
 static inline u32 bits_of_f32(f32 value) { return (union { f32 value; u32 bits; }){value}.bits; }
 static inline u64 bits_of_f64(f64 value) { return (union { f64 value; u64 bits; }){value}.bits; }
 
-static inline f32 flushed(f32 value) { return fabsf(value) < 0x1p-126f ? copysignf(0, value) : value; }
+#define FLUSHED(value, smallest) ({ __auto_type exact = value; fabs(exact) < smallest ? exact * 0 : exact; })
 static inline f64 saturated(f64 value) { return value > 1 ? 1 : value > 0 ? value : 0; }
 static inline s128 clamped(s128 value, s128 low, s128 high) {
     return value < low ? low : value > high ? high : value;
 }
-static inline s128 clamped_float(f64 value, s128 low, s128 high) {
-    return value != value ? 0 : value <= low ? low : value >= high ? high : (s128)value;
+static inline u64 clamped_float(f64 value, s64 low, u64 high, u64 for_nan) {
+    return value != value ? for_nan : value <= low ? low : value >= high ? high : value < 0 ? (s64)value : (u64)value;
 }
+static inline f64 rectified(f64 value) { return value <= 0 ? 0 : value; }
 // Unlike C's, these order the two zeros.
 static inline f64 float_min(f64 a, f64 b) { return a == b ? (signbit(a) ? a : b) : fmin(a, b); }
 static inline f64 float_max(f64 a, f64 b) { return a == b ? (signbit(a) ? b : a) : fmax(a, b); }
 
-// The barriers keep the compiler from moving the work to where the usual mode applies.
-#define ROUNDED(type, mode, expression) ({                                   \
-    fesetround(mode); __asm__ volatile("" ::: "memory");                     \
-    volatile type rounded = expression;                                      \
-    __asm__ volatile("" ::: "memory"); fesetround(FE_TONEAREST); rounded; })
+// Volatile operands and result keep the compiler from moving the work to where the usual mode applies.
+#define OPAQUE(value) ({ volatile __typeof__(value) opaque = value; opaque; })
+#define ROUNDED(type, mode, expression) \
+    ({ fesetround(mode); volatile type rounded = expression; fesetround(FE_TONEAREST); rounded; })
+
+// An inexact double with an odd last bit rounds to a narrow format as the exact value would.
+static inline f64 odd_toward(f64 value, f64 error) {
+    if (!(error > 0 || error < 0) || bits_of_f64(value) & 1) return value;
+    return as_f64(bits_of_f64(value) + ((error > 0) == (value > 0) ? 1 : -1));
+}
+static inline f64 odd_sum(f64 a, f64 b) {
+    f64 sum = a + b, part = sum - a;
+    return odd_toward(sum, (a - (sum - part)) + (b - part));
+}
+static inline f64 odd_integer(s128 value) { return odd_toward(value, value - (s128)(f64)value); }
 
 static inline u64 low_bits(u32 count) { return count >= 64 ? ~0ull : (1ull << count) - 1; }
 static inline u32 leading_zeros(u64 value, u32 width) {
@@ -89,4 +100,11 @@ static inline u32 nth_set_bit(u32 mask, u32 base, s32 offset) {
     for (u32 bit = base; bit < 32; bit += step)
         if (mask >> bit & 1 && !(offset -= step)) return bit;
     return ~0u;
+}
+
+// dp4a and dp2a: `a` has `count` elements, and `b` has bytes.
+static inline u32 dot_product(u32 a, u32 b, u32 count, bool a_is_signed, bool b_is_signed) {
+    u32 sum = 0, width = 32 / count;
+    for (u32 i = 0; i < count; i++) sum += extracted(a, i * width, width, 32, a_is_signed) * extracted(b, i * 8, 8, 32, b_is_signed);
+    return sum;
 }

@@ -1,4 +1,6 @@
 // Calls of device functions, and those that CUDA itself provides.
+#include <driver_types.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -9,20 +11,24 @@ constexpr u32 DEEPEST_CALL = 200'000, GAP_BETWEEN_FRAMES = 1024;
 
 static u8* local_of(Frame* frame) { return reinterpret_cast<u8*>(frame) + frame->function->local.offset; }
 
+static void pass(u8* to, const Frame& taker, const u8* from, const Frame& giver, u32 bytes) {
+    memcpy(to, from, bytes);
+    if (module.checks) memcpy(to + written_offset(*taker.function), from + written_offset(*giver.function), bytes);
+}
+
 void enter_function(Thread* thread, u64 address, u8* const* arguments, u32 count, u8* result) {
     Lane& lane = lane_of(thread);
     u64 index = address - FUNCTION_WINDOW;
     if (index >= module.function_count || module.functions[index].parameter_count != count)
-        fault(lane, "memory", "calls through a pointer that is no device function's");
-    if (lane.depth == DEEPEST_CALL) fault(lane, "memory", "overflows its stack");
+        fatal_fault(lane, OUT_OF_BOUNDS, "calls through a pointer that is no device function's");
+    if (lane.depth == DEEPEST_CALL) fatal_fault(lane, OUT_OF_BOUNDS, "overflows its stack");
     const Function& function = module.functions[index];
     Frame *caller = lane.frame, *frame = static_cast<Frame*>(calloc(1, function.frame_bytes));
-    if (!frame) fault(lane, "memory", "overflows its stack");
+    if (!frame) fatal_fault(lane, OUT_OF_BOUNDS, "overflows its stack");
     u32 base = (caller->local_base + caller->function->local.size + GAP_BETWEEN_FRAMES) / 256 * 256;
     *frame = {&function, caller, result, lane.site, base};
-    memset(local_of(frame), POISON, function.local.size);
-    for (u32 i = 0; i < count; i++)
-        memcpy(local_of(frame) + function.parameters[i].offset, arguments[i], function.parameters[i].size);
+    if (!module.checks) memset(local_of(frame), POISON, function.local.size);
+    for (u32 i = 0; i < count; i++) pass(local_of(frame) + function.parameters[i].offset, *frame, arguments[i], *caller, function.parameters[i].size);
     lane.frame = frame, lane.site = function.entry, lane.depth++;
 }
 
@@ -30,7 +36,7 @@ void leave_function(Thread* thread) {
     Lane& lane = lane_of(thread);
     Frame* frame = lane.frame;
     Span result = frame->function->result;
-    if (frame->result) memcpy(frame->result, local_of(frame) + result.offset, result.size);
+    if (frame->result) pass(frame->result, *frame->caller, local_of(frame) + result.offset, *frame, result.size);
     if (u64(lane.idling_in) - u64(frame) < frame->function->frame_bytes) lane.idling_in = nullptr;
     lane.frame = frame->caller, lane.site = frame->return_site, lane.depth--;
     free(frame);
@@ -38,14 +44,14 @@ void leave_function(Thread* thread) {
 
 static std::string string_at(Thread* thread, u64 address) {
     std::string found;
-    while (char next = *checked_range(thread, address++, 1, READ)) found += next;
+    while (char next = *read_bytes(lane_of(thread), address++, 1).bytes) found += next;
     return found;
 }
 
 s32 device_vprintf(Thread* thread, u64 format_address, u64 arguments) {
     auto next = [&](auto value) {
         arguments = (arguments + sizeof value - 1) / sizeof value * sizeof value + sizeof value;
-        memcpy(&value, checked_range(thread, arguments - sizeof value, sizeof value, READ), sizeof value);
+        memcpy(&value, read_bytes(lane_of(thread), arguments - sizeof value, sizeof value).bytes, sizeof value);
         return value;
     };
     std::string format = string_at(thread, format_address);
@@ -70,22 +76,31 @@ s32 device_vprintf(Thread* thread, u64 format_address, u64 arguments) {
 u64 device_malloc(Thread* thread, u64 bytes) {
     thread->effects++;
     Region* region = allocate(bytes, false);
+    if (region && module.checks) region->made_at = place_of(lane_of(thread)), region->is_owned = true;
     return region ? region->base : 0;
 }
 
 void device_free(Thread* thread, u64 address) {
     if (!address) return;
     Region* region = region_near(address);
-    if (!region || region->freed || region->base != address) fault(lane_of(thread), "memory", "frees what is not allocated");
+    if (!region || region->freed || region->base != address)
+        return fault(lane_of(thread), region && region->freed ? USE_AFTER_FREE : OUT_OF_BOUNDS, "frees what is not allocated");
     thread->effects++, thread->watched = nullptr;
-    release(*region);
+    release(*region, place_of(lane_of(thread)));
+}
+
+// As on a GPU, the error stays, and every later call returns it.
+static void fail_thread(Thread* thread, cudaError_t error, const std::string& what) {
+    fault(lane_of(thread), ASSERTION, what);
+    sticky_error = sticky_error ?: error;
+    end_thread(thread);
 }
 
 void device_assertion(Thread* thread, u64 text_address) {
-    fault(lane_of(thread), "assertion", "fails the assertion " + string_at(thread, text_address));
+    fail_thread(thread, cudaErrorAssert, "fails the assertion " + string_at(thread, text_address));
 }
 
 void device_trap(Thread* thread) {
-    fault(lane_of(thread), "assertion", running->cooperative ? "traps"
-          : "traps, as a grid barrier does in a kernel that cudaLaunchCooperativeKernel did not launch");
+    fail_thread(thread, cudaErrorLaunchFailure, running->cooperative ? "traps"
+                : "traps, as a grid barrier does in a kernel that cudaLaunchCooperativeKernel did not launch");
 }

@@ -34,7 +34,7 @@ static struct Counters : Observer {
     void on_copy(const Region*, const Region*, const void*, u64 bytes) override { count_transfer(bytes); }
     void on_fill(const Region*, u64 bytes) override { count_transfer(bytes); }
 
-    void on_block(const Block& block) override {
+    void on_block(Block& block) override {
         for (const Warp& warp : block.warps) latencies[&warp] = 0;
     }
 

@@ -1,46 +1,79 @@
-// Says what went wrong on the device, and on which of the library's own lines.
-#include <cxxabi.h>
-
-#include <cstdarg>
-#include <cstdio>
+// Says what went wrong on the device, and on which of the program's own lines.
 #include <map>
 
 #include "machine.h"
 
-std::string text(const char* format, ...) {
-    char buffer[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(buffer, sizeof buffer, format, arguments);
-    va_end(arguments);
-    return buffer;
+FailedAllocation failed_allocation;
+int sticky_error;
+
+// Inside a function of CUDA's headers, it is the site that called it.
+u32 own_site(const Lane& lane) {
+    u32 site = lane.site;
+    for (Frame* frame = lane.frame; !module.sites[site].file && frame->caller; frame = frame->caller) site = frame->return_site;
+    return site;
 }
 
-// Inside a function of CUDA's headers, it is the line that called it.
-static Site place_of(const Lane& lane) {
-    Site place = module.sites[lane.site];
-    for (Frame* frame = lane.frame; !place.file && frame->caller; frame = frame->caller)
-        place = module.sites[frame->return_site];
-    return place;
+// A library's own kernel has only the line that launched it.
+Where place_of(const Lane& lane) {
+    const Site& site = module.sites[own_site(lane)];
+    return {site.file, site.line, site.file ? 0 : current_task->stack};
 }
 
-static std::string kernel_name() {
-    const char* mangled = running->kernel->name;
-    std::string name = abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr) ?: mangled;
-    for (std::string noise : {"void ", "(anonymous namespace)::"})
-        if (name.rfind(noise, 0) == 0) name.erase(0, noise.size());
-    return name.substr(0, name.find_first_of("<("));
+static std::string coordinates(Triple at, Triple size) {
+    return size.z > 1 ? text("(%u, %u, %u)", at.x, at.y, at.z) : size.y > 1 ? text("(%u, %u)", at.x, at.y) : text("%u", at.x);
+}
+
+std::string thread_name(u32 id, const Grid& grid, u32 block_bits) {
+    Triple thread = unflattened(id % (1u << block_bits), grid.ntid), block = block_at(id >> block_bits, grid).ctaid;
+    return "thread " + coordinates(thread, grid.ntid) + " of block " + coordinates(block, grid.nctaid);
+}
+
+static const SharedVariable* shared_variable_at(u64 offset) {
+    for (u32 slot = 1; slot < running->kernel->shared_slots; slot++)
+        if (offset - RESERVED_SHARED_BYTES - grid.shared[slot].offset < grid.shared[slot].size) return &grid.shared[slot];
+    return nullptr;
+}
+
+static std::string short_name_of(const Target& target) {
+    if (const Region* region = target.region)
+        return region->name ? "the variable " + plain_name(region->name) : region->made_at.stack ? "<allocation" + mention(region->made_at).substr(3)
+               : region->made_at.file ? "the allocation at " + mention(region->made_at) : "an allocation";
+    if (!target.block) return target.name;
+    const SharedVariable* variable = shared_variable_at(target.start - target.block->shared);
+    if (variable && variable->size == target.size) return "the shared array " + plain_name(variable->name);
+    return module.has_flat_shared || target.start == target.block->shared ? "the shared memory" : "the dynamic shared memory";
+}
+
+std::string name_of(const Target& target) { return text("%s of %lu bytes", short_name_of(target).c_str(), target.size); }
+
+std::string byte_name(Target target) {
+    u64 offset = target.block ? target.view().bytes - target.block->shared : 0;
+    if (const SharedVariable* variable = target.block ? shared_variable_at(offset) : nullptr) {
+        target.start = target.block->shared + RESERVED_SHARED_BYTES + variable->offset, target.size = variable->size;
+        target.offset = offset - RESERVED_SHARED_BYTES - variable->offset;
+    }
+    return text("byte %ld of %s", target.offset, short_name_of(target).c_str());
+}
+
+std::string failed_allocation_hint() {
+    auto& [call, size, place] = failed_allocation;
+    return size && module.checks ? text("The %s of %lu bytes at %s failed, and left its pointer null", call, size, mention(place).c_str()) : "";
 }
 
 [[noreturn]] static void fail_at(const Lane& lane, const char* kind, const std::string& message) {
-    Site place = place_of(lane);
-    fail_call(kind, place.file ?: "", place.line, "%s", message.c_str());
+    Where place = place_of(lane);
+    fail_call(kind, place.file ?: module.checks ? nullptr : "", place.line, "%s", message.c_str());
 }
 
-void fault(const Lane& lane, const char* kind, const std::string& what) {
-    Triple block = lane.block->ctaid;
-    fail_at(lane, kind, text("in %s, thread %u of block %u ", kernel_name().c_str(), lane.warpid * 32 + lane.laneid,
-                             (block.z * grid.nctaid.y + block.y) * grid.nctaid.x + block.x) + what);
+void fault(Lane& lane, Kind kind, const std::string& what, const std::string& reason) {
+    auto summary = [&] { return text("in %s, %s ", plain_name(running->kernel->name).c_str(), thread_name(lane.id, grid, block_bits).c_str()) + what; };
+    if (!module.checks) fail_at(lane, kind == ASSERTION ? "assertion" : kind == UNINITIALIZED || kind == BARRIER ? "instruction" : "memory", summary());
+    add_finding(kind, what[0], place_of(lane), {}, [&] { return Finding{summary(), reason}; });
+}
+
+void fatal_fault(Lane& lane, Kind kind, const std::string& what) {
+    fault(lane, kind, what);
+    fail_call("stopped", "", 0, "a thread cannot go on");
 }
 
 void unsupported_instruction(Thread* thread, const char* name) {
@@ -64,24 +97,43 @@ static std::map<std::pair<State, u32>, ThreadGroup> thread_groups() {
     return found;
 }
 
+// Kernels run one at a time, so a wait for anything beside the kernel is not its fault.
+static void refuse_outside_wait(const Lane& lane) {
+    if (lane.state > State::PARKED || !lane.watched) return;
+    for (Cluster* cluster : resident_clusters)
+        for (Block& block : cluster->blocks)
+            if (u64(lane.watched) - u64(block.shared) < shared_stride) return;
+    if (has_concurrent_work()) fail_at(lane, "unsupported", "the emulator does not support a kernel that waits for work in another stream");
+    if (!host_is_waiting && region_near(u64(lane.watched))) fail_at(lane, "unsupported", "the emulator does not support a kernel that waits for the host");
+}
+
 void deadlock() {
+    if (sticky_error) fail_call("stopped", "", 0, "other threads wait for one that has failed");
     auto stuck = thread_groups();
-    std::string message = "deadlock in " + kernel_name();
+    std::string message = "deadlock in " + plain_name(running->kernel->name), labels[2];
+    Where places[2] = {};
     int listed = 0;
     for (auto& [what, group] : stuck) {
         auto [state, line] = what;
         const char* doing = state <= State::PARKED ? "spinning on memory that nobody will change"
                             : state == State::AT_BLOCK ? "waiting for the rest of the block"
                             : state == State::AT_CLUSTER ? "waiting for the rest of the cluster"
+                            : state == State::AT_WARP_GROUP ? "waiting for the rest of the warp group"
                             : "waiting for other lanes of the warp";
-        if (listed < 4)
-            message += text("%s %lu %s %s (line %u)", listed++ ? "," : ":", group.count,
-                            group.count == 1 ? "thread is" : "threads are", doing, line);
+        std::string who = text("%lu %s %s", group.count, group.count == 1 ? "thread is" : "threads are", doing);
+        if (listed < 2) places[listed] = place_of(*group.first), labels[listed] = who;
+        if (listed < 4) message += text("%s %s (line %u)", listed++ ? "," : ":", who.c_str(), line);
     }
-    fail_at(*stuck.begin()->second.first, "deadlock", message);
+    const Lane& first = *stuck.begin()->second.first;
+    if (!module.checks) fail_at(first, "deadlock", message);
+    refuse_outside_wait(first);
+    bool is_at_barriers = first.state > State::PARKED && stuck.size() > 1;
+    const char* crowded = started_clusters < u64(grid.nclusterid.x) * grid.nclusterid.y * grid.nclusterid.z ? "Not all of its blocks fit an H100 at once, and the rest cannot start" : "";
+    add_finding(is_at_barriers ? BARRIER : DEADLOCK, 0, places[0], places[1], [&] { return Finding{message, crowded, "", {labels[0], labels[1]}}; });
+    fail_call("stopped", "", 0, "the kernel can never end");
 }
 
 void out_of_budget() {
     if (resident_clusters.empty()) fail_call("budget", nullptr, 0, "it was still making CUDA calls");
-    fail_at(*thread_groups().begin()->second.first, "budget", kernel_name() + " was still running");
+    fail_at(*thread_groups().begin()->second.first, "budget", plain_name(running->kernel->name) + " was still running");
 }

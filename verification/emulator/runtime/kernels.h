@@ -12,6 +12,8 @@
 #define CALL(at, ...) t->site = at; enter_function(t, __VA_ARGS__); return true; case at:;
 #define BACK_EDGE(at, loop, state) t->site = at; if (back_edge(t, loop, state)) return false; case at:;
 
+#define MATRIX_FORM(...) ({ static const MatrixForm form = {__VA_ARGS__}; &form; })
+
 #define SHARED(address) (SHARED_WINDOW | (u32)(address))
 #define LOCAL(address) (LOCAL_WINDOW | (u32)(address))
 #define STORE(target, value) \
@@ -40,4 +42,11 @@ static inline void leave_loop(Thread* t, Loop* loop) {
 }
 
 // A loop that watches the clock is not stuck.
-static inline u64 read_clock(Thread* t) { return changed(t), instructions; }
+static inline u64 read_clock(Thread* t) { return t->effects++, progress += !module.checks, instructions; }
+
+// The undefined bits of a result, from those of its operands.
+#define ALL_OF(undefined) ((undefined) ? COMPUTED : 0)
+#define UPWARD_OF(undefined) (((u64)(undefined) | -(u64)(undefined)) & COMPUTED)
+#define HALVES_OF(undefined) ((u16)ALL_OF((u16)(undefined)) | ALL_OF((u32)(undefined) >> 16) << 16)
+#define CHECK_DEFINED(undefined, site, as_address) \
+    if (__builtin_expect(undefined != 0, 0)) undefined = 0, undefined_use(t, site, as_address);

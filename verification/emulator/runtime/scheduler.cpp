@@ -46,6 +46,8 @@ void suspend(Lane& lane, State state) {
 
 void end_thread(Thread* thread) {
     Lane& lane = lane_of(thread);
+    if (lane.details)
+        for (GroupKind kind : {COPY_GROUPS, BULK_GROUPS, MULTIPLY_GROUPS}) commit_group(thread, kind), complete_groups(lane, kind, 0, lane);
     while (lane.depth) leave_function(thread);
     suspend(lane, State::ENDED);
     progress++;
@@ -86,6 +88,10 @@ static void step_alone(Lane& lane, int fuel) {
     for (int calls = 0; lane.frame->function->resume(&lane, fuel) && calls < LONG_TURN; calls++) {}
 }
 
+static void step_until_blocked(Warp& warp) {
+    EACH_LANE(index, warp.runnable) step_alone(warp.lanes[index], 0);
+}
+
 // Sites are numbered so that the lanes which lag have the lowest, and catch up with the rest.
 static void step_together(Warp& warp, u32 chance) {
     auto rank = [&](u32 index) { return u64(~warp.lanes[index].depth) << 32 | warp.lanes[index].site; };
@@ -122,17 +128,17 @@ static void check_progress() {
 void run_grid(const Launch& launch) {
     const Schedule schedule = current_call->schedule;
     const u64 first = instructions, last = first + current_call->instruction_budget;
-    NOTIFY(on_launch(launch, host_regions));
     current_call->emulating = true;
     for (begin_grid(launch); !resident_clusters.empty();) {
         if (runnable_warps.empty()) {
-            if (!wake_parked()) deadlock();
+            if (!wake_parked() && !(module.checks && release_incomplete_collective())) deadlock();
             continue;
         }
         u64 chance = random_bits();
         Warp& warp = any_warp(chance);
         if (schedule == RANDOM) prefetch_coming_threads();
         if (schedule == LOCKSTEP) step_together(warp, chance);
+        else if (schedule == UNTIL_BLOCKED) step_until_blocked(warp);
         else step_alone(any_thread(chance), schedule == RANDOM ? 1 : LONG_TURN);
 
         if (warp.at_active_mask && !warp.runnable) release_active_lanes(warp);

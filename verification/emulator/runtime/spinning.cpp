@@ -2,7 +2,7 @@
 // spinning cheap under any schedule, and a spin that nobody can end plain to see.
 #include "machine.h"
 
-constexpr u64 LONGEST_PARK = 1 << 16, STEPS_PER_THREAD = 64;
+constexpr u64 LONGEST_PARK = 1 << 16, STEPS_PER_THREAD = 64, MOST_FAILED_WAITS = 1000;
 
 static std::vector<Lane*> parked;
 static size_t poll_cursor;
@@ -17,6 +17,16 @@ void repeat_iteration(Thread* thread, Loop* loop) {
         return;
     }
     lane.stuck_at = saw_no_change ? progress : ~0ull;
+    parked.push_back(&lane);
+    suspend(lane, State::PARKED);
+}
+
+// After a sleep or a wait that failed. A loop around those may watch the clock, and so never repeat.
+void back_off(Thread* thread, bool is_waiting) {
+    Lane& lane = lane_of(thread);
+    LaneDetails& details = details_of(lane);
+    details.failed_waits = std::exchange(details.failed_at, progress) == progress ? details.failed_waits + is_waiting : 0;
+    lane.stuck_at = details.failed_waits > MOST_FAILED_WAITS ? progress : ~0ull;
     parked.push_back(&lane);
     suspend(lane, State::PARKED);
 }
@@ -43,9 +53,12 @@ void poll_parked() {
 // For when nothing can run. Returns whether something can now.
 bool wake_parked() {
     size_t count = parked.size();
-    for (size_t index = 0; index < count; index++)
-        if (watched_word_changed(*parked[index])) return unpark(index), true;
-    if (admit_cluster()) return true;
+    bool wakes_all = current_call->schedule == UNTIL_BLOCKED;  // There a lock is seldom left taken.
+    for (size_t index = 0; index < parked.size();) {
+        if (!watched_word_changed(*parked[index])) index++;
+        else if (unpark(index); !wakes_all) break;
+    }
+    if (parked.size() < count || admit_cluster()) return true;
     for (size_t index = count; index--;)
         if (!is_stuck(*parked[index])) unpark(index);
     return parked.size() < count;

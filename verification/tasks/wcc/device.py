@@ -16,7 +16,8 @@ from verification.cuda.compile import DEFAULT_ARCHITECTURE, Compiled, compile_cu
 from verification.cuda.gpu import Gpu
 from verification.cuda.runner import Runner, build_harness
 from verification.cuda.toolchain import find_toolchain
-from verification.emulator.runner import Emulator, build_observer, build_runtime
+from verification.emulator.build import build_runtime
+from verification.emulator.runner import Emulator
 from verification.tasks.wcc.case import Case, HostWorkProbe
 from verification.tasks.wcc.graph import Ints
 
@@ -97,9 +98,8 @@ class CudaBuilder:
         architecture = gpu.architecture if gpu else DEFAULT_ARCHITECTURE
         with ThreadPoolExecutor() as threads:
             # The first time, our own parts take longer than nvcc. Their errors come again later.
-            threads.submit(build_runtime, self._cache)
+            threads.submit(build_runtime, self._cache, [_PROBE])
             threads.submit(build_harness, self._cache)
-            threads.submit(build_observer, self._cache, _PROBE)
             compiled = compile_cuda(candidate, architecture, self._compile_seconds, self._cache)
         if "wcc_kernel" not in compiled.exports:
             message = f"{candidate.entry} must define {_SIGNATURE}"

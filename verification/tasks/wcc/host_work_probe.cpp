@@ -45,11 +45,11 @@ static struct HostWorkProbe : Observer {
     }
 
     // Kernels can read host memory with no upload.
-    void on_launch(const Launch&, const std::vector<Region>& host_regions) override {
+    void on_launch(const Launch&, const std::vector<Region*>& host_regions) override {
         if (!withholds) return;
         static const u64 allowed_at_first = allowed_bytes;
-        for (const Region& region : host_regions)
-            if (region.size > allowed_at_first) memset(region.bytes, 0, region.size);
+        for (const Region* region : host_regions)
+            if (region->size > allowed_at_first) memset(region->bytes, 0, region->size);
     }
 
     void on_allocation(const Region* made) override {

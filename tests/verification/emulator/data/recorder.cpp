@@ -14,7 +14,7 @@ static struct Recorder : Observer {
     }
 
     void on_begin(const char* settings) override { left = atoi(settings); }
-    void on_fence(const Lane&, const Site& site) override { record("fence", site); }
+    void on_fence(Lane&, const Site& site) override { record("fence", site); }
 
     bool on_access(const MemoryAccess& access) override {
         record(access.kind == READ ? "read" : access.kind == WRITE ? "write" : "atomic", access.site());

@@ -1,76 +1,7 @@
-// Barriers and warp collectives. As on a GPU, nobody waits for a thread that has ended.
-#include <algorithm>
-
+// Shuffles, votes and the other operations that the lanes of a warp do together.
 #include "machine.h"
 
-static void try_barrier(Block& block, u32 barrier) {
-    auto is_there = [&](const Warp& warp) { return warp.live && !(warp.live & ~warp.arrived[barrier]); };
-    u32 there = 0, live = 0, voters = 0, votes = 0;
-    for (Warp& warp : block.warps) there += is_there(warp), live += warp.live != 0;
-    if (there * 32 < (block.barrier_threads[barrier] ?: live * 32)) return;
-
-    for (Warp& warp : block.warps)
-        EACH_LANE(index, is_there(warp) ? warp.live : 0) voters++, votes += warp.lanes[index].vote;
-    block.busy_barriers &= ~(1u << barrier);
-    for (Warp& warp : block.warps) {
-        if (!is_there(warp)) {
-            block.busy_barriers |= u32(warp.live & warp.arrived[barrier] ? 1 : 0) << barrier;
-            continue;
-        }
-        warp.arrived[barrier] = 0;
-        EACH_LANE(index, warp.live) {
-            Lane& lane = warp.lanes[index];
-            if (lane.state != State::AT_BLOCK || lane.request.lane != barrier) continue;
-            lane.result = votes, lane.result_flag = votes == voters;
-            wake(lane);
-        }
-    }
-}
-
-void arrive_at_barrier(Thread* thread, u32 barrier, u32 threads, bool vote, bool waits) {
-    Lane& lane = lane_of(thread);
-    if (barrier >= 16) fault(lane, "instruction", text("uses barrier %u, and there are 16", barrier));
-    lane.syncs++;
-    lane.vote = vote, lane.request.lane = barrier;
-    lane.block->busy_barriers |= 1u << barrier;
-    lane.block->barrier_threads[barrier] = threads;
-    lane.warp->arrived[barrier] |= 1u << lane.laneid;
-    if (waits) suspend(lane, State::AT_BLOCK);
-    if (!(lane.warp->live & ~lane.warp->arrived[barrier])) try_barrier(*lane.block, barrier);
-}
-
-static void try_cluster_barrier(Cluster& cluster) {
-    if (!cluster.arrived || cluster.arrived < cluster.live) return;
-    cluster.arrived = 0, cluster.phase++;
-    for (Block& block : cluster.blocks)
-        for (Lane& lane : block.lanes)
-            if (lane.state == State::AT_CLUSTER) wake(lane);
-}
-
-void arrive_at_cluster(Thread* thread) {
-    Lane& lane = lane_of(thread);
-    Cluster& cluster = *lane.block->cluster;
-    lane.syncs++;
-    cluster.arrived += lane.cluster_phase != cluster.phase;
-    lane.cluster_phase = cluster.phase;
-    try_cluster_barrier(cluster);
-}
-
-void wait_for_cluster(Thread* thread) {
-    Lane& lane = lane_of(thread);
-    if (lane.cluster_phase == lane.block->cluster->phase) suspend(lane, State::AT_CLUSTER);
-}
-
-void leave_barriers(Lane& lane) {
-    EACH_LANE(barrier, lane.block->busy_barriers)
-        if (!(lane.warp->live & ~lane.warp->arrived[barrier])) try_barrier(*lane.block, barrier);
-    Cluster& cluster = *lane.block->cluster;
-    cluster.arrived -= lane.cluster_phase == cluster.phase;
-    try_cluster_barrier(cluster);
-}
-
-// Shuffles, votes and the other operations that the lanes of a warp do together.
-static void shuffle(Lane& lane, u32 members) {
+static void shuffle(Lane& lane, u32 members, const u32* undefined) {
     auto& request = lane.request;
     s32 own = lane.laneid, given = request.lane % 32, segment = request.bounds >> 8 & 31;
     s32 first = own & segment, bound = first | (request.bounds & 31 & ~segment), source;
@@ -82,8 +13,10 @@ static void shuffle(Lane& lane, u32 members) {
     }
     lane.result_flag = request.operation == SHUFFLE_UP ? source >= bound : source <= bound;
     if (!lane.result_flag) source = own;
+    if (members >> source & 1) return lane.result = lane.warp->lanes[source].request.value, void(lane.undefined = undefined[source]);
     // What a lane that takes no part gives is undefined.
-    lane.result = members >> source & 1 ? lane.warp->lanes[source].request.value : POISON * 0x01010101u;
+    lane.result = module.checks ? 0 : POISON * 0x01010101u, lane.undefined = u32(COMPUTED);
+    if (module.checks) details_of(lane).origin = {place_of(lane), lane.warp->live >> source & 1 ? BARRIER : UNINITIALIZED, {}, u32(source)};
 }
 
 static s64 reduced(WarpOperation operation, s64 a, s64 b) {
@@ -98,6 +31,11 @@ static s64 reduced(WarpOperation operation, s64 a, s64 b) {
 }
 
 static void complete_collective(Warp& warp, WarpOperation operation, u32 members) {
+    warp.at_warp &= ~members;
+    NOTIFY(on_warp_operation(warp, members, operation == WARP_SYNC));
+    if (operation == MATRIX) return run_matrix_operation(warp, members);
+    u32 undefined[32], undefined_lanes = 0;
+    EACH_LANE(index, members) undefined_lanes |= u32(bool(undefined[index] = warp.lanes[index].undefined)) << index;
     auto holding = [&](s64 value) {
         u32 mask = 0;
         EACH_LANE(index, members) mask |= u32(warp.lanes[index].request.value == value) << index;
@@ -109,9 +47,10 @@ static void complete_collective(Warp& warp, WarpOperation operation, u32 members
     EACH_LANE(index, members & (members - 1)) total = reduced(operation, total, warp.lanes[index].request.value);
     EACH_LANE(index, members) {
         Lane& lane = warp.lanes[index];
+        lane.undefined = operation == VOTE_BALLOT ? undefined_lanes : undefined_lanes ? u32(COMPUTED) : 0;
         switch (operation) {
             case WARP_SYNC: break;
-            case SHUFFLE_UP: case SHUFFLE_DOWN: case SHUFFLE_BFLY: case SHUFFLE_IDX: shuffle(lane, members); break;
+            case SHUFFLE_UP: case SHUFFLE_DOWN: case SHUFFLE_BFLY: case SHUFFLE_IDX: shuffle(lane, members, undefined); break;
             case VOTE_ALL: lane.result = true_lanes == members; break;
             case VOTE_ANY: lane.result = true_lanes != 0; break;
             case VOTE_UNI: lane.result = all_alike; break;
@@ -123,7 +62,6 @@ static void complete_collective(Warp& warp, WarpOperation operation, u32 members
         }
         wake(lane);
     }
-    warp.at_warp &= ~members;
 }
 
 static void try_collective(const Lane& lane) {
@@ -139,13 +77,42 @@ static void try_collective(const Lane& lane) {
 
 void warp_collective(Thread* thread, WarpOperation operation, u32 mask, s64 value, u32 source, u32 bounds) {
     Lane& lane = lane_of(thread);
-    if (!(mask >> lane.laneid & 1))
-        fault(lane, "instruction", text("joins a warp operation whose mask, 0x%08x, leaves it out", mask));
+    if (!(mask >> lane.laneid & 1)) {
+        fault(lane, BARRIER, text("joins a warp operation whose mask, 0x%08x, leaves it out", mask), "The mask must name every lane that makes the call");
+        mask = 1u << lane.laneid;
+    }
     lane.syncs++;
     lane.request = {operation, mask, source, bounds, value};
     lane.warp->at_warp |= 1u << lane.laneid;
     suspend(lane, State::AT_WARP);
     try_collective(lane);
+}
+
+// For when nothing can run: a mask names lanes that wait elsewhere. Those that came go on alone.
+bool release_incomplete_collective() {
+    for (Cluster* cluster : resident_clusters)
+        for (Block& block : cluster->blocks)
+            for (Lane& lane : block.lanes) {
+                if (lane.state != State::AT_WARP || lane.request.operation == MATRIX) continue;
+                u32 present = 0, named = lane.request.mask & lane.warp->live;
+                bool is_at_barriers = true;
+                EACH_LANE(index, named) {
+                    const Lane& other = lane.warp->lanes[index];
+                    present |= u32(other.state == State::AT_WARP && other.site == lane.site && other.request.mask == lane.request.mask) << index;
+                    is_at_barriers &= other.state > State::PARKED;
+                }
+                if (!is_at_barriers) continue;
+                const Lane& absent = lane.warp->lanes[__builtin_ctz(named & ~present)];
+                add_finding(BARRIER, 1, place_of(lane), place_of(absent), [&]() -> Finding {
+                    std::string there = absent.state == State::AT_WARP ? text("waits here, with the mask 0x%08x", absent.request.mask) : "waits here";
+                    return {text("in %s, %s makes a warp operation whose mask, 0x%08x, names lanes that never join it", plain_name(running->kernel->name).c_str(),
+                                 thread_name(lane.id, grid, block_bits).c_str(), lane.request.mask),
+                            text("Only the lanes 0x%08x came with that mask", present), "Find the mask with __ballot_sync before the branch, or let all lanes make the call",
+                            {text("lane %u waits here", lane.laneid), text("lane %u %s", absent.laneid, there.c_str())}};
+                });
+                return complete_collective(*lane.warp, lane.request.operation, present), true;
+            }
+    return false;
 }
 
 void leave_warp(Lane& lane) {

@@ -27,7 +27,7 @@ from verification.sandbox import Breach
 from verification.sandbox.scratch import name_in_scratch
 
 _HERE = Path(__file__).resolve().parent
-_HARNESS = [_HERE / "harness.cpp", _HERE / "files.cpp"]
+_HARNESS = [_HERE / "files.cpp", _HERE / "harness.cpp"]  # The last starts when the rest is ready.
 # nvcc passes names through a shell, so it sees only a file of ours that includes the real one.
 _UNIT, _FLAGS, _SUPPLIED = "kernelforge_unit", "kernelforge_flags", "kernelforge_include"
 _MISSING_HEADER = re.compile(r"fatal error: (\S+): No such file")

@@ -27,11 +27,12 @@ void link_readable_files() {
 
 // Where the program's own version of a file is, if it has or is to have one.
 static std::string redirected(const char* name, bool writes, bool keeps_content) {
+    if (scratch.empty() || !name) return name ?: "";
     std::error_code error;
-    fs::path real = scratch.empty() || !name ? fs::path() : fs::weakly_canonical(fs::absolute(name, error), error);
+    fs::path real = fs::weakly_canonical(fs::absolute(name, error), error);
     bool is_outside = !error && !real.empty() && real.native().rfind(scratch.native() + "/", 0) && real.native().rfind("/dev/", 0) && real.native().rfind("/proc/", 0);
     fs::path own = scratch / ".written" / real.relative_path();
-    if (!is_outside || !(writes || fs::is_regular_file(own, error))) return name ?: "";
+    if (!is_outside || !(writes || fs::is_regular_file(own, error))) return name;
     if (writes && !fs::exists(own, error)) {
         fs::create_directories(own.parent_path(), error);
         if (keeps_content && fs::exists(real, error)) std::ofstream(own, std::ios::binary) << std::ifstream(real, std::ios::binary).rdbuf();

@@ -46,6 +46,7 @@ def _load_or_store(op: Operation) -> Code:
         return Code(_pass_parameter(op, f"{pointer} + {address.offset}", values, stores=stores))
     op.take_semantics()
     size, at = len(values) * bits_of(op.type) // 8, generic_address(op, address, space)
+    is_plain_shared = at.startswith("SHARED") and op.semantics == ("weak", "no_scope")
     if not op.frame.checks:
         found = f"checked_access(t, {at}, {size}, {'WRITE' if stores else 'READ'})"
         text = op.at_site(_moves(op, found, values, "STORE(at[{}], {});" if stores else ""))
@@ -55,8 +56,12 @@ def _load_or_store(op: Operation) -> Code:
         arrays = (f"({_element(op)}[]){{{', '.join(each)}}}" for each in (bits, masks))
         given = f"{next(arrays)}, {next(arrays) if {*masks} != {'0'} else 0}"
         text = f"write_{size}(t, {op.site}, {at}, {given});"
+    elif is_plain_shared and size == bits_of(op.type) // 8 == 4:
+        text = f"Value word = READ_SHARED_WORD({op.site}, {at}); "
+        text += op.frame.write(values[0], _element(op), "word.bits")
+        text += op.frame.write_undefined(values[0], f"({_element(op)})word.undefined")
     else:
-        read = f"read_shared_{size}" if at.startswith("SHARED") else f"read_{size}"
+        read = f"read_shared_{size}" if is_plain_shared else f"read_{size}"
         text = f"View view = {read}(t, {op.site}, {at}); {_moves(op, 'view.bytes', values)}"
         text += _load_masks(op, "view.written", values)
     is_private = space.startswith(("param", "local", "const"))  # No other thread can tell when.

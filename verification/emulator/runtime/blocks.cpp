@@ -8,7 +8,7 @@ Grid grid;
 const Launch* running;
 std::vector<Cluster*> resident_clusters;
 u64 launches, started_clusters;
-u32 block_bits, shared_stride;
+u32 block_bits, shared_stride, read_keys;
 SharedWindow shared_windows[1 << (32 - SHARED_SLOT_SHIFT)];  // Those of other blocks stay empty.
 
 static u64 cluster_count, usual_clusters, most_clusters;
@@ -40,10 +40,10 @@ LaneDetails& details_of(Lane& lane) {
 }
 
 static void clear_shared(Block& block) {
-    block.shared_words.resize(shared_stride / 8 * (module.checks ? 3 : 1));
+    block.shared_words.resize(shared_stride / 8 * (1 + module.checks));
     block.shared = reinterpret_cast<u8*>(block.shared_words.data());
     if (!module.checks) return void(memset(block.shared, POISON, shared_stride));
-    memset(block.shared, 0, 3 * shared_stride);
+    memset(block.shared, 0, 2 * shared_stride);
     memset(block.shared + shared_stride, 0xff, RESERVED_SHARED_BYTES);
 }
 
@@ -53,6 +53,7 @@ static void fill(Block& block, u32 first_id) {
     block.live = threads;
     block.busy_barriers = 0;
     block.details.clear();
+    block.order = {}, block.order.read_key = ++read_keys;
     block.lanes.resize(threads);
     memset(block.lanes.data(), 0, threads * sizeof(Lane));
     block.warps.assign((threads + 31) / 32, Warp{});
@@ -72,6 +73,7 @@ static void fill(Block& block, u32 first_id) {
         lane.warp = &warp;
         warp.lanes = &lane - lane.laneid;
         warp.live |= 1u << lane.laneid;
+        if (!lane.laneid) warp.order.read_key = ++read_keys;
         wake(lane);
         if (++tid.x == grid.ntid.x && (tid.x = 0, ++tid.y == grid.ntid.y)) tid.y = 0, tid.z++;
     }

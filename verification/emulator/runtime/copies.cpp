@@ -18,6 +18,7 @@ static void land(AsyncOperation& operation) {
     u32 site = std::exchange(operation.lane->site, operation.site);
     for (auto& [to, from, bytes, source_bytes] : operation.pieces) {
         if (!to.start) continue;
+        forget_cached(to, bytes);
         memset(to.view().bytes + source_bytes, 0, bytes - source_bytes);
         if (source_bytes) memmove(to.view().bytes, from.view().bytes, source_bytes);
         if (to.written) memset(to.view().written, 0xff, bytes);

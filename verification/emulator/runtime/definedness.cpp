@@ -6,6 +6,9 @@
 
 #include "targets.h"
 
+CachedWord cached_words[1 << (SHARED_RANK_SHIFT - 2)];
+u32 block_key, warp_key;
+
 alignas(32) static u8 ALL_ZEROS[32];
 alignas(32) static u64 ALL_ONES[4] = {~0ull, ~0ull, ~0ull, ~0ull};
 static u8* const ALL_WRITTEN = reinterpret_cast<u8*>(ALL_ONES);
@@ -21,9 +24,9 @@ static inline u8* written_of(const Target& target) {
 }
 
 // A value that was computed from an unwritten one has its origin further back.
-[[gnu::cold, gnu::noinline]] static void note_origin(Lane& lane, const Target& target, const u8* written, u32 bytes) {
+[[gnu::cold, gnu::noinline]] static void note_origin(Lane& lane, u64 address, const u8* written, u32 bytes) {
     auto& origin = details_of(lane).origin;
-    if (!origin.place.line || !holds_computed(written, bytes)) origin = {place_of(lane), UNINITIALIZED, target};
+    if (!origin.place.line || !holds_computed(written, bytes)) origin = {place_of(lane), UNINITIALIZED, target_of(lane, address)};
 }
 
 [[gnu::cold, gnu::noinline]] static void report_use(Lane& lane, u32 variant, const char* use) {
@@ -52,38 +55,54 @@ void check_stored(Lane& lane, const Target& target, const u8* written, u32 bytes
     if (target.written) memset(target.written + target.offset, 0xff, bytes);
 }
 
+[[gnu::always_inline]] static inline void cache(const Target& target, u32 bytes, u32 key) {
+    for (u32 word = 0; word < bytes / 4; word++) cached_words[target.address / 4 + word] = {key, reinterpret_cast<u32*>(target.view().bytes)[word]};
+}
+
+// These two are inlined for each size, and build no `MemoryAccess` unless somebody is to see it.
 [[gnu::always_inline]] static inline View read_sized(Lane& lane, u64 address, u32 bytes) {
-    MemoryAccess access = {lane, READ, address, bytes, bytes, target_of(lane, address)};
-    if (!bounds_checker.on_access(access)) return {ALL_ZEROS, ALL_WRITTEN};
-    View view = {access.target.start + access.target.offset, written_of(access.target)};
-    if (!is_written(view.written, bytes)) note_origin(lane, access.target, view.written, bytes);
-    if (!access.target.name) watch(&lane, view.bytes);
-    return tell_observers(access), view;
+    Target target = target_of(lane, address);
+    if (!BoundsChecker::is_sound(target, address, bytes, bytes)) return checked_target(lane, READ, address, bytes, bytes), View{ALL_ZEROS, ALL_WRITTEN};
+    View view = {target.start + target.offset, written_of(target)};
+    u32 key = block_key;
+    if (!access_observers.empty()) {
+        MemoryAccess access = {lane, READ, address, bytes, bytes, target, MemoryAccess::THREAD, nullptr, key};
+        tell_observers(access), key = access.key;
+    }
+    if (!is_written(view.written, bytes)) note_origin(lane, address, view.written, bytes);
+    else if (target.block == lane.block && module.checks && key && ~key) cache(target, bytes, key);
+    if (!target.name && module.checks) watch(&lane, view.bytes);
+    return view;
 }
 
 [[gnu::always_inline]] static inline void write_sized(Lane& lane, u64 address, u32 bytes, const void* values, const void* undefined) {
-    MemoryAccess access = {lane, WRITE, address, bytes, bytes, target_of(lane, address), MemoryAccess::THREAD, static_cast<const u8*>(values)};
-    if (!bounds_checker.on_access(access)) return;
-    tell_observers(access);
-    View view = access.target.view();
+    Target target = target_of(lane, address);
+    if (!BoundsChecker::is_sound(target, address, bytes, bytes)) return void(checked_target(lane, WRITE, address, bytes, bytes));
+    if (!access_observers.empty()) tell_observers({lane, WRITE, address, bytes, bytes, target, MemoryAccess::THREAD, static_cast<const u8*>(values), 0});
+    View view = target.view();
     if (memcmp(view.bytes, values, bytes)) memcpy(view.bytes, values, bytes), lane.effects++, progress++;
-    if (!undefined || !memcmp(undefined, ALL_ZEROS, bytes)) return void(view.written && memset(view.written, 0xff, bytes));
+    bool is_defined = !undefined || !memcmp(undefined, ALL_ZEROS, bytes);
+    if (is_defined && bytes >= 4 && target.block == lane.block && module.checks && access_observers.empty()) cache(target, bytes, block_key);
+    else forget_cached(target, bytes);
+    if (is_defined) return void(view.written && memset(view.written, 0xff, bytes));
     u8 written[32];
     for (u32 index = 0; index < bytes; index++) written[index] = ~static_cast<const u8*>(undefined)[index];
     if (view.written) memcpy(view.written, written, bytes);
-    check_stored(lane, access.target, written, bytes);
+    check_stored(lane, target_of(lane, address), written, bytes);
 }
 
-// Most reads of a tuned kernel end here: in bounds, written, and of no news to the race detector.
-[[gnu::always_inline]] static inline u8* plain_shared_bytes(const Lane& lane, u32 address, u32 bytes) {
+static inline u8* cached_bytes(const Lane& lane, u32 address, u32 bytes) {
+    if (address % bytes || address >> SHARED_RANK_SHIFT) return nullptr;
+    for (u32 word = 0; 4 * word < bytes; word++)
+        if (u32 key = cached_words[address / 4 + word].key; key != block_key && key != warp_key) return nullptr;
     const SharedWindow& window = shared_windows[address >> SHARED_SLOT_SHIFT];
-    u32 offset = address - window.first;
-    if (u64(offset) + bytes > window.size || offset % bytes) return nullptr;
-    u8* found = lane.block->shared + window.offset + offset;
-    const u32* keys = reinterpret_cast<u32*>(u64(found + 2 * shared_stride) & ~3ull);
-    for (u32 word = 0; word * 4 < bytes; word++)
-        if (keys[word] != lane.block->order.read_key && keys[word] != lane.warp->order.read_key) return nullptr;
-    return is_written(found + shared_stride, bytes) ? found : nullptr;
+    return lane.block->shared + window.offset + (address - window.first);
+}
+
+Value read_shared_word(Thread* thread, u32 site, u32 address) {
+    thread->site = site;
+    View view = read_sized(lane_of(thread), SHARED_WINDOW | address, 4);
+    return {*reinterpret_cast<u32*>(view.bytes), ~*reinterpret_cast<u32*>(view.written)};
 }
 
 #define DEFINE_ACCESSES(size)                                                                          \
@@ -91,7 +110,7 @@ void check_stored(Lane& lane, const Target& target, const u8* written, u32 bytes
         return thread->site = site, read_sized(lane_of(thread), address, size);                        \
     }                                                                                                  \
     View read_shared_##size(Thread* thread, u32 site, u32 address) {                                   \
-        if (u8* found = plain_shared_bytes(lane_of(thread), address, size)) return {found, ALL_WRITTEN}; \
+        if (u8* found = cached_bytes(lane_of(thread), address, size)) return {found, ALL_WRITTEN};     \
         return read_##size(thread, site, SHARED_WINDOW | address);                                     \
     }                                                                                                  \
     void write_##size(Thread* thread, u32 site, u64 address, const void* values, const void* undefined) { \
@@ -114,7 +133,7 @@ Update checked_update(Thread* thread, u32 site, u64 address, u32 bytes, u64 unde
 
     u64 before = ~0ull;
     memcpy(&before, written, std::min(bytes, 8u));
-    if (~before) note_origin(lane, target, written, bytes);
+    if (~before) note_origin(lane, address, written, bytes);
     u64 after[2] = {~(exchanges ? undefined : COMPUTED), after[0]};
     if (target.written) memcpy(written, after, bytes);
     check_stored(lane, target, reinterpret_cast<u8*>(after), bytes);

@@ -145,6 +145,12 @@ typedef struct { u64 bits, undefined; } Value;
 typedef struct { u8 *bytes, *written; } View;
 typedef struct { void* bytes; u64 undefined; } Update;
 
+// A shared word that is in bounds and written, and whose next reads would tell the race detector
+// nothing new. That holds for a block or a warp with this key, until the word is written again.
+typedef struct { u32 key, bits; } CachedWord;
+extern __attribute__((visibility("hidden"))) CachedWord cached_words[];  // By address.
+extern __attribute__((visibility("hidden"))) u32 block_key, warp_key;    // Those of the running thread.
+
 typedef enum { F64, F32, TF32, F16, BF16, E4M3, E5M2, S32, S8, U8, S4, U4 } Format;
 typedef enum { RN, RZ, RM, RP, RNA } Rounding;
 
@@ -183,6 +189,7 @@ u32 shared_in_block(Thread*, u32 address, u32 rank);
     View read_shared_##size(Thread*, u32 site, u32 address);                                      \
     void write_##size(Thread*, u32 site, u64 address, const void* values, const void* undefined);
 EACH_ACCESS_SIZE(DECLARE_ACCESSES)
+Value read_shared_word(Thread*, u32 site, u32 address);
 Update checked_update(Thread*, u32 site, u64 address, u32 bytes, u64 undefined, bool exchanges);
 __attribute__((cold)) void undefined_use(Thread*, u32 site, bool as_address);
 

@@ -12,6 +12,11 @@
 #define CALL(at, ...) t->site = at; enter_function(t, __VA_ARGS__); return true; case at:;
 #define BACK_EDGE(at, loop, state) t->site = at; if (back_edge(t, loop, state)) return false; case at:;
 
+#define READ_SHARED_WORD(site, given) ({                                                          \
+    u32 address = given;                                                                          \
+    CachedWord* word = (CachedWord*)((u8*)cached_words + 2 * (u64)address);                       \
+    __builtin_expect(!(address & (~0u << SHARED_RANK_SHIFT | 3)) && (word->key == block_key || word->key == warp_key), 1) \
+        ? (Value){word->bits, 0} : read_shared_word(t, site, address); })
 #define MATRIX_FORM(...) ({ static const MatrixForm form = {__VA_ARGS__}; &form; })
 
 #define SHARED(address) (SHARED_WINDOW | (u32)(address))

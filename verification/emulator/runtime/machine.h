@@ -46,7 +46,13 @@ struct Target {
     u64 size;
     const char* name;  // Only in a thread's private memory.
     Region* region;  // Only in global memory.
-    Block* block;    // Only in shared memory.
+    Block* block;    // Only in shared memory,
+    u32 address;     // as is its address within that block.
+
+    // Without this, g++ clears and copies the whole of it, which takes longer than the access.
+    [[gnu::always_inline]] Target(const char* invalid = nullptr, u8* start = nullptr, u8* written = nullptr, s64 offset = 0, u64 size = 0,
+                                  const char* name = nullptr, Region* region = nullptr, Block* block = nullptr, u32 address = 0)
+        : invalid(invalid), start(start), written(written), offset(offset), size(size), name(name), region(region), block(block), address(address) {}
 
     View view() const { return {start + offset, written ? written + offset : nullptr}; }
 };
@@ -84,7 +90,7 @@ struct Order {
 
 struct GroupOrder : Order {
     u32 synced;    // The time of its last barrier.
-    u32 read_key;  // Marks the shared words whose next reads by this group would tell nothing new.
+    u32 read_key;  // See `CachedWord`.
 };
 
 // What only few threads need.
@@ -123,7 +129,7 @@ struct Warp {
 };
 
 struct Block : Position {
-    u8* shared;  // Where a module checks, its written bits and its read keys follow, `shared_stride` apart.
+    u8* shared;  // Where a module checks, its written bits follow after `shared_stride` bytes.
     GroupOrder order;
     Cluster* cluster;
     std::vector<Lane> lanes;
@@ -169,9 +175,10 @@ struct MemoryAccess {
     AccessKind kind;
     u64 address;
     u32 bytes, alignment;
-    Target target;
+    const Target& target;
     Agent by;
     const u8* value;  // What a write will store, if that is known.
+    mutable u32 key;  // Under which a shared read may be cached. The race detector can narrow it, or make it 0.
 
     const Site& site() const { return module.sites[lane.site]; }
 };
@@ -181,11 +188,15 @@ inline u32 volume(Triple size) { return size.x * size.y * size.z; }
 inline u32 written_offset(const Function& function) { return (function.local.size + 15) / 16 * 16; }
 inline bool is_device_address(u64 address) { return address >= 0xffff800000000000ull; }
 
+inline void forget_cached(const Target& target, u32 bytes) {
+    for (u32 word = target.address / 4; target.block && target.written && 4 * word < target.address + bytes; word++) cached_words[word].key = 0;
+}
+
 // blocks.cpp
 extern const Launch* running;
 extern std::vector<Cluster*> resident_clusters;
 extern u64 launches, started_clusters;
-extern u32 block_bits, shared_stride;
+extern u32 block_bits, shared_stride, read_keys;
 extern SharedWindow shared_windows[];
 u32 blocks_per_multiprocessor(const Function& kernel, u32 threads, u32 dynamic_shared);
 Triple unflattened(u64 index, Triple size);

@@ -4,9 +4,11 @@
 std::vector<Observer*> access_observers;
 
 Target checked_target(Lane& lane, AccessKind kind, u64 address, u32 bytes, u32 alignment, MemoryAccess::Agent by, const u8* value) {
-    MemoryAccess access = {lane, kind, address, bytes, alignment, target_of(lane, address), by, value};
+    Target target = target_of(lane, address);
+    MemoryAccess access = {lane, kind, address, bytes, alignment, target, by, value, 0};
     if (!bounds_checker.on_access(access)) return {};
-    return tell_observers(access), access.target;
+    if (kind != READ) forget_cached(target, bytes);
+    return tell_observers(access), target;
 }
 
 // Finding the target again costs less than keeping it at hand in the runs that nobody observes.

@@ -47,19 +47,22 @@ void RaceDetector::on_launch(const Launch& launch, const std::vector<Region*>&) 
 
 void RaceDetector::on_block(Block& block) {
     tick();
-    block.order = {};
-    block.started = now, block.order.read_key = ++read_keys;
-    for (Warp& warp : block.warps) warp.order.read_key = ++read_keys;
+    block.started = now;
 }
 
 const PastTask& RaceDetector::task_at(u32 time) const {
     return *--std::partition_point(tasks.begin(), tasks.end(), [&](const PastTask& each) { return each.started <= time; });
 }
 
-bool RaceDetector::is_task_ordered(u32 time) const {
+[[gnu::noinline]] bool RaceDetector::is_task_ordered(u32 time) const {
     if (time < settled) return true;
     const PastTask& task = task_at(time);
     return task_follows[task.chain] >= task.number;
+}
+
+[[gnu::noinline]] bool RaceDetector::is_known(const Record& old, const Lane& lane) const {
+    return lane.block->order.known[old.thread] >= old.time || lane.warp->order.known[old.thread] >= old.time ||
+           (lane.details && lane.details->order.known[old.thread] >= old.time);
 }
 
 bool RaceDetector::is_morally_strong(const Record& old, const Record& mine) const {
@@ -80,6 +83,7 @@ VectorClock RaceDetector::snapshot(Lane& lane) {
     all |= lane.block->order.known, all |= lane.warp->order.known;
     if (lane.details) all |= lane.details->order.known;
     lane.block->order.read_key = ++read_keys, lane.warp->order.read_key = ++read_keys;
+    block_key = warp_key = ~0u;
     return all;
 }
 

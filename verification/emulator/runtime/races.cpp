@@ -26,8 +26,10 @@ struct Page {
 
     Record* find(u32 plane, u32 cell) const { return planes[plane] ? &planes[plane][cell] : nullptr; }
 
-    Record& at(u32 plane, u32 cell) {
-        if (!planes[plane]) planes[plane].reset(new Record[PAGE_BYTES >> cell_bits]());
+    [[gnu::noinline]] void add(u32 plane) { planes[plane].reset(new Record[PAGE_BYTES >> cell_bits]()); }
+
+    [[gnu::always_inline]] Record& at(u32 plane, u32 cell) {
+        if (!planes[plane]) add(plane);
         return planes[plane][cell];
     }
 };
@@ -69,7 +71,7 @@ template <class Visit>
     }
 }
 
-[[gnu::noinline]] bool RaceDetector::check_unordered(const MemoryAccess& access, const Record& mine, const Record& old) {
+[[gnu::noinline]] bool RaceDetector::check_unordered(const MemoryAccess& access, Record mine, const Record& old) {
     const u8* bytes = access.target.view().bytes;
     bool counts_on_lockstep = old.needs_lockstep && mine.needs_lockstep && (old.thread ^ mine.thread) < 32;
     // Whoever reads a strong write is ordered after it, and after the atomics before it.
@@ -84,13 +86,13 @@ template <class Visit>
 }
 
 // Whether any later access that races with the old one must race with mine too.
-inline bool RaceDetector::is_superseded(const MemoryAccess& access, const Record& mine, const Record& old, u32 floor) {
+[[gnu::always_inline]] inline bool RaceDetector::is_superseded(const MemoryAccess& access, const Record& mine, const Record& old, u32 floor) {
     if (old.time < floor) return true;
     if (is_ordered(old, access.lane)) return old.time < task_started || mine.scope <= old.scope;
     return (old.kind != READ || mine.kind != READ) && check_unordered(access, mine, old);
 }
 
-static inline void remember(Page& page, u32 cell, u32 plane, const Record& mine, const bool* is_free, u32 task_started) {
+[[gnu::always_inline]] static inline void remember(Page& page, u32 cell, u32 plane, const Record& mine, const bool* is_free, u32 task_started) {
     if (is_free[0] || is_free[1]) {
         if (Record* second = is_free[0] && is_free[1] ? page.find(plane + 1, cell) : nullptr) *second = {};
         page.at(plane + !is_free[0], cell) = mine;
@@ -112,39 +114,53 @@ static inline u32 key_for_reads(const Page& page, u32 cell, const Lane& lane, u3
     return (first->thread ^ second->thread) >= 32 ? block.read_key : lane.warp->order.read_key;
 }
 
-bool RaceDetector::on_access(const MemoryAccess& access) {
+[[gnu::noinline]] void RaceDetector::check_transfers(const MemoryAccess& access, Record mine) {
+    auto& transfers = access.target.region->history->transfers;
+    u64 begin = access.target.offset, end = begin + access.bytes;
+    for (auto old = transfers.rbegin(); old != transfers.rend() && old->time >= settled; old++)
+        if ((old->writes || mine.kind != READ) && old->first_within(begin, end) < end && !is_task_ordered(old->time)) report(old->record(), mine, access.target, &access);
+}
+
+// It is inlined for the plain reads and writes, which are nearly all.
+[[gnu::always_inline]] inline void RaceDetector::check(const MemoryAccess& access, AccessKind kind, Scope scope, bool is_async) {
     const Target& target = access.target;
-    if (!target.block && !target.region) return true;
     Lane& lane = access.lane;
     const Site& site = access.site();
-    Scope scope = access.by == MemoryAccess::THREAD ? site.scope : access.by == MemoryAccess::MBARRIER ? SYS : NO_SCOPE;
-    bool is_async = access.by == MemoryAccess::ASYNC, synchronizes = scope && access.by == MemoryAccess::THREAD, reads = access.kind == READ;
-    if (synchronizes && access.kind != WRITE && *site.opcode != 'r') acquire(access, scope);  // `red` reads nothing.
-
-    Record mine = {lane.id, is_async ? IN_FLIGHT : now, site.file ? lane.site : own_site(lane), access.kind, scope, is_async};
-    if (site.ordering == VOLATILE && target.block) mine.needs_lockstep = !site.decides && !(lane.details && lane.details->order.fenced[0]);
+    Record mine = {lane.id, is_async ? IN_FLIGHT : now, lane.depth ? own_site(lane) : lane.site, kind, scope, is_async};
+    if (scope && site.ordering == VOLATILE && target.block) mine.needs_lockstep = !site.decides && !(lane.details && lane.details->order.fenced[0]);
     u32 floor = target.block ? target.block->started : settled, key = 0;
-    for_each_cell(target, access.bytes, [&](Page& page, u32 cell) {
+    if (target.block && !scope && grid.cluster_nctarank == 1) floor = std::max(floor, lane.block->order.synced + 1);
+    for_each_cell(target, access.bytes, [&](Page& page, u32 cell) __attribute__((always_inline)) {
         bool is_free[4];
+#pragma GCC unroll 4
         for (u32 plane = 0; plane < 4; plane++) {
             Record* old = page.find(plane, cell);
             is_free[plane] = !old || is_superseded(access, mine, *old, floor);
-            if (old && !reads && plane >= FIRST_READ && is_free[plane]) old->time = 0;
+            if (kind != READ && plane >= FIRST_READ && old && is_free[plane] && old->time >= floor) old->time = 0;
         }
-        remember(page, cell, reads ? FIRST_READ : FIRST_WRITE, mine, is_free + (reads ? FIRST_READ : FIRST_WRITE), task_started);
-        if (reads && target.block == lane.block && !scope && access.bytes == 1u << page.cell_bits) key = key_for_reads(page, cell, lane, floor);
+        u32 plane = kind == READ ? FIRST_READ : FIRST_WRITE;
+        remember(page, cell, plane, mine, is_free + plane, task_started);
+        bool may_cache = kind == READ && !scope && !is_free[FIRST_READ] && target.block == lane.block && access.bytes == 1u << page.cell_bits;
+        if (may_cache) key = key_for_reads(page, cell, lane, floor);
     });
-    if (target.block && module.checks && (!reads || (key && access.bytes >= 4))) {
-        u32* keys = reinterpret_cast<u32*>(u64(target.view().bytes + 2 * shared_stride) & ~3ull);
-        std::fill_n(keys, (access.bytes + 3) / 4, key);
-    }
-    if (target.region) {
-        auto& transfers = target.region->history->transfers;
-        for (auto old = transfers.rbegin(); old != transfers.rend() && old->time >= settled; old++)
-            if (u64 end = target.offset + access.bytes; (old->writes || !reads) && old->first_within(target.offset, end) < end && !is_task_ordered(old->time))
-                report(old->record(), mine, target, &access);
-    }
-    if (synchronizes && !reads) release(access, scope);
+    access.key = key;
+    if (target.region && settled < task_started) check_transfers(access, mine);
+}
+
+[[gnu::noinline]] void RaceDetector::check_any(const MemoryAccess& access) {
+    const Site& site = access.site();
+    Scope scope = access.by == MemoryAccess::THREAD ? site.scope : access.by == MemoryAccess::MBARRIER ? SYS : NO_SCOPE;
+    bool synchronizes = scope && access.by == MemoryAccess::THREAD;
+    if (synchronizes && access.kind != WRITE && *site.opcode != 'r') acquire(access, scope);  // `red` reads nothing.
+    check(access, access.kind, scope, access.by == MemoryAccess::ASYNC);
+    if (synchronizes && access.kind != READ) release(access, scope);
+}
+
+bool RaceDetector::on_access(const MemoryAccess& access) {
+    if (!access.target.block && !access.target.region) return true;
+    if (access.by != MemoryAccess::THREAD || access.site().scope) check_any(access);
+    else if (access.kind == READ) check(access, READ, NO_SCOPE, false);
+    else check(access, WRITE, NO_SCOPE, false);
     return true;
 }
 

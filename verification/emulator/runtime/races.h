@@ -53,6 +53,7 @@ struct RaceDetector final : Observer {
     const PastTask& task_at(u32 time) const;
     bool is_task_ordered(u32 time) const;
     bool is_ordered(const Record&, const Lane&) const;
+    bool is_known(const Record&, const Lane&) const;
     bool is_morally_strong(const Record& old, const Record& mine) const;
     bool lacks_only_a_fence(const Record&, const Lane&) const;
     void acquire(const MemoryAccess&, Scope);
@@ -66,7 +67,10 @@ struct RaceDetector final : Observer {
     void on_release(Region&) override;
     void on_end() override { report_findings(); }
     bool is_superseded(const MemoryAccess&, const Record& mine, const Record& old, u32 floor);
-    bool check_unordered(const MemoryAccess&, const Record& mine, const Record& old);
+    bool check_unordered(const MemoryAccess&, Record mine, const Record& old);
+    void check_transfers(const MemoryAccess&, Record mine);
+    void check(const MemoryAccess&, AccessKind, Scope, bool is_async);
+    void check_any(const MemoryAccess&);
 
     // race_messages.cpp. A record with no thread stands for a whole task.
     void report(const Record& old, const Record& mine, Target, const MemoryAccess*);
@@ -79,7 +83,6 @@ private:
     std::unordered_map<const void*, const PastTask*> releasing_tasks;
     std::unordered_map<Location, Record, Location> observations;  // A block's last strong read of a flag.
     VectorClock task_follows;
-    u32 read_keys;
 
     VectorClock snapshot(Lane&);
 };
@@ -91,8 +94,8 @@ inline u32 RaceDetector::tick() {
     return now++;
 }
 
-inline bool RaceDetector::is_ordered(const Record& old, const Lane& lane) const {
-    if (old.time < task_started) return is_task_ordered(old.time);
+[[gnu::always_inline]] inline bool RaceDetector::is_ordered(const Record& old, const Lane& lane) const {
+    if (old.time < task_started) return old.time < settled || is_task_ordered(old.time);
     u32 apart = old.thread ^ lane.id;
     const Warp& warp = *lane.warp;
     if (!apart) return old.time != IN_FLIGHT;
@@ -100,6 +103,5 @@ inline bool RaceDetector::is_ordered(const Record& old, const Lane& lane) const 
     if (apart < 32 && old.time <= warp.order.synced) return true;
     // A shuffle orders no memory, but a lane that joins one has finished its reads.
     if (apart < 32 && old.kind == READ && old.time <= warp.met_at && warp.met_lanes >> old.thread % 32 & warp.met_lanes >> lane.laneid & 1) return true;
-    return lane.block->order.known[old.thread] >= old.time || warp.order.known[old.thread] >= old.time ||
-           (lane.details && lane.details->order.known[old.thread] >= old.time);
+    return (lane.details || lane.block->order.known || warp.order.known) && is_known(old, lane);
 }

@@ -89,7 +89,10 @@ static void step_alone(Lane& lane, int fuel) {
 }
 
 static void step_until_blocked(Warp& warp) {
-    EACH_LANE(index, warp.runnable) step_alone(warp.lanes[index], 0);
+    EACH_LANE(index, warp.runnable) {
+        block_key = warp.lanes[0].block->order.read_key, warp_key = warp.order.read_key;
+        step_alone(warp.lanes[index], 0);
+    }
 }
 
 // Sites are numbered so that the lanes which lag have the lowest, and catch up with the rest.

@@ -19,6 +19,7 @@ GROUPS = (
     "basics",
     "compiler",
     "wcc",
+    "check",
     "telemetry",
     "explorer",
     "operators",

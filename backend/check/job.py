@@ -30,7 +30,9 @@ def run(context: JobContext) -> None:
     store, settings = context.store, context.job.settings
     sources = as_candidate(store.results.candidates_of(context.job.id)[0])
     kept = read_options(ProgramOptions, settings).surroundings
-    program = Program(sources, Surroundings.from_json(kept.read_bytes()) if kept else Surroundings())
+    program = Program(
+        sources, Surroundings.from_json(kept.read_bytes()) if kept else Surroundings()
+    )
     name = program.shown(sources.entry)
     context.message = f"checking {name}"
     work = check_program, program, read_options(CheckOptions, settings), store.home / "cache"
@@ -45,4 +47,6 @@ def result_of(store: Store, job: Job) -> CheckResult:
     """A job that was stopped, or that failed, has judged nothing."""
     if store.artifacts.job_has(job.id, RESULT_ARTIFACT):
         return CheckResult.from_json(store.artifacts.read_of_job(job.id, RESULT_ARTIFACT))
-    return CheckResult(CheckStatus.NOT_EVALUATED, f"job {job.id} ended as {job.state}: {job.message}")
+    return CheckResult(
+        CheckStatus.NOT_EVALUATED, f"job {job.id} ended as {job.state}: {job.message}"
+    )

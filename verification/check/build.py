@@ -116,7 +116,11 @@ def _flags(program: Program) -> str:
     """A response file for g++, which also preprocesses for nvcc."""
     around = program.surroundings
     flags = [*(f"-I{each}" for each in around.include_folders), f"-I{_SUPPLIED}"]
-    flags += [*(f"-D{each}" for each in around.definitions), "-DCCCL_DISABLE_NVTX", *_openmp(program)]
+    flags += [
+        *(f"-D{each}" for each in around.definitions),
+        "-DCCCL_DISABLE_NVTX",
+        *_openmp(program),
+    ]
     return "\n".join(re.sub(r"(\W)", r"\\\1", each) for each in flags)
 
 

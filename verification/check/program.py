@@ -91,7 +91,9 @@ def _absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100 (links stay as they are)
 
 
-def _check_names(files: Sequence[Path], folders: Sequence[Path], definitions: Sequence[str]) -> None:
+def _check_names(
+    files: Sequence[Path], folders: Sequence[Path], definitions: Sequence[str]
+) -> None:
     if not 0 < len(files) <= MAX_FILES:
         raise InputError(f"name 1 to {MAX_FILES} source files, not {len(files)}")
     for path in files:

@@ -51,7 +51,9 @@ def _limits(options: CheckOptions) -> Limits:
     )
 
 
-def _run(program: Program, executable: Executable, options: CheckOptions, limits: Limits) -> Outcome:
+def _run(
+    program: Program, executable: Executable, options: CheckOptions, limits: Limits
+) -> Outcome:
     readable, toolchain = program.surroundings.readable, find_toolchain()
     links = "".join(f"{name}\0{path}\0" for name, path in readable.items() if name != path)
     settings = f"{options.seed} {options.seconds} {int(not options.no_races)}"

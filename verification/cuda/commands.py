@@ -48,7 +48,12 @@ def nvcc_library(main: str, files: Sources, arch: str) -> Step:
 def nvcc_object(main: str, files: Sources, arch: str, host_flag: str, *, relocatable: bool) -> Step:
     """The step that makes an object and its PTX, with ptxas's report in the log."""
     real = _specific(arch, files)
-    flags = [f"-gencode=arch={real.replace('sm', 'compute')},code={real}", "-Xptxas", "-v", "--keep"]
+    flags = [
+        f"-gencode=arch={real.replace('sm', 'compute')},code={real}",
+        "-Xptxas",
+        "-v",
+        "--keep",
+    ]
     flags += ["-Xcompiler", ",".join([*_HOST_LINES, host_flag]), *["-rdc=true"] * relocatable]
     arguments = [*_LANGUAGE, *flags, "-c", main, "-o", OBJECT]
     return Step(_nvcc(arch), arguments, files, [OBJECT, ptx_name(main)])
@@ -58,8 +63,17 @@ def gxx_object(main: str, files: Sources, flag: str) -> Step:
     """The step that compiles host code alone, with CUDA's headers at hand as under nvcc."""
     include = find_toolchain().include
     language = ["-x", "c"] if main.endswith(".c") else ["-std=c++17"]
-    flags = [*language, "-O2", *_HOST_LINES, flag, f"-idirafter{include}", f"-idirafter{include}/cccl"]
-    return Step(host_tool(find_toolchain().cxx), [*flags, "-c", main, "-o", OBJECT], files, [OBJECT])
+    flags = [
+        *language,
+        "-O2",
+        *_HOST_LINES,
+        flag,
+        f"-idirafter{include}",
+        f"-idirafter{include}/cccl",
+    ]
+    return Step(
+        host_tool(find_toolchain().cxx), [*flags, "-c", main, "-o", OBJECT], files, [OBJECT]
+    )
 
 
 def nvcc_ptx_and_host_code(main: str, files: Sources, arch: str) -> Step:

@@ -80,7 +80,9 @@ def compile_cuda(
     return Compiled(candidate, built, symbols)
 
 
-def symbols_in(files: Mapping[str, bytes], cache: CompileCache, flag: str = "-g") -> list[list[str]]:
+def symbols_in(
+    files: Mapping[str, bytes], cache: CompileCache, flag: str = "-g"
+) -> list[list[str]]:
     nm = host_tool(find_toolchain().binutil("nm"))
     with machines_fault("nm cannot read what was compiled"):
         listed = Step(nm, [flag, "-P", *files], files, []).run(cache, TOOL_LIMITS)

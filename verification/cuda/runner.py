@@ -183,6 +183,8 @@ def host_frames(binary: Path, addresses: tuple[int, ...]) -> dict[int, list[Host
     listed = run_sandboxed(command, {}, [*toolchain.paths, binary], limits).output
     _, *parts = re.split(r"^0x([0-9a-f]+)\n", listed, flags=re.MULTILINE)
     return {
-        int(address, 16): [HostFrame(name, path, int(line or 0)) for name, path, line in _FRAME.findall(text)]
+        int(address, 16): [
+            HostFrame(name, path, int(line or 0)) for name, path, line in _FRAME.findall(text)
+        ]
         for address, text in zip(parts[::2], parts[1::2], strict=True)
     }

@@ -88,7 +88,9 @@ def _load_masks(op: Operation, written: str, values: tuple[Operand, ...]) -> str
     return "".join(map(op.frame.write_undefined, values, masks))
 
 
-def _pass_parameter(op: Operation, pointer: str, values: tuple[Operand, ...], *, stores: bool) -> str:
+def _pass_parameter(
+    op: Operation, pointer: str, values: tuple[Operand, ...], *, stores: bool
+) -> str:
     text = _moves(op, pointer, values, "at[{}] = {};" if stores else "")
     written = f"{pointer} + {op.frame.written_offset}"
     if not op.frame.checks or pointer.startswith("(grid"):
@@ -126,7 +128,9 @@ def _atomic(op: Operation) -> Code:
 def _updated(op: Operation, update: str, given: str, last: str) -> str:
     if not is_float(op.type):
         kind = c_type(op.type)
-        return f"({{ {kind} old = was, b = {given}; {_UPDATES[update].format(f'({kind}){last}')}; }})"
+        return (
+            f"({{ {kind} old = was, b = {given}; {_UPDATES[update].format(f'({kind}){last}')}; }})"
+        )
     formula = "odd_sum({}, {})" if is_narrow(op.type) else "{} + {}"
     formula = formula if update == "add" else f"float_{update}({{}}, {{}})"
     pairs = zip(unpacked("was", op.type), unpacked(given, op.type), strict=True)

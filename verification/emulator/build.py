@@ -13,7 +13,7 @@ from verification.cuda.ptx.syntax import UnsupportedError
 _HERE = Path(__file__).resolve().parent
 # -O1 runs nearly as fast as -O2 here, and compiles in half the time.
 _FLAGS = (
-    *("-O1", "-w", "-shared", "-fPIC", "-fvisibility=hidden", "-fwrapv"),
+    *("-O1", "-fcaller-saves", "-w", "-shared", "-fPIC", "-fvisibility=hidden", "-fwrapv"),
     *("-fno-strict-aliasing", "-ffp-contract=off", "-frounding-math", "-fno-math-errno"),
 )
 # Thrust and CUB bring so many kernels that optimizing them takes longer than it saves.

@@ -81,7 +81,9 @@ class FunctionTranslator:
             for line in (self._back_edge(part) if isinstance(part, Loop) else self._run(part))
         )
         lasting = self._use.live_at(self._stops) | self._steering
-        frame, body = self.frame.finish(f"switch (t->site) {{\n{body}\n}}", lasting, len(self._loops))
+        frame, body = self.frame.finish(
+            f"switch (t->site) {{\n{body}\n}}", lasting, len(self._loops)
+        )
         return (
             f"typedef {frame} {name}_frame;\n"
             f"static bool {name}(Thread* t, int fuel) {{\n"

@@ -83,7 +83,9 @@ def _description(
 
 def _kernel_description(kernel: Function, layout: Layout, registers: int) -> dict[str, object]:
     offsets, size = packed(layout.shared_variables_of(kernel))
-    slots = {layout.shared_slots[v]: f"{at}, {v.size}, {c_string(v.name)}" for v, at in offsets.items()}
+    slots = {
+        layout.shared_slots[v]: f"{at}, {v.size}, {c_string(v.name)}" for v, at in offsets.items()
+    }
     slots[0] = f"{-(-size // _DYNAMIC_ALIGNMENT) * _DYNAMIC_ALIGNMENT}"
     shared = ", ".join(f"[{slot}] = {{{fields}}}" for slot, fields in slots.items())
     bound = kernel.directives.get("maxntid") or kernel.directives.get("reqntid") or [_MOST_THREADS]

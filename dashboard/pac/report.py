@@ -3,7 +3,8 @@
 import pandas as pd
 import streamlit as st
 
-from backend.runtime.records import SAMPLES_PASSED, verdict_of_evaluation
+from backend.runtime.records import SAMPLES_PASSED, as_candidate, verdict_of_evaluation
+from backend.tasks.languages import quoted_lines
 from dashboard.pac.counterexample import show_counterexample
 from dashboard.pac.figures import bound_figure, bounds_up_to
 from dashboard.session import open_store
@@ -12,11 +13,12 @@ from dashboard.widgets.editor.draft import Drafts
 from dashboard.widgets.tables import csv_button
 from dashboard.widgets.text import literal, state_badge
 from dashboard.widgets.verdict import show_verdict
-from storage.records import Job
+from storage.records import Job, StoredCandidate
 from verification.core.pac import PacStatement, bound_after, statement_asked_by
 from verification.core.verdict import Verdict
 from verification.tasks.wcc.graph import INVARIANTS
 from verification.tasks.wcc.inputs import PROBES, PURPOSES
+from verification.tasks.wcc.races import racing_lines
 
 
 def show_report(job_id: int, drafts: Drafts) -> None:
@@ -41,6 +43,8 @@ def show_report(job_id: int, drafts: Drafts) -> None:
             else:
                 state_badge(job.state)
                 st.progress(job.progress, literal(job.message))
+        if verdict and verdict.metrics.get("races"):
+            show_races(verdict, candidate)
         if verdict and "families" in verdict.metrics:
             show_families(pd.DataFrame(verdict.metrics["families"]))
 
@@ -76,6 +80,21 @@ def _in_plain_words(wanted: PacStatement, verdict: Verdict | None) -> str:
 def _show_headline(label: str, value: str) -> None:
     with st.container(key="headline"):
         st.metric(label, value)
+
+
+def show_races(verdict: Verdict, candidate: StoredCandidate) -> None:
+    st.subheader("Lines that race", anchor=False)
+    st.text(
+        "Nothing orders these accesses. No result was wrong, and graph kernels often race on purpose."
+        if verdict.correct
+        else "Nothing ordered these accesses in the run that went wrong."
+    )
+    with st.container(key="races"):
+        for race in verdict.metrics["races"]:
+            places = dict.fromkeys((each["file"], each["line"]) for each in race["places"])
+            quotes = (quoted_lines(as_candidate(candidate), *each, around=0) for each in places)
+            st.text(f"L{racing_lines([race], candidate.entry)[1:]}. Count: {race['count']:,}")
+            st.code("\n".join(quotes), language=None)
 
 
 def show_families(tallies: pd.DataFrame) -> None:

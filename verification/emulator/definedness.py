@@ -100,7 +100,7 @@ def _propagated(
     if op.name in ("and", "or"):
         mask = _masked(op, *masks)
     elif op.name == "not":
-        mask = either
+        mask = f"({either}) & COMPUTED"
     elif op.type.endswith("x2") and op.name != "cvt":
         mask = f"HALVES_OF({either})"
     elif op.type.endswith("16x2") and len(masks) == 2:
@@ -134,7 +134,9 @@ def _moved(op: Operation, results: list[Register], translate: Callable[[Instruct
     if op.name in ("shl", "shr", "shf", "bfe", "bfi"):
         amount = op.operands[steering[0]]
         if not (isinstance(amount, Number) and amount.value % 8 == 0):
-            spoiled.append(f"is_computed({frame.undefined(op.operands[1])})")
+            # Part of a word may be a bit field beside unwritten ones. All of it is a number.
+            mask = frame.undefined(op.operands[1])
+            spoiled.append(f"is_computed({mask}) || !(u{bits_of(op.type)})~({mask})")
     condition = " || ".join(each for each in spoiled if each != "0")
     computed = "".join(frame.write_undefined(each, "COMPUTED") for each in results)
     return f"if ({condition}) {{ {computed} }} else {{ {moved} }}" if condition else moved

@@ -72,13 +72,17 @@ def _sum(op: Operation) -> str:
 
 
 def _carried(op: Operation, a: str, sign: str, b: str, type_name: str) -> str:
-    """`addc` and its kin take the carry in, and `.cc` gives it out."""
-    carry = f" {sign} r->carry" if op.name in ("addc", "subc", "madc") else ""
-    if not op.take("cc"):
-        return op.result(f"({a}) {sign} {b}{carry}", type_name)
-    bits = bits_of(type_name)
-    total = f"u128 total = (u128)(u{bits})({a}) {sign} (u{bits}){b}{carry};"
-    return f"{{ {total} r->carry = total >> {bits} & 1; {op.result('total', type_name)} }}"
+    """`addc` and its kin take the carry in, and `.cc` gives it out.
+
+    As on a GPU, a subtraction adds the complement, so its carry is 1 unless it borrows.
+    """
+    takes, gives, bits = op.name in ("addc", "subc", "madc"), op.take("cc"), bits_of(type_name)
+    if not (takes or gives):
+        return op.result(f"({a}) {sign} {b}", type_name)
+    carry, second = "r->carry" if takes else int(sign == "-"), "~" * (sign == "-") + b
+    total = f"u128 total = (u128)(u{bits})({a}) + (u{bits})({second}) + {carry};"
+    total += f" r->carry = total >> {bits};" if gives else ""
+    return f"{{ {total} {op.result('total', type_name)} }}"
 
 
 def _product(op: Operation) -> str:

@@ -12,6 +12,7 @@ from verification.cuda.compile import DEFAULT_ARCHITECTURE
 from verification.cuda.reports import errors_in
 from verification.tasks.wcc.levels import preset
 from verification.tasks.wcc.options import GRAPH_TYPES
+from verification.tasks.wcc.races import racing_lines
 from verification.tasks.wcc.task import WccTask
 
 _FURTHER_ERRORS, _LARGEST_SHOWN = 3, 64
@@ -97,7 +98,9 @@ def _explain(candidate: Candidate, verdict: Verdict) -> Iterable[str]:
         return _evidence(candidate, verdict)
     build, *_, measured = (stage.detail for stage in verdict.stages)
     counted = f"Counted: {counters}. " if (counters := str(counters_of(verdict))) else ""
-    return [f"{measured}. {counted}Resources: {build}.", *_hints(verdict)]
+    races = racing_lines(verdict.metrics.get("races", ()), candidate.entry)
+    racing = [f"Racing, though no result was wrong: {races}."] if races else []
+    return [f"{measured}. {counted}Resources: {build}.", *_hints(verdict), *racing]
 
 
 def _hints(verdict: Verdict) -> Iterator[str]:
@@ -136,3 +139,6 @@ def _evidence(candidate: Candidate, verdict: Verdict) -> Iterator[str]:
         yield f"Counterexample: {found['vertices']} vertices, edges {found['edges']}."
         if "labels" in found:
             yield f"Your labels: {found['labels']}. True components: {found['components']}."
+    places = (each for race in found.get("races", ()) for each in race["places"])
+    for file, line in sorted({(each["file"], each["line"]) for each in places}):
+        yield quoted_lines(candidate, file, line, around=0)

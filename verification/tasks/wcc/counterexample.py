@@ -11,10 +11,11 @@ from verification.core.task import SEED_LIMIT, KeepArtifact, RejectedError
 from verification.cuda.call import Schedule
 from verification.tasks.wcc import COUNTEREXAMPLE_ARTIFACT
 from verification.tasks.wcc.case import LARGEST_SAMPLE, Case, HostWorkProbe
-from verification.tasks.wcc.failure import Failure
+from verification.tasks.wcc.failure import WRONG_LABELS, Failure
 from verification.tasks.wcc.graph import INVARIANTS, Graph
 from verification.tasks.wcc.graph_files import MAX_VERTICES
 from verification.tasks.wcc.inputs import REPLAYED
+from verification.tasks.wcc.races import races_in, racing_lines
 from verification.tasks.wcc.shrink import shrink
 
 _BULKY = ("edges", "labels", "components")
@@ -25,12 +26,17 @@ _PROBE_KEY = "blindfold"  # Stored counterexamples call it so.
 def rejection_for(found: Failure, keep: KeepArtifact) -> RejectedError:
     small = found if found.case.family == REPLAYED else shrink(found)
     data, case = _describe(small, found.case), small.case
+    races = races_in(small.device, [case]) if small.kind == WRONG_LABELS else []
+    data |= {"races": races} if races else {}
     keep(COUNTEREXAMPLE_ARTIFACT, json.dumps(data).encode())
     vertices = _counted(case.graph.vertices, "vertex", "vertices")
     edges = _counted(len(case.graph.edges), "edge", "edges")
     how = f"on the {small.device.name}" if small.device.is_gpu else f"{case.schedule} schedule"
     origin = case.name if small is found else f"shrunk from {case.name}"
     message = f"{small} ({vertices}, {edges}, {how}; {origin})"
+    if races:
+        entry = small.device.runner.compiled.candidate.entry
+        message += f". Racing in that run: {racing_lines(races, entry)}"
     return RejectedError(found.status, message, in_brief(data))
 
 

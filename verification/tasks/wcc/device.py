@@ -47,7 +47,7 @@ class Device:
 
     def run(self, cases: Iterable[Case]) -> Iterator[Run]:
         cases = list(cases)
-        for case, result in zip(cases, self.runner.run(map(self._call, cases)), strict=True):
+        for case, result in zip(cases, self.runner.run(map(self.call_for, cases)), strict=True):
             if isinstance(result, Fault):
                 yield Run(case, result)
             else:
@@ -55,7 +55,7 @@ class Device:
                 counters["call_nanoseconds"] = result.nanoseconds
                 yield Run(case, np.frombuffer(result.outputs["labels"], np.int32), counters)
 
-    def _call(self, case: Case) -> Call:
+    def call_for(self, case: Case) -> Call:
         graph, earlier = case.graph, case.called_before
         arrays = graph.row_ptr.tobytes(), graph.col_idx.tobytes()
         observers = {"HostWorkProbe": self._probe_settings(case)}
@@ -71,7 +71,7 @@ class Device:
             observers,
             _PROBED_HOST_SECONDS if case.probe else host_seconds,
             case.timed,
-            self._call(replace(case, graph=earlier, called_before=None)) if earlier else None,
+            self.call_for(replace(case, graph=earlier, called_before=None)) if earlier else None,
         )
 
     def _probe_settings(self, case: Case) -> str:

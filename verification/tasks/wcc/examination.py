@@ -23,8 +23,10 @@ from verification.tasks.wcc.device import CudaBuilder, Device
 from verification.tasks.wcc.inputs import probe_cases
 from verification.tasks.wcc.options import WccOptions
 from verification.tasks.wcc.own_files import case_to_replay, chosen_graph
+from verification.tasks.wcc.races import races_in
 from verification.tasks.wcc.timing import Baselines, time_candidate
 
+_RACE_SAMPLES = 6
 _COUNTERS = (
     *("modelled_cost", "thread_instructions", "warp_instructions", "memory_requests"),
     *("memory_sectors", "atomics", "launches", "copied_bytes"),
@@ -103,6 +105,9 @@ class Examination:
             if run.case.counts and run.counters and not checker.failure:
                 self._findings.metrics |= _metrics_of_counters(run.counters)
         self._conclude(checker)
+        if not device.is_gpu:
+            cases = (inputs.sample_case(seed, index) for index in range(_RACE_SAMPLES))
+            self._findings.metrics["races"] = races_in(device, cases)
         if unchecked := list(dict.fromkeys(checker.unchecked)):
             self._findings.metrics["unchecked"] = unchecked
             note = f"Unchecked, as past the emulator's budget: {', '.join(unchecked)}"
@@ -126,7 +131,10 @@ class Examination:
             if checker.failure.status is Status.INCORRECT:
                 self._log_calls([*self._checkers, checker])
             self._tell("shrinking the counterexample")
-            raise rejection_for(checker.failure, self._findings.keep)
+            rejection = rejection_for(checker.failure, self._findings.keep)
+            if races := (rejection.counterexample or {}).get("races"):
+                self._findings.metrics["races"] = races
+            raise rejection
 
     def _succeed(self, measured: str, reward: float) -> tuple[str, float]:
         self._log_calls(self._checkers)

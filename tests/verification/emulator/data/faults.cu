@@ -21,7 +21,7 @@ __shared__ int shared[8];
 
 KERNEL(past_the_end) { data[threadIdx.x + 1] = 0; }             // past_the_end memory: writes 4 bytes out of bounds
 KERNEL(before_the_start) { data[0] = data[int(threadIdx.x) - 1]; }  // before_the_start memory: at offset -4
-KERNEL(past_shared) { data[0] = atomicAdd(&shared[threadIdx.x], 1); }  // past_shared memory: a shared array of 32 bytes
+KERNEL(past_shared) { data[0] = atomicAdd(&shared[threadIdx.x], 1); }  // past_shared memory: the shared array shared of 32 bytes
 KERNEL(host_pointer) { data[0] = host[0]; }                     // host_pointer memory: not device memory
 KERNEL(misaligned) { *(volatile long long*)(data + 1) = 5; }    // misaligned memory: misaligned
 KERNEL(unwritten_index) { data[data[1]] = 6; }                  // unwritten_index memory: memory that nobody wrote
@@ -47,7 +47,7 @@ HOST(empty_grid) { store<<<0, 64>>>(nullptr); }                 // empty_grid la
 HOST(long_copy) { cudaMemcpy(host, device_array() + 60, 64, cudaMemcpyDeviceToHost); }  // long_copy cuda_call: out of bounds
 HOST(wrong_way) { cudaMemcpy(device_array(), host, 4, cudaMemcpyDeviceToHost); }        // wrong_way cuda_call: direction
 HOST(device_pointer) { host[0] = device_array()[0]; }           // device_pointer crash: pointer to device memory
-HOST(unknown_call) { cudaGraphCreate(nullptr, 0); }             // unknown_call unsupported: cudaGraphCreate
+HOST(unknown_call) { cudaFreeArray(nullptr); }                  // unknown_call unsupported: cudaFreeArray
 HOST(aborts) { abort(); }                                       // aborts crash: Aborted
 HOST(endless_calls) { for (;;) cudaDeviceSynchronize(); }       // endless_calls budget: still making CUDA calls
 HOST(inner_pointer) { cudaFree(device_array() + 1); }           // inner_pointer cuda_call: CUDA did not allocate

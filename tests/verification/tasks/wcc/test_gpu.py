@@ -24,7 +24,11 @@ from verification.tasks.wcc.timing import reward_for
 
 FAKE = Gpu("Fake H100", "GPU-test", 90, 3e12, "580.0")
 # Only on the GPU: its runtime is the one with the interposer above it.
-ON_GPU = '(dlsym(RTLD_DEFAULT, "cudaGraphLaunch") != nullptr)'
+ON_GPU = (
+    '([] {'
+    'Dl_info a, b; dladdr(dlsym(RTLD_DEFAULT, "cudaMemcpy"), &a);'
+    'dladdr(dlsym(RTLD_DEFAULT, "cudaMemset"), &b); return a.dli_fbase != b.dli_fbase; }())'
+)
 
 CUPY = "from numpy import asarray, asarray as asnumpy\n"
 PYLIBCUGRAPH = """
@@ -168,7 +172,7 @@ def test_a_time_below_the_bandwidth_floor_is_refused(judge, fake_gpu, monkeypatc
 
 @pytest.mark.slow
 def test_what_the_emulator_lacks_is_left_to_the_gpu(judge, fake_gpu):
-    unsupported = f"cudaGraph_t graph; if (!{ON_GPU}) cudaGraphCreate(&graph, 0);"
+    unsupported = f"if (!{ON_GPU}) cudaFreeArray(nullptr);"
     verdict = judge("#include <dlfcn.h>\n" + with_code(unsupported, START))
     assert verdict.correct, verdict.message
     assert "Only the GPU checked it" in verdict.message

@@ -66,6 +66,16 @@ def test_a_lost_update_is_caught_and_shrunk(judge, seed):
     assert [u, v] in found["edges"]
     assert found["labels"][u] != found["labels"][v]
     assert found["schedule"] != "one by one"
+    assert [[x["line"] for x in race["places"]] for race in found["races"]].count([10, 20]) == 1
+    assert ("lines 10 and 20" in verdict.message, verdict.metrics["races"]) == (True, found["races"])
+
+
+def test_a_race_that_does_no_harm_is_listed_and_changes_no_verdict(judge):
+    assert judge(HONEST).metrics["races"] == []
+    racy = HONEST.replace("parent[v] = v;", "parent[v] = v, flag = v;")
+    verdict = judge("__device__ int flag; " + racy)
+    (race,) = verdict.metrics["races"]
+    assert (verdict.correct, race["places"]) == (True, [{"file": "kernel.cu", "line": 6}] * 2)
 
 
 def test_a_failure_replays_exactly_and_a_mended_kernel_passes_it(judge, tmp_path):

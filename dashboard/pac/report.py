@@ -85,7 +85,7 @@ def _show_headline(label: str, value: str) -> None:
 def show_races(verdict: Verdict, candidate: StoredCandidate) -> None:
     st.subheader("Lines that race", anchor=False)
     st.text(
-        "Nothing orders these accesses. No result was wrong, and graph kernels often race on purpose."
+        "Nothing orders these accesses. No result was wrong, and a race can be on purpose."
         if verdict.correct
         else "Nothing ordered these accesses in the run that went wrong."
     )

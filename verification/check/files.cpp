@@ -35,7 +35,7 @@ static std::string redirected(const char* name, bool writes, bool keeps_content)
     if (!is_outside || !(writes || fs::is_regular_file(own, error))) return name;
     if (writes && !fs::exists(own, error)) {
         fs::create_directories(own.parent_path(), error);
-        if (keeps_content && fs::exists(real, error)) std::ofstream(own, std::ios::binary) << std::ifstream(real, std::ios::binary).rdbuf();
+        if (std::ifstream before(keeps_content ? real : "", std::ios::binary); before) std::ofstream(own, std::ios::binary) << before.rdbuf();
         add_note(text("What it wrote to %s went to a scratch folder", name));
     }
     return own;

@@ -21,7 +21,7 @@ _DEFINITION = re.compile(r"[A-Za-z_]\w*(?:\([\w, .]*\))?(?:=.*)?")
 
 @dataclass(frozen=True)
 class Surroundings:
-    """All of a program but its source files. Names are relative to the folder that holds them all."""
+    """All of a program but its source files. Names start at the folder that holds them all."""
 
     headers: Mapping[str, str] = field(default_factory=dict)
     include_folders: Sequence[str] = ()

@@ -21,8 +21,8 @@ LIBRARY, OBJECT, HOST_CODE = "library.so", "unit.o", "host.gimple"
 TOOL_LIMITS = Limits(seconds=600, memory_bytes=4096 * MEGABYTE)
 
 _LANGUAGE = ("-std=c++17", "-O2", "-lineinfo", "--extended-lambda", "--expt-relaxed-constexpr")
-# Host frames stay on the stack, to name a fault's line.
-_HOST_LINES = ("-fPIC", "-g1", "-fno-optimize-sibling-calls")
+# Host frames stay on the stack, to name a fault's line. With DWARF 5, binutils mistakes its file.
+_HOST_LINES = ("-fPIC", "-gdwarf-4", "-g1", "-fno-optimize-sibling-calls")
 _ONLY_ON_HOPPER = re.compile(r"wgmma|\bsetmaxnreg\.")
 _NATIVE = ("-std=c++17", "-O2", "-fPIC", "-fno-strict-aliasing", "-fvisibility=hidden", "-pthread")
 _HEADER_FOLDERS = [Path(__file__).parents[1] / x for x in ("cuda/harness", "emulator/runtime")]

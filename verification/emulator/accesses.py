@@ -118,7 +118,8 @@ def _atomic(op: Operation) -> Code:
     results = items_of(op.operands[0]) if first else ()
     for index, each in enumerate(given):
         new = _updated(op, update, frame.bits(each, op.type), frame.bits(sources[-1], op.type))
-        text += f" u{bits} was{index} = at[{index}]; {{ u{bits} was = was{index}; STORE(at[{index}], {new}); }}"
+        text += f" u{bits} was{index} = at[{index}];"
+        text += f" {{ u{bits} was = was{index}; STORE(at[{index}], {new}); }}"
     for index, each in enumerate(results):
         text += frame.write(each, op.type if op.type[0] == "s" else f"b{bits}", f"was{index}")
         text += frame.write_undefined(each, "update.undefined")

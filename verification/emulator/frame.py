@@ -1,7 +1,7 @@
 """A function's registers and local memory, and its operands as C expressions.
 
-In the C code, `t` is the thread and `r` its frame. A register whose value must outlast a stop lives in
-the frame, and any other is a C variable.
+In the C code, `t` is the thread and `r` its frame. A register whose value must outlast a stop lives
+in the frame, and any other is a C variable.
 """
 
 import re

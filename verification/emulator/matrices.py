@@ -1,5 +1,7 @@
-"""Tensor-core instructions. Each hands its operands to the runtime in one array, with their undefined
-bits, and takes its results from there."""
+"""Tensor-core instructions.
+
+Each hands its operands to the runtime in one array, and takes its results from there.
+"""
 
 import re
 from collections.abc import Sequence

@@ -27,7 +27,8 @@ def _warp_operation(op: Operation) -> str:
     taken += op.frame.write_undefined(first, "t->undefined")
     taken += "".join(op.frame.write_undefined(each, "0") for each in flag)
     undefined = op.frame.undefined(op.operands[1])
-    return f"t->undefined = {undefined if op.name == 'shfl' else f'ALL_OF({undefined})'}; {waits}{taken}"
+    given = undefined if op.name == "shfl" else f"ALL_OF({undefined})"
+    return f"t->undefined = {given}; {waits}{taken}"
 
 
 def _elect(op: Operation) -> str:

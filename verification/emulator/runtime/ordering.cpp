@@ -124,8 +124,15 @@ void RaceDetector::release(const MemoryAccess& access, Scope scope) {
     }
 }
 
+// Cooperative groups let one lane acquire, and tell the others by a shuffle.
+static void pass_on_acquired(Warp& warp, u32 lanes) {
+    if (warp.lanes[0].block->details.empty()) return;
+    EACH_LANE(index, lanes)
+        if (LaneDetails* details = warp.lanes[index].details) warp.order.known |= std::exchange(details->order.known, {});
+}
+
 void RaceDetector::on_warp_operation(Warp& warp, u32 lanes, bool is_barrier) {
-    if (!is_barrier) return warp.met_at = tick(), void(warp.met_lanes = lanes);
+    if (!is_barrier) return pass_on_acquired(warp, lanes), warp.met_at = tick(), void(warp.met_lanes = lanes);
     bool is_whole = lanes == warp.live;
     Order some, &merged = is_whole ? warp.order : some;
     u32 time = tick();

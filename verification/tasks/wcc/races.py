@@ -27,7 +27,9 @@ def races_in(device: Device, cases: Iterable[Case]) -> list[Race]:
 
     def locate(where: Any) -> Place | None:
         is_device_code = isinstance(where, list)
-        return device.runner.compiled.place(str(where[0]), int(where[1])) if is_device_code else None
+        return (
+            device.runner.compiled.place(str(where[0]), int(where[1])) if is_device_code else None
+        )
 
     calls = map(device.call_for, cases)
     watched = (replace(each, observers={**each.observers, "RaceDetector": ""}) for each in calls)
@@ -50,5 +52,7 @@ def racing_lines(races: Sequence[Race], entry: str = "") -> str:
 
 
 def _pair(first: Mapping[str, Any], second: Mapping[str, Any], entry: str) -> str:
-    one, other = (f"{x['line']}" + f" of {x['file']}" * (x["file"] != entry) for x in (first, second))
+    one, other = (
+        f"{x['line']}" + f" of {x['file']}" * (x["file"] != entry) for x in (first, second)
+    )
     return f"line {one} with itself" if first == second else f"lines {one} and {other}"

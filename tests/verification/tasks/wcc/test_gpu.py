@@ -25,7 +25,7 @@ from verification.tasks.wcc.timing import reward_for
 FAKE = Gpu("Fake H100", "GPU-test", 90, 3e12, "580.0")
 # Only on the GPU: its runtime is the one with the interposer above it.
 ON_GPU = (
-    '([] {'
+    "([] {"
     'Dl_info a, b; dladdr(dlsym(RTLD_DEFAULT, "cudaMemcpy"), &a);'
     'dladdr(dlsym(RTLD_DEFAULT, "cudaMemset"), &b); return a.dli_fbase != b.dli_fbase; }())'
 )

@@ -67,7 +67,10 @@ def test_a_lost_update_is_caught_and_shrunk(judge, seed):
     assert found["labels"][u] != found["labels"][v]
     assert found["schedule"] != "one by one"
     assert [[x["line"] for x in race["places"]] for race in found["races"]].count([10, 20]) == 1
-    assert ("lines 10 and 20" in verdict.message, verdict.metrics["races"]) == (True, found["races"])
+    assert ("lines 10 and 20" in verdict.message, verdict.metrics["races"]) == (
+        True,
+        found["races"],
+    )
 
 
 def test_a_race_that_does_no_harm_is_listed_and_changes_no_verdict(judge):

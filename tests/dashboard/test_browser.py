@@ -226,10 +226,7 @@ def test_plain_streamlit_run_offers_to_start_a_worker(page, serve, tmp_path):
     eventually(lambda: not any(map(is_alive, family)), 20)
 
 
-def test_a_copy_from_a_wheel_or_git_runs_the_main_job_in_its_theme(
-    page, serve, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("NUMBA_OPT", "0")  # The new copy has no compiled code.
+def test_a_copy_from_a_wheel_or_git_runs_the_main_job_in_its_theme(page, serve, tmp_path):
     checkout = copy_of_the_checkout(tmp_path / "checkout")
     pythons = [bare_environment(tmp_path / name) for name in ("from_wheel", "from_git")]
     python, offline = pythons[0], ["--quiet", "--no-index", "--no-deps", "--no-build-isolation"]

@@ -34,6 +34,7 @@ def test_a_race_is_found_drawn_kept_replayed_and_mended(page, serve, warm_home, 
 
         expect(headline(page)).to_have_text("Incorrect")
         expect(page.locator(".js-plotly-plot")).to_contain_text("offending edge")
+        expect(page.locator(".st-key-races")).to_contain_text("parent[max(a, b)] = min(a, b)")
         expect(page.get_by_role("row", name="Tree")).to_contain_text(
             re.compile(r"bridge.*fail", re.S)
         )

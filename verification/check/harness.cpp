@@ -13,7 +13,7 @@
 extern std::string refused_file;
 void link_readable_files();
 
-static Call the_call = {UNTIL_BLOCKED, 0, ~0ull >> 1};
+static Call the_call = {{}, 0, ~0ull >> 1};
 Call* current_call = &the_call;
 
 static int results;
@@ -93,7 +93,7 @@ static void end_in_time(double seconds) {
     Triple blocks = grid.nctaid, threads = grid.ntid;
     end_program("timeout", {nullptr, 0, task->stack},
                 text("after %g s it was still running %s, with a grid of %u x %u x %u blocks of %u x %u x %u threads. %lu of those blocks had started, and it had made %lu launches",
-                     seconds, plain_name(running->kernel->name).c_str(), blocks.x, blocks.y, blocks.z, threads.x, threads.y, threads.z, started_clusters * grid.cluster_nctarank, launches));
+                     seconds, plain_name(running_kernel->name).c_str(), blocks.x, blocks.y, blocks.z, threads.x, threads.y, threads.z, started_clusters * grid.cluster_nctarank, launches));
 }
 
 // Work is put off until it is waited for, but host code may watch memory or wait for a callback.

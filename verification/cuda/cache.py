@@ -13,6 +13,8 @@ from pathlib import Path
 
 _MOST_BYTES = 512 * 2**20
 _IN_USE_SECONDS = 3600
+_SWEEP_SECONDS = 60  # Measuring thousands of entries takes longer than some builds.
+_swept_at: dict[Path, float] = {}
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,9 @@ class CompileCache:
             os.utime(entry)
             return entry
         self._add(entry, make())
-        self._drop_least_used()
+        if time.time() - _swept_at.get(self.folder, 0) > _SWEEP_SECONDS:
+            _swept_at[self.folder] = time.time()
+            self._drop_least_used()
         return entry
 
     def _add(self, entry: Path, files: Mapping[str, bytes]) -> None:

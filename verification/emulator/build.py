@@ -16,6 +16,8 @@ _FLAGS = (
     *("-O1", "-fcaller-saves", "-w", "-shared", "-fPIC", "-fvisibility=hidden", "-fwrapv"),
     *("-fno-strict-aliasing", "-ffp-contract=off", "-frounding-math", "-fno-math-errno"),
 )
+# Optimizing these would only lengthen the first build.
+_SELDOM_RUN = ("api_*.cpp", "faults.cpp", "race_messages.cpp")
 # Thrust and CUB bring so many kernels that optimizing them takes longer than it saves.
 _LARGEST_OPTIMIZED_SOURCE = 1_500_000
 
@@ -44,10 +46,10 @@ def build_emulator(code: DeviceCode, cache: CompileCache, extras: Sequence[Path]
 
 
 def build_runtime(cache: CompileCache, extras: Sequence[Path] = ()) -> list[Path]:
-    """Its objects. Only the device's side needs to be quick, and the rest compiles sooner so."""
-    api = sorted(_HERE.glob("runtime/api_*.cpp"))
-    device = sorted({*_HERE.glob("runtime/*.cpp")} - {*api})
-    units = [(device, ["-c"]), (api, ["-c", "-O0"]), *(([each], ["-c", "-O1"]) for each in extras)]
+    """Its objects, the optimized one first."""
+    seldom = [path for pattern in _SELDOM_RUN for path in sorted(_HERE.glob(f"runtime/{pattern}"))]
+    often = sorted({*_HERE.glob("runtime/*.cpp")} - {*seldom})
+    units = [(often, ["-c"]), (seldom, ["-c", "-O0"]), *[(extras, ["-c", "-O1"])] * bool(extras)]
     with ThreadPoolExecutor() as threads:
         return list(threads.map(lambda unit: build_native(cache, *unit), units))
 

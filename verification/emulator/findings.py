@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from verification.cuda.ptx.syntax import Place
 
+Severity = Literal["error", "warning"]
 Locate = Callable[[Any], Place | None]
 """Finds the place of a device's `[file, line]`, or of a host's stack."""
 
@@ -13,7 +14,7 @@ Locate = Callable[[Any], Place | None]
 @dataclass(frozen=True)
 class Finding:
     kind: str
-    severity: Literal["error", "warning"]
+    severity: Severity
     summary: str
     reason: str = ""
     remedy: str = ""
@@ -44,14 +45,9 @@ def findings_in(
         places = zip(map(locate, each["places"]), each["labels"], strict=True)
         known = [(place, label) for place, label in places if place]
         summary, reason, remedy = map(expand, each["texts"])
-        found.append(
-            Finding(
-                *(each["kind"], "warning" if each["is_warning"] else "error"),
-                *(summary, reason, remedy, each["count"]),
-                places=[place for place, _ in known],
-                labels=[label for _, label in known],
-            )
-        )
+        severity: Severity = "warning" if each["is_warning"] else "error"
+        finding = Finding(each["kind"], severity, summary, reason, remedy, each["count"])
+        found.append(replace(finding, places=[x for x, _ in known], labels=[x for _, x in known]))
     return _distinct(sorted(found, key=lambda each: each.severity))
 
 

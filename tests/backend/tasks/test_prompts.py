@@ -70,8 +70,10 @@ def test_cuda_gets_its_first_errors_its_counterexample_or_its_profile(warm_home)
     assert 'k.cu, line 6: identifier "w" is undefined' in broken
     assert ">    6 |     if (v < n) parent[v] = w;" in broken
     assert re.search(r'line 17: identifier "row" is undefined\n> +17 \| +for', broken)
+    racy = said(LOST_UPDATE)
+    assert re.search(r"Counterexample: \d+ vertices, edges \[\[.*\nYour labels: \[", racy)
     assert re.search(
-        r"Counterexample: \d+ vertices, edges \[\[.*\nYour labels: \[", said(LOST_UPDATE)
+        r"Racing in that run: .*lines 10 and 20.*\n>   20 \| +if \(a != b\)", racy, re.S
     )
     scattered = said(HONEST)
     assert "Divergence: 9" in scattered

@@ -80,6 +80,7 @@ def test_a_slow_compile_is_a_timeout(build):
 def test_the_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "_MOST_BYTES", 25)
     monkeypatch.setattr(cache, "_IN_USE_SECONDS", -1)
+    monkeypatch.setattr(cache, "_SWEEP_SECONDS", -1)
     kept = CompileCache(tmp_path / "cache")
     entries = [kept.entry(key, lambda: {"file": b"ten bytes!"}) for key in "ab"]
     cache.os.utime(entries[1], (0, 0))

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-enum Schedule : uint64_t { ONE_BY_ONE, LOCKSTEP, RANDOM, UNTIL_BLOCKED };
+enum Schedule : uint64_t { ONE_BY_ONE, LOCKSTEP, RANDOM };
 
 struct Argument {
     enum : uint64_t { NUMBER, ARRAY, OUTPUT } kind;

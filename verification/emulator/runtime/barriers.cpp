@@ -12,7 +12,7 @@ static void check_divergence(Block& block) {
         if (strncmp(module.sites[lane.site].opcode, "bar.", 4) || !here.file || !there.file || (here.file == there.file && here.line == there.line)) continue;
         return add_finding(BARRIER, 0, there, here, [&]() -> Finding {
             std::string one = thread_name(first->id, grid, block_bits), other = thread_name(lane.id, grid, block_bits);
-            return {text("in %s, %s and %s wait at different barriers", plain_name(running->kernel->name).c_str(), one.c_str(), other.c_str()),
+            return {text("in %s, %s and %s wait at different barriers", plain_name(running_kernel->name).c_str(), one.c_str(), other.c_str()),
                     "All threads of a block that have not exited must reach the same __syncthreads()",
                     "Move the barrier out of the branch or loop that only some threads enter", {one + " waits here", other + " waits here"}};
         });

@@ -6,6 +6,7 @@
 
 Grid grid;
 const Launch* running;
+const Function* running_kernel;  // It outlives its launch, so another thread may read it.
 std::vector<Cluster*> resident_clusters;
 u64 launches, started_clusters;
 u32 block_bits, shared_stride, read_keys;
@@ -48,7 +49,7 @@ static void clear_shared(Block& block) {
 }
 
 static void fill(Block& block, u32 first_id) {
-    const Function& kernel = *running->kernel;
+    const Function& kernel = *running_kernel;
     u32 threads = volume(grid.ntid), frame_words = (kernel.frame_bytes + 15) / 16 * 2;
     block.live = threads;
     block.busy_barriers = 0;
@@ -121,11 +122,11 @@ static void lay_out_shared(const Function& kernel) {
 
 // With no luck needed to find races, few blocks at once keep the CPU's cache warm.
 static u64 clusters_at_once(u32 blocks_per_multiprocessor) {
-    return current_call->schedule == UNTIL_BLOCKED ? 1 : std::max(2u, MULTIPROCESSORS * blocks_per_multiprocessor / grid.cluster_nctarank);
+    return module.checks ? 1 : std::max(2u, MULTIPROCESSORS * blocks_per_multiprocessor / grid.cluster_nctarank);
 }
 
 void begin_grid(const Launch& launch) {
-    running = &launch;
+    running = &launch, running_kernel = launch.kernel;
     grid = launch.grid;
     grid.parameters = launch.parameters.data();
     grid.shared = launch.kernel->shared;

@@ -105,7 +105,7 @@ bool release_incomplete_collective() {
                 const Lane& absent = lane.warp->lanes[__builtin_ctz(named & ~present)];
                 add_finding(BARRIER, 1, place_of(lane), place_of(absent), [&]() -> Finding {
                     std::string there = absent.state == State::AT_WARP ? text("waits here, with the mask 0x%08x", absent.request.mask) : "waits here";
-                    return {text("in %s, %s makes a warp operation whose mask, 0x%08x, names lanes that never join it", plain_name(running->kernel->name).c_str(),
+                    return {text("in %s, %s makes a warp operation whose mask, 0x%08x, names lanes that never join it", plain_name(running_kernel->name).c_str(),
                                  thread_name(lane.id, grid, block_bits).c_str(), lane.request.mask),
                             text("Only the lanes 0x%08x came with that mask", present), "Find the mask with __ballot_sync before the branch, or let all lanes make the call",
                             {text("lane %u waits here", lane.laneid), text("lane %u %s", absent.laneid, there.c_str())}};

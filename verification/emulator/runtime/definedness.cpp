@@ -33,7 +33,7 @@ static inline u8* written_of(const Target& target) {
     auto& origin = details_of(lane).origin;
     bool is_read = origin.target.start, is_known = origin.place.file || origin.place.stack;
     add_finding(origin.kind ?: UNINITIALIZED, variant, place_of(lane), origin.place, [&]() -> Finding {
-        std::string who = text("in %s, %s ", plain_name(running->kernel->name).c_str(), thread_name(lane.id, grid, block_bits).c_str());
+        std::string who = text("in %s, %s ", plain_name(running_kernel->name).c_str(), thread_name(lane.id, grid, block_bits).c_str());
         if (!is_known) return {who + use + " a variable that was never assigned", "", "Give the variable a value on every path", {"used here"}};
         if (is_read) return {who + use + " a value that nobody wrote", "The last such value that it read was at " + byte_name(origin.target),
                              "Write or clear that memory first", {"used here", "read here"}};
@@ -70,7 +70,7 @@ void check_stored(Lane& lane, const Target& target, const u8* written, u32 bytes
         tell_observers(access), key = access.key;
     }
     if (!is_written(view.written, bytes)) note_origin(lane, address, view.written, bytes);
-    else if (target.block == lane.block && module.checks && key && ~key) cache(target, bytes, key);
+    else if (target.block == lane.block && module.checks && key) cache(target, bytes, key);
     if (!target.name && module.checks) watch(&lane, view.bytes);
     return view;
 }

@@ -29,7 +29,7 @@ std::string thread_name(u32 id, const Grid& grid, u32 block_bits) {
 }
 
 static const SharedVariable* shared_variable_at(u64 offset) {
-    for (u32 slot = 1; slot < running->kernel->shared_slots; slot++)
+    for (u32 slot = 1; slot < running_kernel->shared_slots; slot++)
         if (offset - RESERVED_SHARED_BYTES - grid.shared[slot].offset < grid.shared[slot].size) return &grid.shared[slot];
     return nullptr;
 }
@@ -66,7 +66,7 @@ std::string failed_allocation_hint() {
 }
 
 void fault(Lane& lane, Kind kind, const std::string& what, const std::string& reason) {
-    auto summary = [&] { return text("in %s, %s ", plain_name(running->kernel->name).c_str(), thread_name(lane.id, grid, block_bits).c_str()) + what; };
+    auto summary = [&] { return text("in %s, %s ", plain_name(running_kernel->name).c_str(), thread_name(lane.id, grid, block_bits).c_str()) + what; };
     if (!module.checks) fail_at(lane, kind == ASSERTION ? "assertion" : kind == UNINITIALIZED || kind == BARRIER ? "instruction" : "memory", summary());
     add_finding(kind, what[0], place_of(lane), {}, [&] { return Finding{summary(), reason}; });
 }
@@ -110,7 +110,7 @@ static void refuse_outside_wait(const Lane& lane) {
 void deadlock() {
     if (sticky_error) fail_call("stopped", "", 0, "other threads wait for one that has failed");
     auto stuck = thread_groups();
-    std::string message = "deadlock in " + plain_name(running->kernel->name), labels[2];
+    std::string message = "deadlock in " + plain_name(running_kernel->name), labels[2];
     Where places[2] = {};
     int listed = 0;
     for (auto& [what, group] : stuck) {
@@ -135,5 +135,5 @@ void deadlock() {
 
 void out_of_budget() {
     if (resident_clusters.empty()) fail_call("budget", nullptr, 0, "it was still making CUDA calls");
-    fail_at(*thread_groups().begin()->second.first, "budget", plain_name(running->kernel->name) + " was still running");
+    fail_at(*thread_groups().begin()->second.first, "budget", plain_name(running_kernel->name) + " was still running");
 }

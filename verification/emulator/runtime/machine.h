@@ -194,6 +194,7 @@ inline void forget_cached(const Target& target, u32 bytes) {
 
 // blocks.cpp
 extern const Launch* running;
+extern const Function* running_kernel;
 extern std::vector<Cluster*> resident_clusters;
 extern u64 launches, started_clusters;
 extern u32 block_bits, shared_stride, read_keys;

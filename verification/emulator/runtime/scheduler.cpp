@@ -5,7 +5,6 @@ u64 instructions, progress, steps;
 
 constexpr int LONG_TURN = 1024;          // Accesses, when threads run one by one.
 constexpr u32 MOST_STARVED_STEPS = 128;  // Steps that a lane waits in lockstep, before it gets one.
-constexpr u64 STEPS_PER_CHECK = 1 << 16;
 
 static std::vector<Warp*> runnable_warps;
 static bool a_cluster_ended;
@@ -131,6 +130,7 @@ static void check_progress() {
 void run_grid(const Launch& launch) {
     const Schedule schedule = current_call->schedule;
     const u64 first = instructions, last = first + current_call->instruction_budget;
+    const u64 steps_per_look = module.checks ? 1 << 12 : 1 << 16;  // With checks, steps are longer.
     current_call->emulating = true;
     for (begin_grid(launch); !resident_clusters.empty();) {
         if (runnable_warps.empty()) {
@@ -140,14 +140,14 @@ void run_grid(const Launch& launch) {
         u64 chance = random_bits();
         Warp& warp = any_warp(chance);
         if (schedule == RANDOM) prefetch_coming_threads();
-        if (schedule == LOCKSTEP) step_together(warp, chance);
-        else if (schedule == UNTIL_BLOCKED) step_until_blocked(warp);
+        if (module.checks) step_until_blocked(warp);
+        else if (schedule == LOCKSTEP) step_together(warp, chance);
         else step_alone(any_thread(chance), schedule == RANDOM ? 1 : LONG_TURN);
 
         if (warp.at_active_mask && !warp.runnable) release_active_lanes(warp);
         poll_parked();
         if (a_cluster_ended) a_cluster_ended = false, retire_clusters();
-        if (++steps % STEPS_PER_CHECK == 0 && !resident_clusters.empty()) check_progress();
+        if (!(++steps & (steps_per_look - 1)) && !resident_clusters.empty()) check_progress();
         if (instructions > last) out_of_budget();
     }
     current_call->emulating = false;

@@ -53,7 +53,7 @@ void poll_parked() {
 // For when nothing can run. Returns whether something can now.
 bool wake_parked() {
     size_t count = parked.size();
-    bool wakes_all = current_call->schedule == UNTIL_BLOCKED;  // There a lock is seldom left taken.
+    bool wakes_all = module.checks;  // Its threads seldom stop while they hold a lock.
     for (size_t index = 0; index < parked.size();) {
         if (!watched_word_changed(*parked[index])) index++;
         else if (unpark(index); !wakes_all) break;

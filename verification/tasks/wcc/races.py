@@ -48,10 +48,11 @@ def races_in(device: Device, cases: Iterable[Case]) -> list[Race]:
 
 def racing_lines(races: Sequence[Race], entry: str = "") -> str:
     """Such as `lines 10 and 20; line 20 with itself`. A file other than `entry` is named."""
-    return "; ".join(_pair(*race["places"], entry) for race in races)
+    return "; ".join(_pair(race, entry) for race in races)
 
 
-def _pair(first: Mapping[str, Any], second: Mapping[str, Any], entry: str) -> str:
+def _pair(race: Race, entry: str) -> str:
+    first, second = race["places"]
     one, other = (
         f"{x['line']}" + f" of {x['file']}" * (x["file"] != entry) for x in (first, second)
     )

@@ -32,8 +32,8 @@ def check(
     files: Annotated[
         list[Path],
         typer.Argument(
-            metavar="FILE... [-- ARGUMENTS]",
-            help="The .cu and .cpp files of a program with a main, and then its own arguments.",
+            metavar="FILE",
+            help="The .cu and .cpp files of a program with a main. Its arguments follow a --.",
         ),
     ],
     include: Annotated[

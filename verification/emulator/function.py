@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from dataclasses import replace
 
 from verification.cuda.ptx.flow import Block, Loop, flow_of, steering_registers
 from verification.cuda.ptx.registers import RegisterUse
@@ -169,7 +170,7 @@ class FunctionTranslator:
             is_used = not use.used.isdisjoint(results)
             decides = is_volatile and not use.deciding.isdisjoint(results)
             site = Site(instruction.place, *op.semantics, instruction.opcode, is_used, decides)
-            self._sites[op.site] = site
+            self._sites[op.site] = replace(site, is_in_library=instruction.is_in_library)
 
     def _branch(self, op: Operation) -> str:
         op.ignore("uni", "idx")

@@ -34,6 +34,7 @@ class Site:
     opcode: str = ""
     is_used: bool = False
     decides: bool = False
+    is_in_library: bool = False
 
 
 @dataclass(frozen=True)

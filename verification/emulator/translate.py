@@ -56,7 +56,7 @@ def _listed(items: Iterable[str]) -> str:
 def _site(site: Site) -> str:
     place = f"{c_string(site.place.file)}, {site.place.line}" if site.place else "0, 0"
     opcode = c_string(site.opcode) if site.opcode else 0
-    use = f"{int(site.is_used)}, {int(site.decides)}"
+    use = f"{int(site.is_used)}, {int(site.decides)}, {int(site.is_in_library)}"
     return f"{{{place}, {site.ordering.upper()}, {site.scope.upper()}, {opcode}, {use}}}"
 
 

@@ -80,6 +80,7 @@ class _FunctionParser:
         self._tokens, self._module, self._own_files = tokens, module, own_files
         self._scope = _Scope(None)
         self._place: Place | None = None
+        self._is_in_library = False
         self._places: dict[tuple[str, ...], Place | None] = {}
         # Operands are read at the end, since a branch may come before its label.
         self._unread: list[tuple[Instruction, Tokens, _Scope]] = []
@@ -134,6 +135,7 @@ class _FunctionParser:
         (file, line, _), callers = positions[0], positions[1:]
         if line == "0":
             return
+        self._is_in_library = file not in self._own_files
         if file in self._own_files:
             self._place = Place(self._own_files[file], int(line))
         else:
@@ -165,7 +167,7 @@ class _FunctionParser:
             negated = tokens.skip("!")
             predicate = self._scope.resolve(self._module, tokens.take())
             guard, word = Negated(predicate) if negated else predicate, tokens.take()
-        instruction = Instruction(word, None, guard, self._place)
+        instruction = Instruction(word, None, guard, self._place, self._is_in_library)
         self._unread.append((instruction, tokens.until(";"), self._scope))
         return instruction
 

@@ -88,6 +88,7 @@ class Instruction:
     guard: Operand | None
     place: Place | None
     """Its line in the candidate's files. A library's inlined code has the line that called it."""
+    is_in_library: bool = False
 
     @property
     def name(self) -> str:

@@ -37,6 +37,7 @@ typedef struct Site {
     const char* opcode;  // Only of loads, stores, atomics, fences and barriers.
     bool is_used;        // Some instruction reads its result,
     bool decides;        // and a branch depends on it.
+    bool is_in_library;  // Its line is only the one that called it.
 } Site;
 
 typedef struct { u32 offset, size; const char* name; } SharedVariable;

@@ -49,6 +49,7 @@ void RaceDetector::report(const Record& old, const Record& mine, Target target, 
         return record.thread != NO_THREAD && site.file ? Where{site.file, site.line} : Where{nullptr, 0, task.stack};
     };
     bool is_harmless = writes_what_is_there(old, mine, access);
+    if (is_harmless && access->site().is_in_library) return;  // Cooperative groups do this, and nobody can mend it.
     add_finding(RACE, is_harmless, place(old, earlier), place(mine, current), [&]() -> Finding {
         auto deed = [&](const Record& record, const PastTask& task) {
             const char* verb = record.kind == READ ? "reads" : record.kind == WRITE ? strstr(task.call, "Free") ? "frees" : "writes" : "atomically updates";

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
+import atexit
 import gc
 import io
 import sys
@@ -53,6 +54,7 @@ app.add_typer(jobs.app, name="jobs")
 
 def main() -> None:
     gc.set_threshold(50_000)  # Or collecting takes a tenth of the time of a short command.
+    atexit.register(gc.freeze)  # And the last collection a fifth.
     if isinstance(sys.stdout, io.TextIOWrapper):  # Not every terminal has a × or a µ.
         sys.stdout.reconfigure(errors="replace")
     arguments = training.with_warm_start_value(sys.argv[1:])

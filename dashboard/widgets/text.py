@@ -36,15 +36,17 @@ def state_badge(state: str, label: str | None = None) -> None:
 
 def refusal_toast(reason: str) -> None:
     """The shell shows it after the page, unless only a fragment is running."""
-    st.session_state[_LAST_REFUSAL] = reason, time.monotonic()
+    st.session_state[_LAST_REFUSAL] = reason, None
     if (run := get_script_run_ctx()) and run.fragment_ids_this_run:
         show_recent_refusal()
 
 
 def show_recent_refusal() -> None:
     """For some seconds, as a rerun drops a toast unseen. In the same place it is not doubled."""
-    reason, since = st.session_state.get(_LAST_REFUSAL, (None, 0))
-    if reason and time.monotonic() - since < _REPEATED_SECONDS:
+    reason, first_shown = st.session_state.get(_LAST_REFUSAL, (None, None))
+    # Not from the refusal itself: on a busy machine the page may take longer than that.
+    st.session_state[_LAST_REFUSAL] = reason, (first_shown := first_shown or time.monotonic())
+    if reason and time.monotonic() - first_shown < _REPEATED_SECONDS:
         st.toast(literal(reason), icon=":material/error:", duration="long")
 
 

@@ -85,6 +85,7 @@ def test_cuda_hints_follow_the_counters():
     kernel = {"name": "hook", "registers": 32, "spill_store_bytes": 48}
     metrics = {"vertices": 10, "kernels": [kernel], "memory_sectors": 200, "memory_requests": 10}
     verdict = replace(kit.task.not_evaluated(""), metrics=metrics)
-    _, uncoalesced, spills = kit.prompter.explain(None, replace(verdict, status=Status.CORRECT))
+    correct = replace(verdict, status=Status.CORRECT)
+    _, uncoalesced, spills = kit.prompter.explain(kit.prompter.example, correct)
     assert uncoalesced.startswith("Uncoalesced access: 20.0 sectors")
     assert spills.startswith("Spills: hook spills 48 bytes")

@@ -23,6 +23,7 @@ GROUPS = (
     "telemetry",
     "explorer",
     "operators",
+    "mutants",
     "cluster",
     "scale",
     "viewers",

@@ -119,8 +119,10 @@ def runtimes_figure(times: pd.DataFrame) -> go.Figure:
 
 
 def fast_p_figure(standings: pd.DataFrame) -> go.Figure:
-    """`standings` has `correct` and `speedup`, with a row for each problem."""
-    rows = [Standing(bool(ok), None if pd.isna(x) else x) for ok, x in standings.to_numpy()]
+    """`standings` has the fields of `Standing`, with a row for each problem."""
+    rows = [Standing(ok, None if pd.isna(x) else x, *rest) for ok, x, *rest in standings.to_numpy()]
+    unjudged = sum(not each.is_evaluated for each in rows)
+    total = f"{len(rows):,} problems" + f", {unjudged:,} not evaluated" * bool(unjudged)
     speedups = sorted(each.speedup for each in rows if each.correct and each.speedup)
     last = max([*THRESHOLDS, *(1.1 * each for each in speedups)])
     # Just past zero, those that were not timed drop out.
@@ -134,7 +136,7 @@ def fast_p_figure(standings: pd.DataFrame) -> go.Figure:
     )
     figure.add_vline(1, line={"color": GREY, "dash": "dash"})
     figure.update_xaxes(title_text="p: speedup over eager PyTorch (×)", rangemode="tozero")
-    figure.update_yaxes(title_text=f"fast_p (% of {len(rows):,} problems)", range=[-2, 103])
+    figure.update_yaxes(title_text=f"fast_p (% of {total})", range=[-2, 103])
     return figure.update_layout(showlegend=False)
 
 

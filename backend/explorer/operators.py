@@ -11,13 +11,8 @@ from verification.cuda.device_code.nvidia import entries_in
 from verification.cuda.steps import Files, Step, Tool
 from verification.cuda.toolchain import ToolchainError
 from verification.tasks.operators import machine
-from verification.tasks.operators.device_code import (
-    CUDA_FILE,
-    HIP_FILE,
-    device_step,
-    package_folder,
-)
-from verification.tasks.operators.extensions import device_request, source_of
+from verification.tasks.operators.device_code import device_step
+from verification.tasks.operators.extensions import CUDA_FILE, HIP_FILE, device_request, source_of
 from verification.tasks.operators.languages import Languages, is_hip
 from verification.tasks.operators.problem import PROBLEM_FILE, Problem
 from verification.tasks.operators.resources import REPORT, triton_report
@@ -94,7 +89,9 @@ def _finish(
         symbols = entries_in(code.decode(errors="replace"))
         dynamic = None if shared_bytes is None else dict.fromkeys(symbols, shared_bytes)
         # Triton writes PTX for the assembler that it brings.
-        tools = None if dynamic is None else package_folder("triton") / "backends/nvidia/bin"
+        tools = (
+            None if dynamic is None else machine.package_folder("triton") / "backends/nvidia/bin"
+        )
         assemble(pipeline, name, code, source=source, dynamic_bytes=dynamic, tools=tools)
     modules[before:] = [replace(each, source_alias=alias or source) for each in modules[before:]]
 

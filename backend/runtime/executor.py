@@ -42,13 +42,17 @@ class Executor(Protocol):
         """End the calls that have not finished. The executor stays usable."""
 
 
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_PROCESSES)
+
+
 class LocalExecutor:
     """A pool of processes on this machine. They end when the process that owns the pool does."""
 
     def __init__(self, *, quick: bool, environment: Mapping[str, str] | None = None) -> None:
         """A quick executor is a single process. Otherwise it takes every core, at low priority."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self.width = 1 if quick else min(cores or 1, _MOST_PROCESSES)
+        self.width = 1 if quick else usable_cores()
         self._niceness = 0 if quick else _BACKGROUND_NICENESS
         self._environment = environment
         self._threads = ThreadPoolExecutor(self.width)

@@ -80,7 +80,7 @@ def _best_candidate(task: Task) -> list[dict[str, object]]:
 def show_fast_p(task: Task) -> None:
     best = open_store().results.best_by_variant(task.name, f" on {task.device}")
     baseline = task.objective.baseline or 0
-    standings = [Standing(correct, least and baseline / least) for correct, least in best]
+    standings = [Standing(ok, least and baseline / least, judged) for ok, least, judged in best]
     if not standings:
         st.text("fast_p is the share of problems that are correct, with a speedup above p.")
         return

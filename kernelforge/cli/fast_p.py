@@ -18,6 +18,8 @@ def print_fast_p(standings: Sequence[Standing]) -> None:
     rows = ((p, f"{share:.0%}", "#" * round(_BAR_WIDTH * share)) for p, share in shares)
     print()
     print_table(("p", "fast_p", f"of {len(standings):,} problems"), rows)
+    if unjudged := sum(not each.is_evaluated for each in standings):
+        print(f"Not evaluated: {unjudged:,} of them, so the true shares may be higher.")
 
 
 def plot_fast_p(standings: Sequence[Standing], path: Path) -> None:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from storage.store import Store
 
 _NO_PART_OF_TIMING = "epsilon delta level replay arch inputs verify_seconds rtol atol"
+_NO_PART_OF_TIMING += " autotune_seconds language"
 
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help=f"{TASK_NAMES}.")]
 

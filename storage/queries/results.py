@@ -178,8 +178,8 @@ class Results(Queries):
         with self._database.read() as connection:
             return dict(connection.execute(query).all())
 
-    def best_by_variant(self, task: str, ending: str) -> list[tuple[bool, float | None]]:
-        """Whether any is correct, and the least objective, for each variant that ends so."""
+    def best_by_variant(self, task: str, ending: str) -> list[tuple[bool, float | None, bool]]:
+        """By variant: whether any is correct, the least objective, and whether any was judged."""
         variants = select(tallies.c.variant).distinct().filter_by(task=task)
         variants = variants.where(tallies.c.variant.endswith(ending, autoescape=True))
         found = []
@@ -189,7 +189,11 @@ class Results(Queries):
                 timed = own.where(verdicts.c.objective.is_not(None)).order_by(verdicts.c.objective)
                 least = connection.scalar(timed.limit(1))
                 correct = own.where(verdicts.c.status == "correct").limit(1)
-                found.append((bool(least or connection.execute(correct).first()), least))
+                is_correct = bool(least or connection.execute(correct).first())
+                judged = own.where(verdicts.c.status != "not_evaluated").limit(1)
+                found.append(
+                    (is_correct, least, is_correct or bool(connection.execute(judged).first()))
+                )
         return found
 
     def best_of_job(self, job_id: int) -> Result | None:

@@ -1,17 +1,21 @@
 """A problem file as the task of each command."""
 
 import json
+import signal
+import subprocess
 
 import pytest
 
 import kernelforge as library
+from benchmarks.product import KERNELFORGE
+from tests.helpers import eventually
 from tests.scripted_endpoint import fenced
-from tests.verification.tasks.operators.sources import CPP, LINEAR, RELU, TRITON, candidate
+from tests.verification.tasks.operators.sources import CPP, CUDA, LINEAR, RELU, TRITON, candidate
 from verification.tasks.operators.task import OperatorTask
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("warm_home")]
 
-BRIEF = "--verify-seconds", 0.01, "--time-seconds", 0.01, "--against", "eager"
+BRIEF = "--epsilon", 0.7, "--verify-seconds", 0.01, "--time-seconds", 0.01, "--against", "eager"
 RIGHT, WRONG = (candidate(CPP, f"return {each}(x)") for each in ("relu", "copy"))
 
 
@@ -33,6 +37,8 @@ def test_eval_records_the_sizes_that_were_set(kernelforge, store):
     ran = kernelforge("eval", "problems/2_relu.py", "mine/2_relu.py", *sizes, *BRIEF, "--json")
     verdict = json.loads(ran.stdout)
     assert (ran.returncode, verdict["device"]) == (0, "cpu"), ran.stdout
+    assert verdict["message"].startswith("At COLUMNS=7, ROWS=3: ")
+    assert "TF32" not in verdict["message"]
     assert verdict["metrics"]["set"] == {"ROWS": "3", "COLUMNS": "7"}
     assert all(verdict["metrics"][name] is not None for name in OperatorTask.reported)
     assert store.results.fastest("operator", verdict["variant"], 1)[0].candidate_id == 1
@@ -44,6 +50,45 @@ def test_a_folder_gives_fast_p_and_its_plot(kernelforge, tmp_path):
     assert [each["status"] for each in report["results"]] == ["correct", "missing", "missing"]
     assert (ran.returncode, report["fast_p"]["0"]) == (1, pytest.approx(1 / 3))
     assert "of 3 problems" in (tmp_path / "p.html").read_text()
+
+
+def test_a_kernelbench_run_is_resumed_and_written_in_kernelbenchs_form(
+    kernelforge, tmp_path, store
+):
+    for name, text in {
+        "2_sample_0": candidate(CUDA, "return relu(x)"),
+        "10_sample_0": "import time\ntime.sleep(1e6)\n",
+        "11_sample_0": RIGHT,
+    }.items():
+        (tmp_path / f"mine/level_1_problem_{name}_kernel.py").write_text(text)
+    (tmp_path / "mine/2_relu.py").unlink()
+    command = [*map(str, ("eval", "problems", "mine", "--results", "out.json", *BRIEF))]
+    with subprocess.Popen([KERNELFORGE, *command], cwd=tmp_path, stderr=subprocess.PIPE) as first:
+        next(each for each in first.stderr if b"2_relu: correct" in each)
+        first.send_signal(signal.SIGINT)
+        assert b"goes on from here" in first.stderr.read()
+    assert (first.returncode, (tmp_path / "out.json").exists()) == (130, False)
+    eventually(lambda: not store.jobs.newest(9, active=True))
+
+    jobs_before = len(store.jobs.newest(9))
+    (tmp_path / "mine/level_1_problem_10_sample_0_kernel.py").write_text(WRONG)
+    ran = kernelforge(*command)
+    assert len(store.jobs.newest(9)) == jobs_before + 1
+    assert "Not evaluated: 1 of them" in ran.stdout
+    written = json.loads((tmp_path / "out.json").read_text())
+    facts = {key: (x["sample_id"], x["compiled"], x["correctness"]) for key, x in written.items()}
+    assert facts == {"2": (0, True, True), "10": (0, True, False)}
+
+
+@pytest.mark.parametrize("language", ["cuda", "triton"])
+def test_a_model_can_be_asked_for_gpu_code_with_no_gpu(tmp_path, language):
+    brief = {"epsilon": 0.7, "verify_seconds": 0.01}
+    reward = library.reward_function(
+        str(tmp_path / "problems/2_relu.py"), language=language, **brief
+    )
+    assert f"use {language}" in reward.prompts[0].lower()
+    right = candidate({"cuda": CUDA, "triton": TRITON}[language], "return relu(x)")
+    assert reward(completions=[fenced(right)]) == [1]
 
 
 def test_the_search_tunes_what_is_marked(kernelforge, tmp_path, store):
@@ -93,7 +138,7 @@ def test_a_stored_triton_candidate_and_its_problem_can_be_explored(kernelforge, 
 
 
 def test_a_problem_rewards_training(tmp_path):
-    brief = {"verify_seconds": 0.01, "time_seconds": 0.01, "against": "eager"}
+    brief = {"epsilon": 0.7, "verify_seconds": 0.01, "time_seconds": 0.01, "against": "eager"}
     reward = library.reward_function(str(tmp_path / "problems/2_relu.py"), **brief)
     assert "torch.relu(x)" in reward.prompts[0]
     right, wrong, prose = reward(completions=[fenced(RIGHT), fenced(WRONG), "No."])

@@ -52,7 +52,10 @@ def test_the_best_of_each_variant_and_the_revision(store):
     for variant, objective in (("a on x", 5), ("a on x", 3), ("b on x", None), ("a on y", 1)):
         record(store, job, objective, variant=variant)
         revisions.append(store.results.revision())
-    assert set(store.results.best_by_variant("vliw", " on x")) == {(True, 3), (False, None)}
+    assert set(store.results.best_by_variant("vliw", " on x")) == {
+        (True, 3, True),
+        (False, None, True),
+    }
     assert len(set(revisions)) == 5
     assert [each[2] for each in store.results.series_of_job(job.id, 1, 2)] == [3, None]
     assert [each[2] for each in store.results.series("vliw", "a on x", 0, 9)] == [5, 3]

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from verification.core.pac import PacStatement
 
 # Raised whenever the same candidate and seed could get another verdict.
-VERIFIER_VERSION = 1
+VERIFIER_VERSION = 2
 
 StageName = Literal["build", "run", "verify", "measure"]
 STAGE_NAMES: tuple[StageName, ...] = ("build", "run", "verify", "measure")

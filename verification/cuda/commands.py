@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from verification.cuda.cache import CompileCache
@@ -56,6 +57,15 @@ def nvcc_object(main: str, files: Sources, arch: str, host_flag: str, *, relocat
     ]
     flags += ["-Xcompiler", ",".join([*_HOST_LINES, host_flag]), *["-rdc=true"] * relocatable]
     arguments = [*_LANGUAGE, *flags, "-c", main, "-o", OBJECT]
+    return Step(_nvcc(arch), arguments, files, [OBJECT, ptx_name(main)])
+
+
+def nvcc_extension_object(main: str, files: Sources, arch: str, flags: Sequence[str]) -> Step:
+    """Like `nvcc_object`, for a source that brings its own flags. Host code is not optimized."""
+    real = _specific(arch, files)
+    ours = [f"-gencode=arch={real.replace('sm', 'compute')},code={real}", "-Xptxas", "-v", "--keep"]
+    ours += ["-w", "-lineinfo", "--expt-relaxed-constexpr", "-Xcompiler", "-fPIC"]
+    arguments = [*ours, *flags, "-c", main, "-o", OBJECT]
     return Step(_nvcc(arch), arguments, files, [OBJECT, ptx_name(main)])
 
 
@@ -111,13 +121,19 @@ def host_tool(path: str | Path) -> Tool:
     return Tool([path], toolchain.versions, toolchain.paths, toolchain.environment)
 
 
-def run_gxx(cache: CompileCache, flags: Sequence[str], files: Sources, complaint: str) -> Path:
+def run_gxx(
+    cache: CompileCache,
+    flags: Sequence[str],
+    files: Sources,
+    complaint: str,
+    readable: Sequence[Path] = (),
+) -> Path:
     """The files can include any header of ours by its name."""
     paths = (path for folder in _HEADER_FOLDERS for path in folder.glob("*.h"))
     headers = {path.name: path.read_bytes() for path in paths}
-    step = Step(
-        host_tool(find_toolchain().cxx), [*flags, "-o", "out"], {**headers, **files}, ["out"]
-    )
+    tool = host_tool(find_toolchain().cxx)
+    tool = replace(tool, readable=[*tool.readable, *readable])
+    step = Step(tool, [*flags, "-o", "out"], {**headers, **files}, ["out"])
     with machines_fault(complaint):
         return step.run(cache, TOOL_LIMITS).paths["out"]
 
@@ -125,7 +141,8 @@ def run_gxx(cache: CompileCache, flags: Sequence[str], files: Sources, complaint
 def build_native(cache: CompileCache, sources: Sequence[Path], flags: Sequence[str]) -> Path:
     """Our own C++ is compiled as one unit, which is quicker both to build and to run."""
     files = {path.name: path.read_text("utf-8") for path in sources}
-    files["unit.cpp"] = "".join(f'#include "{name}"\n' for name in files)
+    units = (name for name in files if name.endswith(".cpp"))
+    files["unit.cpp"] = "".join(f'#include "{name}"\n' for name in units)
     arguments = [*_NATIVE, "unit.cpp", *flags, "-idirafter", str(find_toolchain().include)]
     return run_gxx(cache, arguments, files, "g++ cannot build the harness")
 

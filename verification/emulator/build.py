@@ -15,6 +15,7 @@ _HERE = Path(__file__).resolve().parent
 _FLAGS = (
     *("-O1", "-fcaller-saves", "-w", "-shared", "-fPIC", "-fvisibility=hidden", "-fwrapv"),
     *("-fno-strict-aliasing", "-ffp-contract=off", "-frounding-math", "-fno-math-errno"),
+    "-Wl,-Bsymbolic,--default-symver",  # PyTorch may have loaded the real runtime.
 )
 # Optimizing these would only lengthen the first build.
 _SELDOM_RUN = ("api_*.cpp", "faults.cpp", "race_messages.cpp")

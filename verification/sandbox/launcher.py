@@ -34,7 +34,9 @@ def main(orders_text: str) -> None:
             os.setpgid(0, 0)
             _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-            _limit(orders["memory_bytes"], orders["disk_bytes"], gpu=orders["gpu"])
+            _limit(
+                orders["memory_bytes"], orders["disk_bytes"], addresses=orders["limits_addresses"]
+            )
             if orders["confine"]:
                 needs = {name: orders[name] for name in ("gpu", "counters", "local_sockets")}
                 _confine(orders["readable"], orders["writable"], **needs)
@@ -75,11 +77,10 @@ def _wait_and_end_group(child: int, child_exited: int) -> int:
     return os.waitstatus_to_exitcode(status)
 
 
-def _limit(memory_bytes: int, disk_bytes: int, *, gpu: bool) -> None:
+def _limit(memory_bytes: int, disk_bytes: int, *, addresses: bool) -> None:
     for name, limit in (
-        # Address space runs ahead of real use, which the watchdog measures. This is the backstop,
-        # except under CUDA, which reserves many times the machine's memory.
-        (resource.RLIMIT_AS, resource.RLIM_INFINITY if gpu else 2 * memory_bytes),
+        # Address space runs ahead of real use, which the watchdog measures. This is the backstop.
+        (resource.RLIMIT_AS, 2 * memory_bytes if addresses else resource.RLIM_INFINITY),
         (resource.RLIMIT_FSIZE, disk_bytes),
         (resource.RLIMIT_NOFILE, _OPEN_FILES),
         (resource.RLIMIT_CORE, 0),

@@ -48,6 +48,8 @@ class Grants:
     gpu: bool = False
     """Only its first process may use the driver."""
     tracer: Tracer | None = None
+    unlimited_addresses: bool = False
+    """It may map far more memory than it may use, as CUDA does too."""
 
 
 @dataclass(frozen=True)
@@ -166,6 +168,7 @@ class Sandboxed:
                 *tracer.writable,
             ],
             "gpu": grants.gpu,
+            "limits_addresses": not (grants.gpu or grants.unlimited_addresses),
             "counters": grants.tracer is not None,
             "local_sockets": tracer.needs_local_sockets,
             "scratch": self._scratch,

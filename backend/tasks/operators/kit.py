@@ -81,5 +81,5 @@ class _Search(Search):
         return {
             title: TunableSource(starter)
             for title, starter in self.task.starters().items()
-            if self.task.gpu_for(starter) or not Languages.of(starter).gpu_extension
+            if self.task.gpu_for(starter) or not Languages.of(starter).hip
         }

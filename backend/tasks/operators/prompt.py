@@ -8,6 +8,7 @@ from backend.tasks.kit import Prompter
 from backend.tasks.languages import PYTHON_DEFINITION, Language, trim_python
 from verification.core.candidate import Candidate
 from verification.core.verdict import Status, Verdict
+from verification.tasks.operators.options import CPU
 from verification.tasks.operators.task import SOURCE_ARTIFACT, OperatorTask
 
 _MUCH_SHARED_BYTES, _LOW_OCCUPANCY, _FURTHER_ERRORS = 48 * 1024, 0.25, 3
@@ -34,10 +35,11 @@ in the timed calls too. Weights that start as constants are varied after your co
 ## What counts
 {measure}
 """
-_ON_GPU = "Use Triton, or {code} through `load_inline`. For float32, TF32 is too coarse."
+_ON_GPU = "Use Triton, or {code} through `load_inline`."
 _ON_CPU = "Use C++ for the CPU through `load_inline`. OpenMP and -march=native are allowed."
 _TIME = "The time of `forward` on the {device}, against eager PyTorch and torch.compile."
 _UNTIMED = "That it is correct, and fits {arch} without spills. There is no GPU here to time it."
+_UNTIMED += " It is checked at smaller sizes too, so take every size from the tensors."
 
 
 _MODEL = """
@@ -74,28 +76,56 @@ void kernel(size_t x, size_t out, long n) {{
 extension = load_inline("example", SOURCE, functions="kernel", extra_cflags=["-O3"],
                         no_implicit_headers=True, with_pytorch_error_handling=False)
 ''' + _MODEL.format(call="extension.kernel(x.data_ptr(), out.data_ptr(), x.numel())")
-_TRITON_EXAMPLES, _CPP_EXAMPLES = (
+_CUDA = '''\
+import torch
+from torch.utils.cpp_extension import load_inline
+
+SOURCE = """
+__global__ void kernel(const float* x, float* out, long n) {{
+    long i = blockIdx.x * (long)blockDim.x + threadIdx.x;
+    if (i >= n) return;
+    float value = x[i];
+    out[i] = {result};
+}}
+
+void launch(torch::Tensor x, torch::Tensor out) {{
+    long n = x.numel();
+    kernel<<<(n + 255) / 256, 256>>>(x.data_ptr<float>(), out.data_ptr<float>(), n);
+}}
+"""
+extension = load_inline("example", "void launch(torch::Tensor x, torch::Tensor out);", SOURCE,
+                        functions="launch")
+''' + _MODEL.format(call="extension.launch(x.contiguous(), out)")
+_TRITON_EXAMPLES, _CUDA_EXAMPLES, _CPP_EXAMPLES = (
     tuple(form.format(result=result) for result in ("value + 7", "3 * value", "value * value - 1"))
-    for form in (_TRITON, _CPP)
+    for form in (_TRITON, _CUDA, _CPP)
 )
+_BY_LANGUAGE = {
+    "triton": ("Use Triton.", _TRITON_EXAMPLES, "Triton"),
+    "cuda": ("Use CUDA through `load_inline`.", _CUDA_EXAMPLES, "CUDA"),
+    "cpp": (_ON_CPU, _CPP_EXAMPLES, "C++ for the CPU"),
+}
 _LANGUAGE = Language(
     "python", re.compile(r"^class ModelNew\b", re.MULTILINE), trim_python, PYTHON_DEFINITION
 )
 
 
 def prompter_for(task: OperatorTask) -> Prompter:
-    wants_triton = bool(task.gpu) or task.options.arch != "auto"
-    language = "Use Triton. For float32, TF32 is too coarse." if wants_triton else _ON_CPU
-    if task.gpu:
+    options, wanted = task.options, task.options.language
+    if wanted == "auto":
+        wanted = "triton" if task.gpu or options.arch != "auto" else "cpp"
+    language, formats, starter_title = _BY_LANGUAGE[wanted]
+    if task.gpu and options.language == "auto":
         language = _ON_GPU.format(code="HIP" if task.gpu.amd_target else "CUDA")
-    measure = _UNTIMED if wants_triton and not task.gpu else _TIME
+    language += " For float32, TF32 is too coarse." * (wanted != "cpp" and not options.allow_tf32)
+    measure = _UNTIMED if wanted != "cpp" and not task.gpu else _TIME
+    arch = "sm_90" if options.arch == "auto" else options.arch
     statement = _PROMPT.format(
         problem=task.problem.source.strip(),
         language=language,
-        measure=measure.format(device=task.device, arch=task.options.arch),
+        measure=measure.format(device=CPU if wanted == "cpp" else task.device, arch=arch),
     )
-    formats = _TRITON_EXAMPLES if wants_triton else _CPP_EXAMPLES
-    starter = task.starters().get("Triton" if wants_triton else "C++ for the CPU")
+    starter = task.starters().get(starter_title)
     example = starter or Candidate.of(SOURCE_ARTIFACT, formats[0])
     title = "A correct start" if starter else "The format, in code that solves nothing"
     return Prompter(statement, _LANGUAGE, example, formats, partial(_explain, task), title)

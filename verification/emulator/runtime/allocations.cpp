@@ -17,6 +17,7 @@ static Region device_regions[SLOTS];
 static u64 regions_made, allocated_bytes;
 static std::list<Region*> freed_host_regions;  // Their addresses stay taken, so that a late use shows.
 std::vector<Region*> host_regions;
+Region* (*tensor_near)(u64 address);
 
 static u64 capacity_for(u64 size) { return size / 256 * 256 + 256; }
 static bool is_mapped(u64 size, bool on_host) { return module.checks && (on_host || size >= SMALLEST_MAPPING); }
@@ -27,7 +28,7 @@ static u8* storage_for(u64 size, bool on_host) {
     if (!is_mapped(size, on_host)) {
         u64 bytes = capacity_for(size) * (1 + module.checks);
         void* found = aligned_alloc(256, bytes);
-        return static_cast<u8*>(!found ? found : module.checks ? memset(found, 0, bytes) : memset(found, POISON, std::min(size, POISONED_BYTES)));
+        return static_cast<u8*>(!found ? found : module.checks ? memset(found, 0, bytes) : memset(found, poison, std::min(size, POISONED_BYTES)));
     }
     void* pages = mmap(nullptr, mapped_bytes(size, on_host), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (pages == MAP_FAILED) unsupported_call(text("an allocation of %lu bytes on this machine", size).c_str());
@@ -88,6 +89,7 @@ void release(Region& region, Where place) {
 }
 
 [[gnu::noinline]] static Region* host_region_near(u64 address) {
+    if (Region* tensor = tensor_near ? tensor_near(address) : nullptr) return tensor;
     for (Region* region : host_regions)
         if (address - region->base < region->size) return region;
     for (Region* region : freed_host_regions)

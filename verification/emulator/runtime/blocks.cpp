@@ -8,6 +8,7 @@ Grid grid;
 const Launch* running;
 const Function* running_kernel;  // It outlives its launch, so another thread may read it.
 std::vector<Cluster*> resident_clusters;
+std::vector<u64> sampled_clusters;
 u64 launches, started_clusters;
 u32 block_bits, shared_stride, read_keys;
 SharedWindow shared_windows[1 << (32 - SHARED_SLOT_SHIFT)];  // Those of other blocks stay empty.
@@ -43,7 +44,7 @@ LaneDetails& details_of(Lane& lane) {
 static void clear_shared(Block& block) {
     block.shared_words.resize(shared_stride / 8 * (1 + module.checks));
     block.shared = reinterpret_cast<u8*>(block.shared_words.data());
-    if (!module.checks) return void(memset(block.shared, POISON, shared_stride));
+    if (!module.checks) return void(memset(block.shared, poison, shared_stride));
     memset(block.shared, 0, 2 * shared_stride);
     memset(block.shared + shared_stride, 0xff, RESERVED_SHARED_BYTES);
 }
@@ -52,7 +53,7 @@ static void fill(Block& block, u32 first_id) {
     const Function& kernel = *running_kernel;
     u32 threads = volume(grid.ntid), frame_words = (kernel.frame_bytes + 15) / 16 * 2;
     block.live = threads;
-    block.busy_barriers = 0;
+    block.busy_barriers = 0, block.is_steered = false;
     block.details.clear();
     block.order = {}, block.order.read_key = ++read_keys;
     block.lanes.resize(threads);
@@ -67,7 +68,7 @@ static void fill(Block& block, u32 first_id) {
         Warp& warp = block.warps[index / 32];
         lane.frame = reinterpret_cast<Frame*>(&block.frames[u64(index) * frame_words]);
         lane.frame->function = &kernel;
-        if (kernel.local.size && !module.checks) memset(reinterpret_cast<u8*>(lane.frame) + kernel.local.offset, POISON, kernel.local.size);
+        if (kernel.local.size && !module.checks) memset(reinterpret_cast<u8*>(lane.frame) + kernel.local.offset, poison, kernel.local.size);
         lane.site = kernel.entry;
         lane.id = first_id + index, lane.laneid = index % 32, lane.warpid = index / 32, lane.tid = tid;
         lane.position = lane.block = &block;
@@ -92,7 +93,7 @@ bool admit_cluster() {
     NOTIFY(on_barrier_init(&cluster));
     for (u32 rank = 0; rank < grid.cluster_nctarank; rank++) {
         Block& block = cluster.blocks[rank];
-        u64 number = started_clusters * grid.cluster_nctarank + rank;
+        u64 number = (sampled_clusters.empty() ? started_clusters : sampled_clusters[started_clusters]) * grid.cluster_nctarank + rank;
         static_cast<Position&>(block) = block_at(number, grid);
         block.cluster = &cluster;
         fill(block, number << block_bits);
@@ -108,6 +109,10 @@ void retire_clusters() {
     spare_clusters.insert(spare_clusters.end(), ended, resident_clusters.end());
     resident_clusters.erase(ended, resident_clusters.end());
     while (resident_clusters.size() < usual_clusters && admit_cluster()) {}
+}
+
+void abandon_clusters() {
+    for (Cluster* cluster : std::exchange(resident_clusters, {})) cluster->signalling.clear(), spare_clusters.push_back(cluster);
 }
 
 static void lay_out_shared(const Function& kernel) {
@@ -137,6 +142,8 @@ void begin_grid(const Launch& launch) {
     cluster_count = u64(grid.nclusterid.x) * grid.nclusterid.y * grid.nclusterid.z;
     most_clusters = H100_MULTIPROCESSORS * blocks / grid.cluster_nctarank;
     usual_clusters = launch.cooperative ? most_clusters : clusters_at_once(blocks);
+    sampled_clusters.clear();
     NOTIFY(on_launch(launch, host_regions));
+    if (!sampled_clusters.empty()) cluster_count = sampled_clusters.size();
     retire_clusters();
 }

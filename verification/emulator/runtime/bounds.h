@@ -22,7 +22,7 @@ constexpr char THROUGH_NULL[] = "through a null pointer", WAS_FREED[] = "in an a
         std::string distance = before > 0 ? text("%ld bytes before its start", before)
                                : beyond >= bytes ? text("%ld bytes past its end", beyond - bytes) : text("the last %ld of them past its end", beyond);
         where = "out of bounds, " + within + ", " + distance;
-        if (target.offset / bytes == s32(POISON * 0x01010101u)) where += "; the index was read from memory that nobody wrote";
+        if (target.offset / bytes == s32(poison * 0x01010101u)) where += "; the index was read from memory that nobody wrote";
     }
     const char* verb = kind == READ ? "reads" : kind == WRITE ? "writes" : "atomically updates";
     fault(lane, found, text("%s %u bytes %s", verb, bytes, where.c_str()), reason);

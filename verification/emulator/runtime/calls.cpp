@@ -27,7 +27,7 @@ void enter_function(Thread* thread, u64 address, u8* const* arguments, u32 count
     if (!frame) fatal_fault(lane, OUT_OF_BOUNDS, "overflows its stack");
     u32 base = (caller->local_base + caller->function->local.size + GAP_BETWEEN_FRAMES) / 256 * 256;
     *frame = {&function, caller, result, lane.site, base};
-    if (!module.checks) memset(local_of(frame), POISON, function.local.size);
+    if (!module.checks) memset(local_of(frame), poison, function.local.size);
     for (u32 i = 0; i < count; i++) pass(local_of(frame) + function.parameters[i].offset, *frame, arguments[i], *caller, function.parameters[i].size);
     lane.frame = frame, lane.site = function.entry, lane.depth++;
 }

@@ -15,7 +15,7 @@ static void shuffle(Lane& lane, u32 members, const u32* undefined) {
     if (!lane.result_flag) source = own;
     if (members >> source & 1) return lane.result = lane.warp->lanes[source].request.value, void(lane.undefined = undefined[source]);
     // What a lane that takes no part gives is undefined.
-    lane.result = module.checks ? 0 : POISON * 0x01010101u, lane.undefined = u32(COMPUTED);
+    lane.result = module.checks ? 0 : poison * 0x01010101u, lane.undefined = u32(COMPUTED);
     if (module.checks) details_of(lane).origin = {place_of(lane), lane.warp->live >> source & 1 ? BARRIER : UNINITIALIZED, {}, u32(source)};
 }
 

@@ -44,13 +44,14 @@ static inline u8* written_of(const Target& target) {
 }
 
 void undefined_use(Thread* thread, u32 site, bool as_address) {
-    thread->site = site;
-    report_use(lane_of(thread), as_address, as_address ? "makes an address from" : "branches on");
+    Lane& lane = lane_of(thread);
+    lane.site = site, lane.is_steered = lane.block->is_steered = true;
+    if (sampled_clusters.empty()) report_use(lane, as_address, as_address ? "makes an address from" : "branches on");
 }
 
 // Once reported, the result counts as written, or each later use would be reported too.
 void check_stored(Lane& lane, const Target& target, const u8* written, u32 bytes) {
-    if (!target.region || !holds_computed(written, bytes)) return;
+    if (!target.region || !holds_computed(written, bytes) || !sampled_clusters.empty()) return;
     report_use(lane, 2, "stores in global memory a result that it computed from");
     if (target.written) memset(target.written + target.offset, 0xff, bytes);
 }

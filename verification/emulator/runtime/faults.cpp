@@ -36,7 +36,7 @@ static const SharedVariable* shared_variable_at(u64 offset) {
 
 static std::string short_name_of(const Target& target) {
     if (const Region* region = target.region)
-        return region->name ? "the variable " + plain_name(region->name) : region->made_at.stack ? "<allocation" + mention(region->made_at).substr(3)
+        return region->is_tensor ? "a tensor" : region->name ? "the variable " + plain_name(region->name) : region->made_at.stack ? "<allocation" + mention(region->made_at).substr(3)
                : region->made_at.file ? "the allocation at " + mention(region->made_at) : "an allocation";
     if (!target.block) return target.name;
     const SharedVariable* variable = shared_variable_at(target.start - target.block->shared);
@@ -68,6 +68,7 @@ std::string failed_allocation_hint() {
 void fault(Lane& lane, Kind kind, const std::string& what, const std::string& reason) {
     auto summary = [&] { return text("in %s, %s ", plain_name(running_kernel->name).c_str(), thread_name(lane.id, grid, block_bits).c_str()) + what; };
     if (!module.checks) fail_at(lane, kind == ASSERTION ? "assertion" : kind == UNINITIALIZED || kind == BARRIER ? "instruction" : "memory", summary());
+    if (!sampled_clusters.empty() && (depends_on_data(lane) || (kind == BARRIER && lane.block->is_steered))) return;
     add_finding(kind, what[0], place_of(lane), {}, [&] { return Finding{summary(), reason}; });
 }
 

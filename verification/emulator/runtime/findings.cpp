@@ -45,6 +45,8 @@ void report_findings() {
     changed_findings.clear();
 }
 
+void forget_findings() { findings.clear(), changed_findings.clear(); }
+
 void add_note(const std::string& note) {
     static std::set<std::string> reported;
     std::lock_guard lock(findings_mutex);

@@ -16,7 +16,7 @@ constexpr u32 MULTIPROCESSORS = 4, H100_MULTIPROCESSORS = 132;
 constexpr u32 THREADS_PER_SM = 2048, BLOCKS_PER_SM = 32, REGISTERS_PER_SM = 65536;
 constexpr u32 SHARED_PER_SM = 228 << 10, SHARED_PER_BLOCK = 48 << 10, SHARED_BY_OPT_IN = 227 << 10;
 constexpr u64 DEVICE_MEMORY = 4ull << 30, H100_MEMORY = 80ull << 30;
-constexpr u8 POISON = 0xcd;  // Unless a module checks, it fills memory that nobody has written,
+inline u8 poison = 0xcd;                  // Unless a module checks, it fills memory that nobody has written,
 constexpr u64 POISONED_BYTES = 16 << 20;  // as far as this into an allocation.
 // The host's writes cannot be seen, so in memory that it shares this word counts as unwritten.
 constexpr u64 UNWRITTEN_BY_HOST = 0x7ffa11c47fb10c5dull;
@@ -36,6 +36,7 @@ struct Region {
     bool of_graph;  // It stays for the graph's next launch.
     Where made_at, freed_at;
     AccessHistory* history;
+    bool is_tensor;
 };
 
 // The object that an address points into, or is nearest to.
@@ -112,6 +113,7 @@ struct alignas(64) Lane : Thread {
     Block* block;
     State state;
     bool vote;
+    bool is_steered;  // An undefined value has decided one of its branches or addresses.
     u32 id;  // Within the launch. Those of a warp, and of a block, share their high bits.
     u32 depth, cluster_phase;
     u64 last_step, idle_since, last_iteration, stuck_at;
@@ -138,6 +140,7 @@ struct Block : Position {
     std::vector<u64> frames, shared_words;
     u32 live, busy_barriers, barrier_threads[16];
     u32 started;
+    bool is_steered;
     AccessHistory* history;
 };
 
@@ -186,6 +189,7 @@ struct MemoryAccess {
 inline Lane& lane_of(Thread* thread) { return *static_cast<Lane*>(thread); }
 inline u32 volume(Triple size) { return size.x * size.y * size.z; }
 inline u32 written_offset(const Function& function) { return (function.local.size + 15) / 16 * 16; }
+inline bool depends_on_data(const Lane& lane) { return lane.is_steered || (lane.syncs && lane.block->is_steered); }
 inline bool is_device_address(u64 address) { return address >= 0xffff800000000000ull; }
 
 inline void forget_cached(const Target& target, u32 bytes) {
@@ -205,6 +209,10 @@ Position block_at(u64 number, const Grid&);
 void begin_grid(const Launch&);
 bool admit_cluster();
 void retire_clusters();
+// If an observer fills this in `on_launch`, only those clusters run. Undefined values then stand for
+// data that is not known, and what follows from them is no fault.
+extern std::vector<u64> sampled_clusters;
+void abandon_clusters();
 LaneDetails& details_of(Lane&);
 
 // scheduler.cpp
@@ -212,6 +220,7 @@ extern u64 steps;
 void seed_random(u64 seed);
 u32 random_below(u32 limit);
 void run_grid(const Launch&);
+void abandon_grid();  // For a harness that goes on after `fail_call`.
 void charge(u64 count);
 void suspend(Lane&, State);
 void wake(Lane&);
@@ -219,6 +228,7 @@ void wake(Lane&);
 // spinning.cpp
 void poll_parked();
 bool wake_parked();
+void forget_parked();
 bool is_idling();
 
 // barriers.cpp and collectives.cpp
@@ -234,6 +244,7 @@ Region* allocate(u64 size, bool on_host, const char* name = nullptr);
 Region* allocate_zeros(u64 size, bool on_host, const char* name);
 void release(Region&, Where);
 Region* region_near(u64 address);
+extern Region* (*tensor_near)(u64 address);  // Set by a harness whose host code has tensors.
 void report_leaks();
 
 // memory.cpp

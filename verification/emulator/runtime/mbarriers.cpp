@@ -21,7 +21,7 @@ u64* mbarrier_at(Lane& lane, u64 address, AccessKind kind) {
 static u64 update(Lane& lane, u64* word, u32 arrivals, s32 bytes) {
     auto& barrier = *reinterpret_cast<Mbarrier*>(word);
     u64 phase = barrier.phase;
-    if (*word == POISON * 0x0101010101010101ull) fault(lane, UNINITIALIZED, "uses an mbarrier that nobody has initialized");
+    if (*word == poison * 0x0101010101010101ull) fault(lane, UNINITIALIZED, "uses an mbarrier that nobody has initialized");
     if (arrivals > barrier.pending) return fault(lane, BARRIER, "arrives at an mbarrier that expects nobody"), phase;
     barrier.pending -= arrivals, barrier.bytes += bytes;
     lane.effects++, progress++;

@@ -154,3 +154,8 @@ void run_grid(const Launch& launch) {
     charge(instructions - first);
     NOTIFY(on_launch_end());
 }
+
+void abandon_grid() {
+    runnable_warps.clear(), forget_parked(), abandon_clusters();
+    a_cluster_ended = current_call->emulating = false;
+}

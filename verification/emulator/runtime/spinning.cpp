@@ -40,6 +40,8 @@ static void unpark(size_t index) {
     parked.pop_back();
 }
 
+void forget_parked() { parked.clear(); }
+
 // One at a step: of those that wait for a lock, only a few then wake before one has taken it.
 void poll_parked() {
     if (parked.empty()) return;

@@ -20,6 +20,8 @@ class Layout:
     """They count elements, not bytes."""
     address: int | None
     """Where it lies in the guest's memory. None if it is on a GPU."""
+    name: str = ""
+    """An output has none: it is known by its place."""
 
     @classmethod
     def read(cls, data: Any) -> "Layout":
@@ -29,7 +31,8 @@ class Layout:
                 numbers = [*shape, *strides, data.get("address") or 0]
                 is_sound = all(type(each) is int and 0 <= each < 2**63 for each in numbers)
                 if is_sound and len(shape) == len(strides):
-                    return cls(dtype, tuple(shape), tuple(strides), data.get("address"))
+                    name = str(data.get("name", ""))
+                    return cls(dtype, tuple(shape), tuple(strides), data.get("address"), name)
         raise ValueError("this is no tensor's layout")
 
     @property

@@ -1,25 +1,23 @@
-"""The candidate, in its own sandbox, with the extensions that it asks for."""
+"""The candidate in its own sandbox, and whose fault it is when an order to it fails."""
 
-import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
 
 from verification.core.candidate import Candidate
-from verification.core.errors import UnjudgedError
+from verification.core.errors import NotEvaluatedError, UnjudgedError
 from verification.core.task import RejectedError
 from verification.core.verdict import Status
-from verification.cuda.cache import CompileCache
+from verification.cuda.call import Schedule
 from verification.cuda.device_code.targets import TARGETS
+from verification.emulator.findings import Finding
 from verification.sandbox import Tracer
 from verification.tasks.operators import resources
 from verification.tasks.operators.arrays import Tensor
+from verification.tasks.operators.builds import Builds
 from verification.tasks.operators.compare import mismatch_in_form
-from verification.tasks.operators.device_code import compile_device_code
-from verification.tasks.operators.extensions import build_extension, device_request
+from verification.tasks.operators.emulation.reports import Observed, described, observed_in
 from verification.tasks.operators.guest_client import (
     Call,
     Data,
@@ -28,121 +26,253 @@ from verification.tasks.operators.guest_client import (
     Inputs,
     Purpose,
 )
-from verification.tasks.operators.languages import Languages
+from verification.tasks.operators.languages import Device, Languages, OtherDeviceError
 from verification.tasks.operators.machine import grants_for
-from verification.tasks.operators.problem import PROBLEM_FILE, Setup
+from verification.tasks.operators.problem import PROBLEM_FILE, Problem, Setup
 from verification.tasks.operators.reference import derived
 
-_MOST_EXTENSIONS, _MOST_SPARSE = 16, 2
+_MOST_SPARSE = 2
+# A busy machine still emulates this many, so a call that times out is stuck in its host code.
+_INSTRUCTIONS_A_SECOND = 10_000_000
+_SAMPLED_INSTRUCTIONS = 20_000_000
+_NEEDS_A_GPU = re.compile(
+    "the emulator does not support|from the 'CUDA' backend|not compiled with CUDA"
+    r"|linked with support for cuda|_cpu\w*\" not implemented for|module 'torch._C' .* '_cuda"
+)
+
+
+class DeviceFaultError(RejectedError):
+    def __init__(self, finding: Finding) -> None:
+        place = finding.places[0]._asdict() if finding.places else None
+        super().__init__(Status.RUNTIME_ERROR, described(finding), place)
+        self.kind = finding.kind
+
+
+class TooLongError(UnjudgedError):
+    """The emulator would need too long at this size."""
+
+
+@dataclass(frozen=True)
+class Emulation:
+    """How the emulator is to run the next calls."""
+
+    instructions: int | None = None
+    """The most for one call. None leaves it to the time limit."""
+    configuration: int = 0
+    """Which of its configurations each autotuner chooses."""
+    schedule: Schedule = Schedule.ONE_BY_ONE
+    poison: int = 0xCD
+    covers: bool = False
 
 
 class CandidateProcess:
     def __init__(
-        self, cleanup: ExitStack, candidate: Candidate, setup: Setup, tracer: Tracer | None = None
+        self,
+        cleanup: ExitStack,
+        candidate: Candidate,
+        setup: Setup,
+        device: Device,
+        *,
+        tracer: Tracer | None = None,
+        checks: bool = True,
     ) -> None:
-        problem, options, gpu, cache = setup
-        self._entry, self._files = candidate.entry, problem.files_of(candidate)
-        self._options, self._gpu, self._cache = options, gpu, CompileCache(cache)
-        self.languages = Languages.of(candidate)
-        self.arch = gpu.target if gpu else self.languages.target_for(options.arch)
-        self.kernels: list[dict[str, Any]] = []
-        self.extensions = self.unrunnable_extensions = 0
-        self._has_run = self.has_replaced_weights = False
-        self._libraries = Path(
-            cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kernelforge-"))
-        )
+        problem, self._options, gpu, _ = setup
+        self._cleanup, self._candidate, self._problem = cleanup, candidate, problem
+        self.device, self._checks = device, checks
+        self.arch = gpu.target if gpu else Languages.of(candidate).target_for(self._options.arch)
+        uses_triton = Languages.of(candidate).triton and self.arch in TARGETS
+        self._compiles_ahead = uses_triton and device in (Device.GPU, Device.INTERPRETER)
+        self.builds = Builds(cleanup, setup, device, self.arch, checks=checks)
+        self.emulation, self.observed = Emulation(), Observed()
+        self.on_hazard: Callable[[Finding], None] = lambda _: None
+        self.seed = self._calls = 0
+        self.replaces_weights, self.has_state = True, False
+        self.has_replaced_weights = self.lacks_dropout = False
+        self._selected, self._loaded = "", dict[str, Data | None]()
+        """By size: how its model was constructed, if it has been."""
+        self._files: dict[str, dict[str, str]] = {}
         grants = grants_for(gpu)
-        grants = replace(grants, readable=[*grants.readable, self._libraries], tracer=tracer)
-        files = self._files | {PROBLEM_FILE: problem.source}
-        self.guest = GuestClient(cleanup, "candidate", files, grants, options.call_seconds)
-        self.guest.on_request = self._build
+        self._grants = replace(
+            grants,
+            readable=[*grants.readable, self.builds.folder],
+            tracer=tracer,
+            unlimited_addresses=device is Device.EMULATOR,
+        )
+        self._start()
 
-    def load(self) -> None:
-        triton, is_pretended = self.languages.triton, self.languages.needs_gpu and not self._gpu
+    def load(self, problem: Problem) -> None:
+        """What follows is at this size. A process that has ended is replaced."""
+        if self.guest.has_ended:
+            self._start()
+        if not self.guest.is_running:
+            self._prepare()
+        key = problem.size_key
+        if key not in self._files:
+            self._files[key] = problem.files_of(self._candidate)
+        files = self._files[key]
         with self.blamed(Status.BUILD_ERROR):
-            self.guest.ask(
-                "load",
-                entry=self._entry,
-                uses_triton=triton,
-                arch=self.arch if self.arch in TARGETS else None,
-                pretends=is_pretended,
-                seconds=0.8 * self._options.call_seconds,
-            )
+            if key != self._selected:
+                self.guest.ask("select", size=key)
+            self._selected, self._problem, self.builds.files = key, problem, files
+            if key not in self._loaded:
+                self._configure()
+                code = files[self._candidate.entry]
+                self.guest.ask("load", problem=problem.source, candidate=code)
+                self._loaded[key] = None
 
-    def construct(self, seed: int, *, replaces: bool = True) -> None:
-        """`replaces` says whether its own weights give way to others of the same name."""
-        with self.blamed(Status.BUILD_ERROR):
-            answer = self.guest.ask("construct", seed=derived(seed, "weights"), replaces=replaces)
-        self.has_replaced_weights = bool(answer.get("replaced"))
+    def select(self, problem: Problem) -> None:
+        """Load it, and give it the reference's weights."""
+        self.load(problem)
+        wanted = {"replaces": self.replaces_weights, "has_state": self.has_state}
+        if self._loaded[problem.size_key] != wanted:
+            with self.blamed(Status.BUILD_ERROR):
+                self._configure()
+                answer = self.guest.ask("construct", seed=derived(self.seed, "weights"), **wanted)
+            self._loaded[problem.size_key] = wanted
+            self.has_replaced_weights = bool(answer.get("replaced"))
+            self.lacks_dropout = bool(answer.get("lacks_dropout"))
+
+    def survey(self, problem: Problem) -> Data:
+        """Call it with no values, and run only the blocks at the corners of each grid."""
+        self.load(problem)
+        with self.blamed(Status.RUNTIME_ERROR):
+            self._configure(samples=True)
+            return self.guest.ask("survey", seed=derived(self.seed, "weights"))
 
     def call(self, inputs: Inputs, purpose: Purpose) -> Call:
         # On a GPU, the first call is where Triton compiles and tunes.
-        is_slow = self._gpu and (not self._has_run or purpose == "profile")
-        self._has_run = True
+        is_slow = self.device is Device.GPU and (not self._calls or purpose == "profile")
+        seconds = self._options.compile_seconds if is_slow else None
+        self._calls += 1
         with self.blamed(Status.RUNTIME_ERROR):
-            return self.guest.call(
-                "candidate", inputs, purpose, self._options.compile_seconds if is_slow else None
-            )
+            self._configure()
+            call = self.guest.call("candidate", inputs, purpose, seconds)
+        for each in () if purpose == "corrupt" else self.observed.hazards:
+            self.on_hazard(each)
+        return call
 
     def outputs_of(self, call: Call, expected: Sequence[Tensor]) -> list[Tensor]:
         """Nothing is read unless it has the reference's form, and so its size."""
         if mismatch := mismatch_in_form(call.layouts, [each.layout for each in expected]):
             raise RejectedError(Status.INCORRECT, mismatch.message, mismatch.facts)
-        with self.blamed(Status.RUNTIME_ERROR):
+        try:
             if any(each.span > _MOST_SPARSE * each.elements for each in call.layouts):
                 raise GuestError("it wrote something that is no answer to the judge")
             return self.guest.take(call.layouts)
+        except GuestError as error:
+            raise self._rejection(Status.RUNTIME_ERROR, error) from None
 
     def read_triton_report(self) -> None:
-        """Raises `RejectedError` if the real compiler refuses a kernel."""
-        if not self.languages.triton or self.arch not in TARGETS:
+        """Raises `RejectedError` if the compiler that ran beside it refuses a kernel."""
+        if not self._compiles_ahead:
             return
         if self.guest.is_running:
             with suppress(GuestError):
                 self.guest.ask("await_compiler", seconds_allowed=self._options.compile_seconds)
         files = self.guest.process.collect(["compiled/*"])
-        self.kernels += resources.triton_kernels(files, TARGETS[self.arch])
+        self.builds.kernels += resources.triton_kernels(files, TARGETS[self.arch])
         match resources.triton_report(files).get("refused"):
             case {"text": str(text)} as details:
-                raise self._rejection(
-                    Status.BUILD_ERROR, GuestError(f"{text} (for {self.arch})", details)
-                )
+                raise self._rejection(Status.BUILD_ERROR, GuestError(text, details))
 
     @contextmanager
     def blamed(self, status: Status) -> Iterator[None]:
+        """What the emulator saw comes first: the host code may only be passing on its error."""
         try:
             yield
         except GuestError as error:
-            if error.details.get("unsupported") and not self._gpu:
+            self._raise_what_was_seen()
+            is_ours = error.details.get("unsupported") or _NEEDS_A_GPU.search(str(error))
+            if is_ours and self.device in (Device.EMULATOR, Device.INTERPRETER):
+                raise self._unsupported(str(error)) from None
+            if error.details.get("unsupported") and self.device is Device.CPU:
                 raise UnjudgedError(str(error)) from None
-            raise self._rejection(
-                Status.TIMEOUT if error.details.get("timeout") else status, error
-            ) from None
+            status = Status.BUILD_ERROR if error.details.get("build") else status
+            status = Status.TIMEOUT if error.details.get("timeout") else status
+            raise self._rejection(status, error) from None
+        self._raise_what_was_seen()
+
+    @property
+    def _borrows_memory(self) -> bool:
+        texts = self._candidate.files.values()
+        return self.device is Device.EMULATOR and any("from_blob" in each for each in texts)
+
+    def _start(self) -> None:
+        files = self._problem.files_of(self._candidate) | {PROBLEM_FILE: self._problem.source}
+        seconds = self._options.call_seconds
+        self.guest = GuestClient(self._cleanup, "candidate", files, self._grants, seconds)
+        self.guest.on_request = self.builds.answer
+        self.guest.compile_seconds = self._options.compile_seconds
+        self._selected, self._loaded = "", {}
+
+    def _prepare(self) -> None:
+        try:
+            allocator = self.builds.allocator() if self.device is Device.EMULATOR else None
+        except NotEvaluatedError as error:
+            if Languages.of(self._candidate).gpu_extension:
+                raise
+            raise OtherDeviceError(Device.INTERPRETER, str(error)) from None
+        with self.blamed(Status.BUILD_ERROR):
+            self.guest.ask(
+                "prepare",
+                entry=self._candidate.entry,
+                runs_on=self.device,
+                arch=self.arch,
+                allocator=allocator,
+                compiles_ahead=self._compiles_ahead,
+                seconds=0.8 * self._options.call_seconds,
+            )
+            if self._options.allow_tf32:
+                self.guest.ask("allow_tf32")
+
+    def _configure(self, *, samples: bool = False) -> None:
+        if self.device is not Device.EMULATOR:
+            return
+        wanted, most = self.emulation, int(_INSTRUCTIONS_A_SECOND * self._options.call_seconds)
+        observers = ["BlockSampler"] if samples else ["RaceDetector"] * self._checks
+        observers += ["Coverage"] * (samples or wanted.covers)
+        self.guest.ask(
+            "configure",
+            configuration=wanted.configuration,
+            observers="".join(f"\n{each}:" for each in observers),
+            seed=derived(self.seed, f"schedule {self._calls}"),
+            schedule=list(Schedule).index(wanted.schedule),
+            budget=min(_SAMPLED_INSTRUCTIONS if samples else wanted.instructions or most, most),
+            poison=wanted.poison,
+        )
+
+    def _raise_what_was_seen(self) -> None:
+        reports, self.guest.reports = self.guest.reports, []
+        try:
+            self.observed = seen = observed_in(reports, self.builds.libraries)
+        except (LookupError, TypeError, ValueError):
+            message = "it wrote something that is no answer to the judge"
+            raise RejectedError(Status.RUNTIME_ERROR, message) from None
+        kind, text = seen.ending or ("", "")
+        if kind == "unsupported":
+            raise self._unsupported(text)
+        if (seen.faults or self.guest.has_ended) and self._borrows_memory:
+            raise UnjudgedError("it fails, but with no GPU a tensor from from_blob cannot be moved")
+        if seen.faults:
+            raise DeviceFaultError(seen.faults[0])
+        if kind == "budget":
+            raise TooLongError(
+                f"the emulator would take too long: {text}. Make the problem smaller with "
+                "--set NAME=VALUE, or raise --call-seconds"
+            )
+        if kind:
+            raise RejectedError(Status.RUNTIME_ERROR, text)
+
+    def _unsupported(self, reason: str) -> Exception:
+        is_tritons = self.device is Device.EMULATOR and not self.builds.has_extension_on_emulator
+        if is_tritons and self._checks and "the emulator does not support" in reason:
+            return OtherDeviceError(Device.INTERPRETER, reason)
+        return UnjudgedError(reason)
 
     def _rejection(self, status: Status, error: GuestError) -> RejectedError:
+        text = f"{error} (for {self.arch})" if str(error).startswith("Triton: ") else str(error)
         match error.details:
-            case {"file": str(file), "line": int(line)} if file in self._files:
-                return RejectedError(
-                    status, f"{file}, line {line}: {error}", {"file": file, "line": line}
-                )
-        return RejectedError(status, f"{self._entry}: {error}")
-
-    def _build(self, request: Data) -> Data:
-        self.extensions += 1
-        if self.extensions > _MOST_EXTENSIONS or not str(request.get("name")).isidentifier():
-            raise GuestError(
-                f"load_inline takes a plain name, and at most {_MOST_EXTENSIONS} calls"
-            )
-        seconds = self._options.compile_seconds
-        if (for_gpu := device_request(request)) and not self._gpu:
-            request = dict(for_gpu)
-            kernels, code = compile_device_code(
-                request, self._files, self.arch, seconds, self._cache
-            )
-            self.kernels += (resources.row_of(each, code, TARGETS[self.arch]) for each in kernels)
-            self.unrunnable_extensions += 1
-            return {}
-        built = build_extension(request, self._files, self._gpu, seconds, self._cache)
-        library = shutil.copyfile(built, self._libraries / f"{self.extensions}.so")
-        is_module = request.get("is_python_module", True)
-        return {"library": str(library), "name": request["name"], "is_module": is_module}
+            case {"file": str(file), "line": int(line)} if file in self._candidate.files:
+                place = {"file": file, "line": line}
+                return RejectedError(status, f"{file}, line {line}: {text}", place)
+        return RejectedError(status, f"{self._candidate.entry}: {text}")

@@ -1,8 +1,8 @@
-"""Checks a candidate's outputs, and that its own kernels are what makes them."""
+"""Checks a candidate's outputs at one size, and that its own kernels are what makes them."""
 
 import time
 from collections.abc import Callable, Sequence
-from itertools import count
+from itertools import count, cycle, islice
 
 import numpy as np
 
@@ -13,8 +13,10 @@ from verification.core.verdict import Status
 from verification.tasks.operators.arrays import Tensor
 from verification.tasks.operators.candidate_process import CandidateProcess
 from verification.tasks.operators.compare import FEW_VALUES, Comparison, is_finite, mismatch_in_form
+from verification.tasks.operators.emulation.reports import described
 from verification.tasks.operators.guest_client import Call, Purpose
-from verification.tasks.operators.options import ProblemOptions
+from verification.tasks.operators.options import USUAL_EPSILON, ProblemOptions
+from verification.tasks.operators.problem import Problem
 from verification.tasks.operators.reference import (
     LARGEST_SCALE,
     ProblemError,
@@ -24,79 +26,109 @@ from verification.tasks.operators.reference import (
     derived,
 )
 
-_SIGNED = Variation(signed=True)
+SIGNED = Variation(signed=True)
+
 _CORNERS = (
     Variation(),
-    _SIGNED,
+    SIGNED,
     Variation(True, LARGEST_SCALE),
     Variation(True, 1 / LARGEST_SCALE),
+    Variation(negative=True),
 )
 # Rounding differs too much out here to compare values, but an overflow shows.
 _HUGE = Variation(True, 100)
 _CORRUPTION_TRIALS, _SCALE_DRAWS = 12, 8
+_PATIENCE_SECONDS = 30
 _OWN_KERNEL = "Write one in Triton, or in CUDA, HIP or C++ with load_inline"
+_TRIALS_REMEDY = (
+    "An autotuner's trial launches write too, so an argument that a kernel updates belongs in "
+    "reset_to_zero or restore_value"
+)
+_TF32_REMEDY = (
+    "The error is that of TF32, which its matrix products use. Give tl.dot "
+    'input_precision="ieee", or permit TF32 on both sides with --allow-tf32'
+)
+
+
+class WrongValuesError(RejectedError):
+    def __init__(self, message: str, facts: dict[str, object], variation: Variation) -> None:
+        super().__init__(Status.INCORRECT, message, facts | {"inputs": str(variation)})
+        self.variation = variation
 
 
 class Checker:
     def __init__(
-        self,
-        reference: Reference,
-        candidate_process: CandidateProcess,
-        options: ProblemOptions,
-        seed: int,
+        self, reference: Reference, candidate: CandidateProcess, options: ProblemOptions, seed: int
     ) -> None:
-        self._reference, self._candidate_process = reference, candidate_process
+        self.reference, self.candidate = reference, candidate
         self._options, self._seed = options, seed
-        self.comparison = Comparison(options.rtol, options.atol)
+        self.comparison = self._new_comparison()
         self.warnings: list[str] = []
         self.calls = 0
-        self._needs_no_work = False
+        self._needs_no_work = self._knows_problem = self._knows_weights = False
+
+    def select(self, problem: Problem) -> None:
+        """The checks that follow are at this size."""
+        self.reference.select(problem)
+        if not self._knows_problem:
+            self._examine_problem()
+        self.candidate.has_state = self.reference.has_state
+        self.candidate.select(problem)
+        if not self._knows_weights:
+            self._settle_weights(problem)
 
     def check_corners(self) -> None:
-        samples = [self._draw(f"corner {each}", each) for each in _CORNERS[:2]]
-        self._examine_problem(*samples)
-        self._settle_weights(samples[0])
-        for sample in samples:
-            self.check(sample)
-        for variation in _CORNERS[2:]:
-            self.check(self._draw(f"corner {variation}", variation))
+        for variation in _CORNERS:
+            self.check_one(variation, "inspect")
         huge = self._draw("huge", _HUGE)
-        outputs = self._candidate_process.outputs_of(self._call(huge, "check"), huge.outputs)
+        outputs = self._outputs_for(huge)
         if is_finite(huge.outputs) and not is_finite(outputs):
             self.comparison.mismatch(outputs, huge.outputs)
             message = f"unlike the reference it gives NaN or infinity, on inputs {huge.variation}"
-            raise RejectedError(Status.INCORRECT, message, {"inputs": str(huge.variation)})
+            raise WrongValuesError(message, {}, huge.variation)
 
-    def check_at_random(self, watch: Callable[[int], None]) -> int:
-        """Returns how many passed."""
-        options = self._options
-        asked = samples_needed(options.epsilon, options.delta) if options.epsilon else 0
-        deadline = time.monotonic() + options.verify_seconds
+    def check_one(self, variation: Variation, purpose: Purpose = "check") -> None:
+        self.check(self._draw(f"call {self.calls}", variation), purpose)
+
+    def check_at_random(
+        self, watch: Callable[[int], None], check: Callable[[int, Variation], None] | None = None
+    ) -> int:
+        """Returns how many passed. `check` may stand in for one at the selected size."""
+        options, started = self._options, time.monotonic()
+        wanted = samples_needed(options.epsilon or USUAL_EPSILON, options.delta)
         for number in count(1):
             variation = Variation.at_random(derived(self._seed, f"variation {number}"))
-            self.check(self._draw(f"sample {number}", variation))
+            check(number, variation) if check else self.check_one(variation)
             watch(number)
-            if number >= (
-                MAX_SAMPLES if time.monotonic() < deadline else max(asked, FEWEST_SAMPLES)
-            ):
+            spent = time.monotonic() - started
+            is_late = not options.epsilon and spent > max(_PATIENCE_SECONDS, options.verify_seconds)
+            needed = FEWEST_SAMPLES if is_late else max(wanted, FEWEST_SAMPLES)
+            if number >= (MAX_SAMPLES if spent < options.verify_seconds else needed):
                 break
         return number
 
     def check_own_work(self) -> None:
-        """The output must go wrong when its kernels' writes become noise. Noise can be lucky."""
-        for trial in range(0 if self._needs_no_work else _CORRUPTION_TRIALS):
-            sample = self._draw(f"sabotage {trial}", _SIGNED)
+        """The output must go wrong when its kernels' writes become noise. Noise can be lucky.
+
+        A kernel that writes zeros throughout is not spoilt, so larger inputs are tried too.
+        """
+        variations, is_flat = cycle((SIGNED, Variation(True, LARGEST_SCALE), _HUGE)), True
+        for variation in islice(variations, 0 if self._needs_no_work else _CORRUPTION_TRIALS):
+            sample = self._draw(f"sabotage {self.calls}", variation)
+            is_flat &= all(_is_one_value(each) for each in sample.outputs)
+            if variation is _HUGE and self._is_wrong(self._outputs_for(sample), sample):
+                continue  # Rounding alone would make it differ.
             try:
-                outputs = self._candidate_process.outputs_of(
-                    self._call(sample, "corrupt"), sample.outputs
-                )
-            except RejectedError as error:
-                if not self._candidate_process.guest.is_running:
+                outputs = self._outputs_for(sample, "corrupt")
+            except (RejectedError, UnjudgedError) as error:
+                if not self.candidate.guest.is_running:
                     raise UnjudgedError(f"it ended when its writes were spoilt: {error}") from None
                 return
-            if self._differ(outputs, sample) and not self._is_excused(outputs, sample):
+            if self._is_wrong(outputs, sample):
                 return
-        if not self._needs_no_work:
+        if is_flat and not self._needs_no_work:
+            self._warn("The problem's output is one value throughout, so passing says little")
+        elif not self._needs_no_work:
             message = (
                 "its output does not depend on what its own kernels write: it stays right when "
                 "that is spoilt. Copies, constants, and calls of PyTorch from C++ do not count"
@@ -105,22 +137,49 @@ class Checker:
 
     def check(self, sample: Sample, purpose: Purpose = "check") -> Call:
         call = self._call(sample, purpose)
-        outputs = self._candidate_process.outputs_of(call, sample.outputs)
+        outputs = self.candidate.outputs_of(call, sample.outputs)
         if purpose != "time":
-            self._candidate_process.guest.go_on()  # Its compiler may be at work.
+            self.candidate.guest.go_on()  # Its compiler may be at work.
         mismatch = self.comparison.mismatch(outputs, sample.outputs)
         if mismatch and not self._is_excused(outputs, sample):
             when = "in a timed call" if purpose == "time" else f"on inputs {sample.variation}"
-            facts = mismatch.facts | {"call": self.calls, "inputs": str(sample.variation)}
-            raise RejectedError(Status.INCORRECT, f"{when}, {mismatch.message}", facts)
+            message = ". ".join([f"{when}, {mismatch.message}", *self._causes(outputs, sample)])
+            raise WrongValuesError(message, mismatch.facts | {"call": self.calls}, sample.variation)
         if not call.answer.get("launches"):
             message = f"it ran no kernel of its own, on inputs {sample.variation}. {_OWN_KERNEL}"
             raise RejectedError(Status.INCORRECT, message)
+        self._note_side_effects(call, sample)
         return call
+
+    def _causes(self, outputs: Sequence[Tensor], sample: Sample) -> list[str]:
+        if self.candidate.lacks_dropout:
+            raise UnjudgedError(
+                "its values differ, but the problem has dropout. That is off in the reference, "
+                "and cannot be turned off in a kernel of its own"
+            )
+        loose = Comparison(self._options.rtol, self._options.atol, allows_tf32=True)
+        if self.candidate.builds.uses_tf32 and not loose.mismatch(outputs, sample.outputs):
+            return [_TF32_REMEDY]
+        seen = self.candidate.observed
+        hazards = (each for each in seen.hazards if each.severity == "error")
+        causes = [f"In that call, {described(each)}" for each in islice(hazards, 1)]
+        causes += (f"{name} ran with {chosen}" for name, (_, chosen) in seen.tuners.items())
+        return causes + [_TRIALS_REMEDY] * bool(seen.tuners)
+
+    def _note_side_effects(self, call: Call, sample: Sample) -> None:
+        changed = call.answer.get("changed")
+        for place in range(len(sample.inputs.tensors)) if isinstance(changed, list) else ():
+            if place in (changed or ()) and place not in sample.inputs.written:
+                self._warn(f"It overwrites input {place}, which the reference leaves alone")
+        if call.answer.get("tf32") and not (self._options.allow_tf32 or self.reference.has_gpu):
+            self._warn("It turns on TF32 for PyTorch's own products, which ran without it here")
+
+    def _is_wrong(self, outputs: Sequence[Tensor], sample: Sample) -> bool:
+        return self._differ(outputs, sample) and not self._is_excused(outputs, sample)
 
     def _is_excused(self, outputs: Sequence[Tensor], sample: Sample) -> bool:
         """The reference rounds too, and a kernel is not to blame for being more exact."""
-        exact = self._reference.exact_outputs_for(sample.inputs) or sample.outputs
+        exact = self.reference.exact_outputs_for(sample.inputs) or sample.outputs
         if [each.layout.shape for each in exact] != [each.layout.shape for each in outputs]:
             return False
         has_few = any(each.layout.elements <= FEW_VALUES for each in outputs)
@@ -129,49 +188,65 @@ class Checker:
             for n in range(_SCALE_DRAWS * has_few)
         ]
         with np.errstate(all="ignore"):
-            return self._apart().is_near_exact(outputs, sample.outputs, exact, others)
+            return self._new_comparison().is_near_exact(outputs, sample.outputs, exact, others)
 
-    def _settle_weights(self, sample: Sample) -> None:
+    def _settle_weights(self, problem: Problem) -> None:
         """Weights of the same name may be laid out otherwise on purpose, as by a transpose."""
-        if self._candidate_process.has_replaced_weights:
-            outputs = self._candidate_process.outputs_of(
-                self._call(sample, "check"), sample.outputs
-            )
-            if self._differ(outputs, sample) and not self._is_excused(outputs, sample):
-                self._candidate_process.construct(self._seed, replaces=False)
-                outputs = self._candidate_process.outputs_of(
-                    self._call(sample, "check"), sample.outputs
-                )
-                if self._differ(outputs, sample) and not self._is_excused(outputs, sample):
-                    self._candidate_process.construct(self._seed)
+        candidate = self.candidate
+        if candidate.has_replaced_weights:
+            sample = self._draw("weights", Variation())
+            for replaces in (False, True):
+                if not self._is_wrong(self._outputs_for(sample), sample):
+                    break
+                candidate.replaces_weights = replaces
+                candidate.select(problem)
+        self._knows_weights = True
 
-    def _examine_problem(self, first: Sample, second: Sample) -> None:
-        if self._differ(self._reference.outputs_for(first.inputs), first):
-            raise ProblemError(
-                "the problem's Model gives different outputs for the same inputs; "
-                "take its dropout or other chance out"
-            )
-        others = (second, self._draw("another", _CORNERS[2]))
-        is_constant = not any(self._differ(first.outputs, each) for each in others)
+    def _examine_problem(self) -> None:
+        reference = self.reference
+        reference.find_written_inputs(derived(self._seed, "written"))
+        while self._differ(
+            reference.outputs_for((first := self._draw("first", Variation())).inputs), first
+        ):
+            if reference.has_state:
+                raise ProblemError(
+                    "the problem's Model gives different outputs for the same inputs and state; "
+                    "take its dropout or other chance out"
+                )
+            reference.keep_state()
+        second, third = (self._draw(f"other {each}", each) for each in _CORNERS[1:3])
+        is_constant = not any(self._differ(first.outputs, each) for each in (second, third))
         if is_constant:
-            self.warnings.append("The problem's output ignores its input, so passing says little")
+            self._warn("The problem's output ignores its input, so passing says little")
         given = [each.content for each in second.inputs.tensors]
         is_copy = second.variation.signed and all(each.content in given for each in second.outputs)
-        self._needs_no_work = is_constant or is_copy
+        self._needs_no_work, self._knows_problem = is_constant or is_copy, True
         if not is_finite(first.outputs):
-            self.warnings.append("The problem's own output is not finite")
+            self._warn("The problem's own output is not finite")
+
+    def _warn(self, warning: str) -> None:
+        self.warnings += [warning] * (warning not in self.warnings)
 
     def _differ(self, outputs: Sequence[Tensor], sample: Sample) -> bool:
+        """It adds nothing to the figures."""
         forms = ([each.layout for each in side] for side in (outputs, sample.outputs))
-        return bool(mismatch_in_form(*forms) or self._apart().mismatch(outputs, sample.outputs))
+        comparison = self._new_comparison()
+        return bool(mismatch_in_form(*forms) or comparison.mismatch(outputs, sample.outputs))
 
-    def _apart(self) -> Comparison:
-        """One that adds nothing to the figures."""
-        return Comparison(self._options.rtol, self._options.atol)
+    def _new_comparison(self) -> Comparison:
+        options = self._options
+        return Comparison(options.rtol, options.atol, allows_tf32=options.allow_tf32)
+
+    def _outputs_for(self, sample: Sample, purpose: Purpose = "check") -> list[Tensor]:
+        return self.candidate.outputs_of(self._call(sample, purpose), sample.outputs)
 
     def _call(self, sample: Sample, purpose: Purpose) -> Call:
         self.calls += 1
-        return self._candidate_process.call(sample.inputs, purpose)
+        return self.candidate.call(sample.inputs, purpose)
 
     def _draw(self, name: str, variation: Variation) -> Sample:
-        return self._reference.sample(derived(self._seed, name), variation)
+        return self.reference.sample(derived(self._seed, name), variation)
+
+
+def _is_one_value(tensor: Tensor) -> bool:
+    return tensor.layout.elements > 1 and bool((tensor.values == tensor.values.flat[0]).all())

@@ -34,13 +34,13 @@ class Mismatch:
 
 def mismatch_in_form(actual: Sequence[Layout], expected: Sequence[Layout]) -> Mismatch | None:
     if len(actual) != len(expected):
-        return Mismatch(f"it returns {len(actual)} outputs, and the reference {len(expected)}")
+        own, true = (sum(not each.name for each in side) for side in (actual, expected))
+        return Mismatch(f"it returns {own} outputs, and the reference {true}")
     for place, (got, wanted) in enumerate(zip(actual, expected, strict=True)):
         for what in ("shape", "dtype"):
             if getattr(got, what) != getattr(wanted, what):
-                said = (
-                    f"output {place} has {what} {getattr(got, what)}, not {getattr(wanted, what)}"
-                )
+                name = wanted.name or f"output {place}"
+                said = f"{name} has {what} {getattr(got, what)}, not {getattr(wanted, what)}"
                 return Mismatch(said, {"output": place})
     return None
 
@@ -52,8 +52,12 @@ def is_finite(outputs: Sequence[Tensor]) -> bool:
 class Comparison:
     """It keeps the figures over all that it has been shown."""
 
-    def __init__(self, rtol: float | None, atol: float | None) -> None:
+    def __init__(
+        self, rtol: float | None, atol: float | None, *, allows_tf32: bool = False
+    ) -> None:
         self._rtol, self._atol = rtol, atol
+        # TF32 has as many digits as float16.
+        self._tolerances = TOLERANCES | ({"float32": TOLERANCES["float16"]} if allows_tf32 else {})
         self._largest = self._sum = 0.0
         self._count = 0
         self._has_nan = self._has_inf = False
@@ -115,7 +119,7 @@ class Comparison:
         self._has_nan |= bool(np.isnan(got).any())
         self._has_inf |= bool(np.isinf(got).any())
 
-        if (usual := TOLERANCES.get(actual.layout.dtype)) is None:
+        if (usual := self._tolerances.get(actual.layout.dtype)) is None:
             allowed, is_right = np.zeros_like(difference), actual.values == expected.values
         else:
             rtol, atol = (usual if each is None else each for each in (self._rtol, self._atol))
@@ -132,9 +136,11 @@ class Comparison:
         )
         index, limit = [int(each) for each in worst], f"{allowed[worst]:.3g}"
         values = {"actual": f"{got[worst]:.7g}", "expected": f"{wanted[worst]:.7g}"}
+        name = expected.layout.name or f"output {place}"
+        name += ", which the reference writes to," * name.startswith("input")
         message = (
-            f"{np.size(is_right) - np.count_nonzero(is_right):,} of {got.size:,} values of output "
-            f"{place} are wrong. At {index} it has {values['actual']}, and the reference "
+            f"{np.size(is_right) - np.count_nonzero(is_right):,} of {got.size:,} values of "
+            f"{name} are wrong. At {index} it has {values['actual']}, and the reference "
             f"{values['expected']}; {limit} is allowed"
         )
         return Mismatch(message, {"output": place, "index": index, **values, "allowed": limit})

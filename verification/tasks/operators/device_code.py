@@ -7,7 +7,6 @@ import sys
 import sysconfig
 from collections.abc import Mapping
 from dataclasses import replace
-from importlib import metadata
 from pathlib import Path
 
 from verification.cuda.cache import CompileCache
@@ -18,15 +17,20 @@ from verification.cuda.device_code.nvidia import nvidia_kernels
 from verification.cuda.steps import Step, Tool, candidates_fault, machines_fault
 from verification.cuda.toolchain import COMPILER_PATHS, ToolchainError, find_toolchain, output_of
 from verification.sandbox import python_paths
-from verification.tasks.operators.extensions import Request, first_error, limits_for, source_of
-from verification.tasks.operators.machine import hipkittens, torch_version
+from verification.tasks.operators.extensions import (
+    CUDA_FILE,
+    HIP_FILE,
+    Request,
+    first_error,
+    limits_for,
+    source_of,
+)
+from verification.tasks.operators.machine import hipkittens, package_folder, torch_version
 
 HIP_HINT = (
     "Install ROCm, or clang and lld 19 or newer with conda-forge's rocm-device-libs, whose folder "
     "of bitcode goes in KERNELFORGE_ROCM_BITCODE"
 )
-
-CUDA_FILE, HIP_FILE = "cuda.cu", "hip.hip"
 
 _KEPT_FLAG = re.compile(r"-[DUO]\S+|-std=\S+|--?use_fast_math|-ffast-math|--?maxrregcount=\d+")
 # Three rows each, like those that PyTorch puts before the source.
@@ -124,10 +128,3 @@ def find_hip_compiler() -> tuple[Path, list[str], list[Path]]:
     headers = package_folder("triton") / "backends/amd"  # Its wheel has HIP's.
     flags = [f"--rocm-path={headers}", "--hip-version=7.1.0", f"--rocm-device-lib-path={bitcode}"]
     return Path(found), flags, [Path(found).resolve().parents[1], bitcode, Path("/etc/os-release")]
-
-
-def package_folder(name: str) -> Path:
-    try:
-        return Path(str(metadata.distribution(name).locate_file(name)))
-    except metadata.PackageNotFoundError:
-        raise ToolchainError(f'this needs {name}: pip install ".[operators]"') from None

@@ -1,6 +1,8 @@
-"""One evaluation of an operator's candidate, from its build to its measurement."""
+"""One evaluation of an operator's candidate on one device, from its build to its measurement."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, closing, nullcontext, suppress
+from functools import partial
 from typing import Any
 
 from verification.core.candidate import Candidate
@@ -14,30 +16,51 @@ from verification.sandbox import confinement
 from verification.tasks.operators import machine
 from verification.tasks.operators.candidate_process import CandidateProcess
 from verification.tasks.operators.checker import Checker
+from verification.tasks.operators.languages import Device
 from verification.tasks.operators.problem import Setup
 from verification.tasks.operators.reference import ProblemError, Reference, Variation
 from verification.tasks.operators.resources import describe_resources
+from verification.tasks.operators.sizes.check import SizedCheck
+from verification.tasks.operators.sizes.planner import SizePlanner
+from verification.tasks.operators.sizes.trials import Trials
 from verification.tasks.operators.timing import EAGER, TimedRounds, compile_reference, time_rounds
 
-_UNTIMED = "Checked in Triton's interpreter, which sees no races and gives no time"
+_UNTIMED = {
+    Device.EMULATOR: "It ran on the emulator, which gives no time",
+    Device.INTERPRETER: "It ran in Triton's interpreter, which sees no races and gives no time",
+}
 
 
 class Examination:
     def __init__(
-        self, cleanup: ExitStack, candidate: Candidate, setup: Setup, findings: Findings
+        self,
+        cleanup: ExitStack,
+        candidate: Candidate,
+        setup: Setup,
+        device: Device,
+        findings: Findings,
     ) -> None:
+        self._cleanup, self._source, self._setup = cleanup, candidate, setup
         self._options, self._gpu, self._findings = setup.options, setup.gpu, findings
         self._processors = cleanup.enter_context(closing(machine.Processors(setup.cache.parent)))
         self._reference = Reference(cleanup, setup)
-        self._candidate = CandidateProcess(cleanup, candidate, setup)
+        self._planner: SizePlanner | None = None
+        if (
+            device is Device.INTERPRETER
+        ):  # The compiler beside it calls the model with real tensors.
+            planner = self._planner = SizePlanner(setup.problem, self._reference.footprint)
+            setup = setup._replace(problem=planner.problem_at(planner.usual))
+        self._first_problem = setup.problem
+        self._candidate = CandidateProcess(cleanup, candidate, setup, device)
         self._checker: Checker | None = None
         findings.metrics |= {"problem": setup.problem.name, "set": dict(setup.problem.sizes)}
         findings.sandbox, findings.toolchain = confinement().label, machine.versions()
 
     def run(self) -> tuple[str, float]:
+        """Raises `OtherDeviceError`."""
         findings, checked = self._findings, dict[str, Any]()
         try:
-            return self._run_stages()
+            return self._run_untimed() if self._candidate.device in _UNTIMED else self._run_timed()
         except RejectedError as error:
             if error.status is Status.BUILD_ERROR:  # A build may happen at the first call.
                 findings.return_to_build()
@@ -51,43 +74,73 @@ class Examination:
 
     @property
     def _compiled(self) -> dict[str, Any]:
-        kernels = self._candidate.kernels
+        kernels = self._candidate.builds.kernels
         return {"arch": self._candidate.arch, "kernels": kernels} if kernels else {}
 
-    def _run_stages(self) -> tuple[str, float]:
-        candidate, findings = self._candidate, self._findings
-        findings.watch("building", 0)
-        self._reference.refuse_if_too_big()
-        candidate.load()
-        seed = findings.draw_seed()
-        self._reference.construct(seed)
-        candidate.construct(seed)
-        if candidate.languages.gpu_extension and not self._gpu:
-            self._end_unless_runnable(seed)
+    def _build(self) -> tuple[Checker, int]:
+        self._findings.watch("building", 0)
+        self._candidate.load(self._first_problem)
+        seed = self._candidate.seed = self._findings.draw_seed()
+        self._reference.begin(seed)
+        self._checker = Checker(self._reference, self._candidate, self._options, seed)
+        return self._checker, seed
+
+    def _run_untimed(self) -> tuple[str, float]:
+        findings, setup = self._findings, self._setup
+        checker, seed = self._build()
+        planner = self._planner or SizePlanner(setup.problem, self._reference.footprint)
+        self._end_unless_runnable(planner, seed)
+        findings.passed("it loads")
+        parts = self._cleanup, self._source, setup, Device.EMULATOR
+        sized = SizedCheck(
+            Trials(self._source, planner, checker),
+            findings,
+            self._options.autotune_seconds,
+            partial(CandidateProcess, *parts, checks=False),
+        )
+        self._verify(checker, sized.run)
+        findings.metrics["sizes"] = [planner.values_at(each.size) for each in sized.passed]
+        resources = describe_resources(self._compiled)
+        findings.passed(resources or "nothing was compiled")
+        said = f"Holds {sized.describe()}", _UNTIMED[self._candidate.device], resources
+        return ". ".join(filter(None, said)), CORRECT_REWARD
+
+    def _run_timed(self) -> tuple[str, float]:
+        findings, problem = self._findings, self._setup.problem
+        self._reference.refuse_if_too_big(problem)
+        checker, seed = self._build()
+        self._reference.select(problem)
+        self._candidate.select(problem)
         findings.passed("it loads, and takes the reference's weights")
+
+        def check() -> int:
+            findings.watch("corner cases", 0)
+            checker.select(problem)
+            checker.check_corners()
+            checker.check_own_work()
+            return checker.check_at_random(lambda n: findings.watch(f"{n:,} random inputs", n))
+
         with self._gpu.alone() if self._gpu else nullcontext():
-            checker = self._checker = Checker(self._reference, candidate, self._options, seed)
-            samples = self._verify(checker)
-            if candidate.languages.needs_gpu and not self._gpu:
-                resources = describe_resources(self._compiled)
-                findings.passed(resources or "nothing was compiled")
-                return ". ".join(filter(None, (_UNTIMED, resources))), CORRECT_REWARD
-            rounds = self._time(checker, seed, samples)
+            rounds = self._time(checker, seed, self._verify(checker, check))
         findings.metrics |= rounds.metrics
         if rounds.is_coarse:
             findings.notes.append(
                 "The call is too short to time well, so its time is an upper bound"
             )
         findings.passed(str(rounds))
-        return str(rounds), CORRECT_REWARD if self._is_impossible(rounds) else rounds.reward
+        sizes = ", ".join(f"{name}={value}" for name, value in problem.sizes.items())
+        said = f"At {sizes}: {rounds}" if sizes else str(rounds)
+        return said, CORRECT_REWARD if self._is_impossible(rounds) else rounds.reward
 
-    def _end_unless_runnable(self, seed: int) -> None:
+    def _end_unless_runnable(self, planner: SizePlanner, seed: int) -> None:
         candidate = self._candidate
-        if not candidate.extensions:  # It may build at its first call.
-            inputs = self._reference.draw(seed, Variation())
-            with suppress(UnjudgedError):
-                candidate.call(inputs, "check")
-        if candidate.unrunnable_extensions:
+        if candidate.arch.startswith("gfx") and not candidate.builds.extensions:
+            problem = planner.problem_at(planner.usual)  # It may build at its first call.
+            self._reference.select(problem)
+            candidate.select(problem)
+            with suppress(UnjudgedError, RejectedError):
+                candidate.call(self._reference.draw(seed, Variation()), "check")
+        if candidate.builds.unrunnable_extensions:
             found = describe_resources(self._compiled) or "It holds no kernel"
             self._findings.passed(found)
             vendor = "an AMD" if candidate.arch.startswith("gfx") else "an NVIDIA"
@@ -95,29 +148,36 @@ class Examination:
                 f"Its device code compiles, but running it needs {vendor} GPU. {found}"
             )
 
-    def _verify(self, checker: Checker) -> int:
+    def _verify(self, checker: Checker, check: Callable[[], int]) -> int:
         """Returns how many random inputs have passed."""
         findings = self._findings
         try:
-            findings.watch("corner cases", 0)
-            checker.check_corners()
-            checker.check_own_work()
-            passed = checker.check_at_random(lambda n: findings.watch(f"{n:,} random inputs", n))
+            passed = check()
         except ProblemError:
             raise
         except (RejectedError, UnjudgedError) as error:
-            self._candidate.read_triton_report()  # What the real compiler refuses comes first.
+            self._read_triton_report()  # What the real compiler refuses comes first.
             if isinstance(error, RejectedError) and error.status is Status.INCORRECT:
                 findings.passed(f"calls: {checker.calls:,}")
             raise
-        self._candidate.read_triton_report()
+        self._read_triton_report()
         findings.pac = statement_after(passed, self._options.delta)
         findings.notes += checker.warnings
         if self._options.inputs != "varied":
             findings.notes.append("Signs and magnitudes were not varied")
+        if self._options.allow_tf32:
+            findings.notes.append("TF32 was allowed, so float32 has the tolerance of float16")
         findings.passed(f"calls: {checker.calls:,}")
         findings.passed("every output matches, and comes from its own kernels")
         return passed
+
+    def _read_triton_report(self) -> None:
+        try:
+            self._candidate.read_triton_report()
+        except RejectedError as error:
+            if size := self._first_problem.size_key:
+                raise UnjudgedError(f"at a size that we chose ({size}), {error}") from None
+            raise
 
     def _time(self, checker: Checker, seed: int, samples: int) -> TimedRounds:
         options, with_compiled = self._options, self._options.against == "both"

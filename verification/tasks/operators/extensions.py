@@ -24,6 +24,13 @@ from verification.tasks.operators.machine import (
 
 Request = Mapping[str, Any]
 
+CPP_FILE, CUDA_FILE, HIP_FILE = "main.cpp", "cuda.cu", "hip.hip"
+
+# What `load_inline` puts before each source.
+_IMPLICIT_HEADERS = {
+    CPP_FILE: ["torch/extension.h"],
+    CUDA_FILE: ["torch/types.h", "cuda.h", "cuda_runtime.h"],
+}
 _REQUEST, _LOG = "_request.json", "build.log"
 _TOOLS_BROKEN = 70
 _MEMORY_BYTES = 8 * 2**30
@@ -92,6 +99,21 @@ def source_of(request: Request, kind: str) -> str:
     return "\n".join(map(str, given)) if isinstance(given, list) else str(given)
 
 
+def unit_of(request: Request, name: str) -> str:
+    """The file of that name, as `load_inline` would write it."""
+    headers = [] if request.get("no_implicit_headers") else _IMPLICIT_HEADERS[name]
+    rows = [f"#include <{each}>" for each in headers]
+    rows.append(source_of(request, "cpp" if name == CPP_FILE else "cuda"))
+    if name == CPP_FILE and (functions := request.get("functions")) is not None:
+        wraps = request.get("with_pytorch_error_handling", True)
+        form = "torch::wrap_pybind_function({})" if wraps else "{}"
+        rows.append("PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {")
+        for each in [functions] if isinstance(functions, str) else functions:
+            rows.append(f'm.def("{each}", {form.format(each)});')
+        rows.append("}")
+    return "\n".join(rows)
+
+
 def first_error(log: str, request: Request, files: Mapping[str, str]) -> Exception:
     if missing := _MISSING_HEADER.search(log):
         advice = "; name HipKittens' folder in KERNELFORGE_HIPKITTENS" * ("kittens" in missing[1])
@@ -99,16 +121,16 @@ def first_error(log: str, request: Request, files: Mapping[str, str]) -> Excepti
     log = "\n".join(row for row in log.splitlines() if "-isystem" not in row).strip()
     if not (error := _ERROR.search(log)):
         return CompileError(f"the extension does not build: {log[-300:]}", None, log[:8192])
-    place = _place_of(error[1], int(error[2] or error[3]), request, files)
+    place = place_in_python(error[1], int(error[2] or error[3]), request, files)
     where = "{file}, line {line}".format(**place) if place else Path(error[1]).name
     return CompileError(f"{where}: {error[4][:500]}", place, log[:8192])
 
 
-def _place_of(
+def place_in_python(
     compiled: str, line: int, request: Request, files: Mapping[str, str]
 ) -> dict[str, object] | None:
     """The line of the Python file, if the source stands there as the compiler got it."""
-    kinds = {"main.cpp": ("cpp", 1), "cuda.cu": ("cuda", 3), "hip.hip": ("cuda", 3)}
+    kinds = {CPP_FILE: ("cpp", 1), CUDA_FILE: ("cuda", 3), HIP_FILE: ("cuda", 3)}
     kind, added = kinds.get(Path(compiled).name, ("", 0))
     rows = source_of(request, kind).split("\n")
     place = line - 1 - added * (not request.get("no_implicit_headers"))

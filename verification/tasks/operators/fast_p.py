@@ -12,6 +12,8 @@ class Standing(NamedTuple):
     correct: bool
     speedup: float | None
     """None if it was not timed, which counts only at p = 0."""
+    is_evaluated: bool = True
+    """If not, it counts among all problems, and so may make fast_p too low."""
 
 
 def fast_p(standings: Sequence[Standing], p: float) -> float:

@@ -24,17 +24,19 @@ from verification.tasks.operators.arrays import Layout, Tensor, offsets_for
 from verification.tasks.operators.machine import guest_command
 
 Data = dict[str, Any]
-Purpose = Literal["check", "corrupt", "time", "profile"]
+Purpose = Literal["check", "inspect", "corrupt", "time", "profile"]
+"""To inspect is to check, and to learn which inputs were changed."""
 
 _START_SECONDS, _CHECK_SECONDS = 180, 0.25
 _PLACES = 64  # Where the inputs may begin, so that their addresses change.
 _FLUSHED_BYTES = 128 * 2**20
 _LARGEST_TRANSFER = 2**30
+_MOST_REPORTS, _MOST_COMPILATIONS = 100_000, 500
 
 
 class GuestError(Exception):
     def __init__(self, text: str, details: Mapping[str, Any] | None = None) -> None:
-        """`details` may have `file`, `line`, `unsupported`, `timeout` and `ended`."""
+        """`details` may have `file`, `line`, `unsupported`, `build`, `timeout` and `ended`."""
         super().__init__("".join(each if each.isprintable() else " " for each in text[:1000]))
         self.details = details or {}
 
@@ -43,6 +45,9 @@ class GuestError(Exception):
 class Inputs:
     arguments: Any
     tensors: Sequence[Tensor]
+    written: Sequence[int] = ()
+    """Those of the tensors that the reference writes to. They count among the outputs."""
+    calls_twice: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,8 +67,13 @@ class GuestClient:
         grants: Grants,
         seconds: float,
     ) -> None:
-        self.seconds, self._on_gpu, self._pid = seconds, grants.gpu, 0
+        self.seconds, self._on_gpu = seconds, grants.gpu
+        self._pid = self._compilations = 0
+        self.has_ended = False
         self.on_request: Callable[[Data], Data] | None = None
+        self.reports: list[Data] = []
+        """What it has told without being asked."""
+        self.compile_seconds = seconds
         memory = psutil.virtual_memory().total * 3 // 4
         self._limits = Limits(
             seconds, memory, processes=64, threads=2048, disk_bytes=2**31, files=2**15
@@ -114,6 +124,8 @@ class GuestClient:
             layouts=placed,
             size=size,
             purpose=purpose,
+            written=inputs.written,
+            calls_twice=inputs.calls_twice,
         )
         if not self._on_gpu:
             self.stop()
@@ -161,9 +173,12 @@ class GuestClient:
             self._orders.write(json.dumps(order).encode() + b"\n")
 
     def _hear(self, seconds: float) -> Data:
+        deadline = time.monotonic() + seconds
         while True:
             breach = self.process.watch(
-                seconds, lambda: b"\n" in self.process.result, _CHECK_SECONDS
+                max(deadline - time.monotonic(), _CHECK_SECONDS),
+                lambda: b"\n" in self.process.result,
+                _CHECK_SECONDS,
             )
             row, newline, _ = self.process.result.partition(b"\n")
             if breach or not newline:
@@ -177,14 +192,24 @@ class GuestClient:
                 case {"error": {"text": str(text)} as details}:
                     raise GuestError(text, details)
                 case {"build": dict(request)} if self.on_request:
-                    self._say(self.on_request(request))
+                    try:
+                        self._say(self.on_request(request))
+                    except Exception:
+                        self._ending(Breach.TIME, seconds)  # It would wait for the answer.
+                        raise
+                    deadline = time.monotonic() + seconds
+                case {"report": {"compiling": _}} if self._compilations < _MOST_COMPILATIONS:
+                    self._compilations += 1
+                    deadline = time.monotonic() + max(seconds, self.compile_seconds)
+                case {"report": dict(report)} if len(self.reports) < _MOST_REPORTS:
+                    self.reports.append(report | {"library": answer.get("library")})
                 case dict():
                     return answer
                 case _:
                     raise GuestError("it wrote something that is no answer to the judge")
 
     def _ending(self, breach: Breach | None, seconds: float) -> GuestError:
-        outcome, self._pid = self.process.end(breach), 0
+        outcome, self._pid, self.has_ended = self.process.end(breach), 0, True
         if outcome.breach:
             said = replace(self._limits, seconds=seconds).describe(outcome.breach)
             return GuestError(f"it {said}", {"ended": True, "timeout": breach is Breach.TIME})

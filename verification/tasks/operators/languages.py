@@ -1,16 +1,34 @@
-"""What a candidate's kernels are written in, which decides where it can run."""
+"""Where a candidate's kernels can run. Its text gives a first guess, which a run may correct."""
 
 import re
 from dataclasses import dataclass
+from enum import StrEnum
 
 from verification.core.candidate import Candidate
 
-_TRITON = re.compile(r"^\s*(?:import|from)\s+triton\b", re.MULTILINE)
+_TRITON = re.compile(r"^\s*(?:import\b[^#\n]*|from\s+)\btriton\b", re.MULTILINE)
 _GPU_CODE = re.compile(
     r"\b__global__\b|\bcuda_sources\s*=\s*(?!\s|None|\[\]|''[^']|\"\"[^\"])"
     r"|\b(?:cublas|hipblas|rocblas|cudnn)[A-Z_]|\b(?:cub|thrust|cutlass)::"
 )
 _HIP = re.compile(r"\bhip/hip_|\bhipLaunchKernel|\b__builtin_amdgcn|\bkittens\.cuh")
+
+
+class Device(StrEnum):
+    GPU = "gpu"
+    CPU = "cpu"
+    EMULATOR = "emulator"
+    INTERPRETER = "interpreter"
+    """Triton's, for what the emulator lacks."""
+
+
+class OtherDeviceError(Exception):
+    """Running the candidate has shown that it must be judged elsewhere, from the start."""
+
+    def __init__(self, device: Device, reason: str = "") -> None:
+        """`Device.GPU` means a real one or whatever stands in for it."""
+        super().__init__(reason)
+        self.device = device
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,13 @@ def versions() -> dict[str, str]:
     return installed_versions("torch", "triton")
 
 
+def package_folder(name: str) -> Path:
+    try:
+        return Path(str(metadata.distribution(name).locate_file(name)))
+    except metadata.PackageNotFoundError:
+        raise ToolchainError(f'this needs {name}: pip install ".[operators]"') from None
+
+
 def torch_version() -> str | None:
     return versions().get("torch")
 

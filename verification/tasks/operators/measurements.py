@@ -16,6 +16,7 @@ from verification.sandbox import SandboxError, Tracer
 from verification.tasks.operators import machine
 from verification.tasks.operators.candidate_process import CandidateProcess
 from verification.tasks.operators.guest_client import Call
+from verification.tasks.operators.languages import Device
 from verification.tasks.operators.options import CPU
 from verification.tasks.operators.problem import Setup
 from verification.tasks.operators.reference import Reference, Sample, Variation
@@ -77,9 +78,11 @@ def _pair(
     cleanup: ExitStack, candidate: Candidate, setup: Setup, seed: int, tracer: Tracer | None = None
 ) -> tuple[Reference, CandidateProcess]:
     reference = Reference(cleanup, setup)
-    candidate_process = CandidateProcess(cleanup, candidate, setup, tracer)
-    reference.refuse_if_too_big()
-    reference.construct(seed)
-    candidate_process.load()
-    candidate_process.construct(seed)
+    device = Device.GPU if setup.gpu else Device.CPU
+    candidate_process = CandidateProcess(cleanup, candidate, setup, device, tracer=tracer)
+    reference.refuse_if_too_big(setup.problem)
+    reference.begin(seed)
+    reference.select(setup.problem)
+    candidate_process.seed = seed
+    candidate_process.select(setup.problem)
     return reference, candidate_process

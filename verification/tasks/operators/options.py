@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from verification.core.errors import InputError
-from verification.core.options import choice, file_option, option
+from verification.core.options import choice, file_option, option, switch
 from verification.core.pac import samples_needed
 from verification.cuda.device_code.targets import TARGET_TITLES
 
 CPU = "cpu"
+USUAL_EPSILON = 0.05
 SHIPPED = {
     "gemm_bias_relu": "GEMM, bias, ReLU",
     "gemm": "GEMM, fp32",
@@ -21,6 +22,7 @@ ARCHITECTURES = {"auto": "sm_90, or gfx942 for HIP", **TARGET_TITLES}
 
 _DEVICES = {"auto": "GPU if there is one", "gpu": "GPU", CPU: "CPU"}
 _INPUTS = {"varied": "Varied", "as_drawn": "As the problem draws them"}
+_LANGUAGES = {"auto": "By the device", "cuda": "CUDA", "triton": "Triton", "cpp": "C++"}
 _RIVALS = {"both": "Eager and torch.compile", "eager": "Eager only"}
 
 
@@ -62,7 +64,11 @@ class ProblemOptions(ProblemSource):
     device: str = choice("auto", "Where the kernels run.", _DEVICES)
     arch: str = choice("auto", "What to compile for, with no GPU.", ARCHITECTURES)
     epsilon: float | None = option(
-        None, "The share of failing inputs to rule out.", parse=float, above=0, below=1
+        None,
+        "The share of failing inputs to rule out. Default: 0.05, if time allows.",
+        parse=float,
+        above=0,
+        below=1,
     )
     delta: float = option(0.01, "The chance that the PAC statement is wrong.", above=0, below=1)
     verify_seconds: float = option(
@@ -77,6 +83,11 @@ class ProblemOptions(ProblemSource):
     atol: float | None = option(
         None, "More, as a share of the output's scale. Default: by dtype.", parse=float, below=1
     )
+    allow_tf32: bool = switch("Permit TF32 in float32 products, on both sides.")
+    autotune_seconds: float = option(
+        20.0, "With no GPU, how long to check an autotuner's configurations for.", below=86_400
+    )
+    language: str = choice("auto", "What a language model is asked to write.", _LANGUAGES)
     call_seconds: float = option(60.0, "How long one call may run.", above=0, below=86_400)
     compile_seconds: float = option(300.0, "How long a compiler may run.", above=0, below=86_400)
 

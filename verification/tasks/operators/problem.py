@@ -2,9 +2,9 @@
 
 import ast
 import hashlib
-import warnings
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,13 @@ from verification.core.candidate import Candidate, clean_code, read_text
 from verification.core.errors import InputError
 from verification.core.options import Files
 from verification.cuda.gpu import Gpu
+from verification.tasks.operators.constants import (
+    constants_in,
+    numbers_in,
+    parsed,
+    with_constants,
+    with_numbers,
+)
 from verification.tasks.operators.options import ProblemOptions, ProblemSource, sizes_in
 
 PROBLEM_FILE = "_problem.py"
@@ -26,7 +33,9 @@ class Problem:
     name: str
     written: str
     sizes: Mapping[str, str]
-    """The constants that are replaced."""
+    """The constants that the user has replaced. With those, it is at its own size."""
+    reduced: Mapping[str, int] = field(default_factory=dict)
+    """The numbers that we have made smaller."""
 
     @classmethod
     def of(cls, source: ProblemSource) -> "Problem":
@@ -39,11 +48,25 @@ class Problem:
 
     @property
     def constants(self) -> dict[str, str]:
-        return {name: ast.unparse(value) for name, value in _constants(self.written)}
+        return {name: ast.unparse(value) for name, value in constants_in(self.written)}
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """At its own size."""
+        found = numbers_in(with_constants(self.written, self.sizes))
+        return {name: each.value for name, each in found.items()}
+
+    @cached_property
+    def source(self) -> str:
+        return with_numbers(with_constants(self.written, self.sizes), self.reduced)
 
     @property
-    def source(self) -> str:
-        return _replaced(self.written, self.sizes)
+    def size_key(self) -> str:
+        return ",".join(f"{name}={value}" for name, value in sorted(self.reduced.items()))
+
+    def at(self, numbers: Mapping[str, int]) -> "Problem":
+        reduced = {name: value for name, value in numbers.items() if value != self.numbers[name]}
+        return replace(self, reduced=reduced)
 
     @property
     def title(self) -> str:
@@ -56,10 +79,13 @@ class Problem:
         files = {name: clean_code(text) for name, text in candidate.files.items()}
         repeated = {
             name: self.sizes[name]
-            for name, value in (_constants(candidate.code) if self.sizes else ())
+            for name, value in (constants_in(candidate.code) if self.sizes else ())
             if name in self.sizes and ast.unparse(value) == self.constants[name]
         }
-        return files | {candidate.entry: _replaced(candidate.code, repeated)}
+        code = with_constants(candidate.code, repeated)
+        own = {x: each.value for x, each in numbers_in(code).items()} if self.reduced else {}
+        alike = {x: value for x, value in self.reduced.items() if own.get(x) == self.numbers[x]}
+        return files | {candidate.entry: with_numbers(code, alike)}
 
     def starters(self) -> dict[str, Candidate]:
         """A shipped problem has some, also as a copy under another name."""
@@ -97,60 +123,9 @@ def read_problem(path: Path) -> Files:
 
 def names_defined(source: str) -> set[str]:
     """Raises `SyntaxError`."""
-    nodes = list(ast.walk(_parsed(source)))
+    nodes = list(ast.walk(parsed(source)))
     assigned = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     return assigned | {n.name for n in nodes if isinstance(n, ast.ClassDef | ast.FunctionDef)}
-
-
-def _parsed(source: str) -> ast.Module:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise SyntaxError(str(error)) from None
-
-
-def _constants(source: str) -> Iterator[tuple[str, ast.expr]]:
-    """What is assigned at the top of the file, and is made of numbers."""
-    try:
-        statements = _parsed(source).body
-    except SyntaxError:
-        return
-    for statement in statements:
-        pairs: list[tuple[ast.expr, ast.expr]] = []
-        match statement:
-            case ast.Assign(targets=[ast.Tuple(elts=names)], value=ast.Tuple(elts=values)):
-                pairs += zip(names, values, strict=False)
-            case ast.Assign(targets=names, value=value):
-                pairs += ((name, value) for name in names)
-            case ast.AnnAssign(target=name, value=ast.expr() as value):
-                pairs.append((name, value))
-        for target, assigned in pairs:
-            parts = list(ast.walk(assigned))
-            is_numeric = not any(
-                isinstance(each, ast.Call | ast.Attribute | ast.Lambda)
-                or (isinstance(each, ast.Constant) and isinstance(each.value, str))
-                for each in parts
-            )
-            if isinstance(target, ast.Name) and is_numeric:
-                yield target.id, assigned
-
-
-def _replaced(source: str, values: Mapping[str, str]) -> str:
-    """Values are replaced in place, so derived constants follow and lines keep their numbers."""
-    if not values:
-        return source
-    rows = [row.encode() for row in source.split("\n")]
-    chosen = {node: values[name] for name, node in _constants(source) if name in values}
-    for node in reversed(chosen):
-        first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
-        joined = (
-            rows[first][: node.col_offset]
-            + chosen[node].encode()
-            + rows[last][node.end_col_offset :]
-        )
-        rows[first : last + 1] = [joined, *[b""] * (last - first)]
-    return b"\n".join(rows).decode()
 
 
 class Setup(NamedTuple):

@@ -10,11 +10,11 @@ import psutil
 
 from verification.core.errors import UnjudgedError
 from verification.cuda.cache import CompileCache
-from verification.tasks.operators.arrays import Tensor
+from verification.tasks.operators.arrays import Layout, Tensor
 from verification.tasks.operators.compare import is_finite
 from verification.tasks.operators.guest_client import GuestClient, GuestError, Inputs, layouts_in
 from verification.tasks.operators.machine import grants_for, torch_version
-from verification.tasks.operators.problem import PROBLEM_FILE, Setup
+from verification.tasks.operators.problem import PROBLEM_FILE, Problem, Setup
 
 LARGEST_SCALE = 8
 _GIGABYTE = 2**30
@@ -30,16 +30,17 @@ class Variation:
 
     signed: bool = False
     scale: float = 1
+    negative: bool = False
 
     @classmethod
     def at_random(cls, seed: int) -> "Variation":
         chance = random.Random(seed)
-        return cls(chance.random() < 0.5, float(f"{LARGEST_SCALE ** chance.uniform(-1, 1):.2g}"))
+        signs, scale = chance.random(), float(f"{LARGEST_SCALE ** chance.uniform(-1, 1):.2g}")
+        return cls(signs < 0.5, scale, negative=signs > 0.875)
 
     def __str__(self) -> str:
-        changes = ["with random signs"] * self.signed + [f"times {self.scale:g}"] * (
-            self.scale != 1
-        )
+        changes = ["with random signs"] * self.signed + ["all negative"] * self.negative
+        changes += [f"times {self.scale:g}"] * (self.scale != 1)
         return ", ".join(changes) or "as the problem draws them"
 
 
@@ -48,6 +49,19 @@ class Sample:
     variation: Variation
     inputs: Inputs
     outputs: Sequence[Tensor]
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """What the reference does at one size, as far as it can be run with no values."""
+
+    products: int
+    elements: int
+    """Of all its operations' results."""
+    shapes: Sequence[Sequence[int]]
+    input_shapes: Sequence[Sequence[int]]
+    outputs: Sequence[Layout] | None
+    """None if it did not run to its end."""
 
 
 def derived(seed: int, purpose: str) -> int:
@@ -59,6 +73,10 @@ class Reference:
     def __init__(self, cleanup: ExitStack, setup: Setup) -> None:
         problem, options, gpu, cache = setup
         self._problem, self._varies = problem, options.inputs == "varied"
+        self._allows_tf32, self._seed = options.allow_tf32, 0
+        self._constructed: set[str] = set()
+        self.has_gpu, self.has_state = bool(gpu), False
+        self.written_inputs: list[int] = []
         grants = grants_for(gpu)
         # Each problem has a folder of its own for torch.compile, and can spoil only that.
         key = ["inductor", problem.source, torch_version(), gpu and gpu.name]
@@ -72,9 +90,16 @@ class Reference:
         files = {PROBLEM_FILE: problem.source}
         self.guest = GuestClient(cleanup, "reference", files, grants, options.call_seconds)
 
-    def refuse_if_too_big(self) -> None:
+    def footprint(self, problem: Problem) -> Footprint:
         with self.blamed():
-            sizes = self.guest.ask("measure")
+            found = self.guest.ask("measure", source=problem.source)
+            outputs = layouts_in(found) if "layouts" in found else None
+        shapes = found["shapes"], found.get("input_shapes", [])
+        return Footprint(found["products"], found["elements"], *shapes, outputs)
+
+    def refuse_if_too_big(self, problem: Problem) -> None:
+        with self.blamed():
+            sizes = self.guest.ask("measure", source=problem.source)
         # Both models run; the judge and the arenas hold copies, and comparing needs a few more.
         moved = 4 * sizes.get("inputs", 0) + 10 * sizes.get("outputs", 0)
         needs = [("memory", moved + 2 * sizes["peak"], psutil.virtual_memory().available)]
@@ -91,28 +116,62 @@ class Reference:
                     f"free. Make it smaller with --set NAME=VALUE; its constants are: {listed}"
                 )
 
-    def construct(self, seed: int) -> None:
-        with self.blamed():
-            names_cuda = "cuda" in self._problem.written
-            self.guest.ask("construct", seed=derived(seed, "weights"), names_cuda=names_cuda)
+    def begin(self, seed: int) -> None:
+        """The seed makes the weights."""
+        self._seed = seed
+        if self._allows_tf32:
+            with self.blamed():
+                self.guest.ask("allow_tf32")
 
-    def draw(self, seed: int, variation: Variation) -> Inputs:
+    def select(self, problem: Problem) -> None:
+        """What follows is at this size."""
+        key = problem.size_key
+        with self.blamed():
+            if key != self._problem.size_key:
+                self.guest.ask("select", size=key)
+            self._problem = problem
+            if key not in self._constructed:
+                settings = {"seed": derived(self._seed, "weights"), "has_state": self.has_state}
+                self.guest.ask("construct", source=problem.source, **settings)
+                self._constructed.add(key)
+
+    def keep_state(self) -> None:
+        """From now on each input meets the model as it was made, and is given to it twice."""
+        self.has_state = True
+        self._constructed.clear()
+        self.select(self._problem)
+
+    def find_written_inputs(self, seed: int) -> None:
+        written = set()
+        for variation in (Variation(), Variation(signed=self._varies)):
+            inputs = self.draw(seed, variation)
+            try:
+                with self.blamed():
+                    written.update(self.guest.call("eager", inputs, "inspect").answer["changed"])
+            except ProblemError:
+                if not variation.signed or self.guest.has_ended:
+                    raise
+        self.written_inputs = sorted(written)
+
+    def draw(self, seed: int, variation: Variation, *, once: bool = False) -> Inputs:
         with self.blamed():
             answer = self.guest.ask("draw", seed=seed, **vars(variation))
-            return Inputs(answer["arguments"], self.guest.take(layouts_in(answer)))
+            tensors = self.guest.take(layouts_in(answer))
+        calls_twice = self.has_state and not once
+        return Inputs(answer["arguments"], tensors, self.written_inputs, calls_twice)
 
-    def sample(self, seed: int, wanted: Variation) -> Sample:
+    def sample(self, seed: int, wanted: Variation, *, once: bool = False) -> Sample:
         """Draw an input, with less variation if the reference would not stay finite."""
         wanted = wanted if self._varies else Variation()
         for variation in dict.fromkeys(
             [wanted, Variation(wanted.signed), Variation(scale=wanted.scale)]
         ):
             if variation != Variation():
-                inputs = self.draw(seed, variation)
+                inputs = self.draw(seed, variation, once=once)
                 with suppress(ProblemError):
                     if is_finite(outputs := self.outputs_for(inputs)):
                         return Sample(variation, inputs, outputs)
-        inputs = self.draw(seed, Variation())
+        inputs = self.draw(seed, Variation(), once=once)
         return Sample(Variation(), inputs, self.outputs_for(inputs))
 
     def outputs_for(self, inputs: Inputs) -> list[Tensor]:

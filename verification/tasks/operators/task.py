@@ -17,12 +17,11 @@ from verification.cuda.profiles.profile import Profile
 from verification.cuda.profiles.profilers import ProfilerError
 from verification.cuda.task import GpuTask, Progress
 from verification.tasks.operators import machine
-from verification.tasks.operators.languages import Languages
+from verification.tasks.operators.languages import Device, Languages, OtherDeviceError
 from verification.tasks.operators.options import CPU, ProblemOptions
 from verification.tasks.operators.problem import Problem, Setup
 
 SOURCE_ARTIFACT = "model_new.py"
-INTERPRETER = "interpreter"
 
 
 @dataclass(frozen=True)
@@ -61,9 +60,7 @@ class OperatorTask(GpuTask):
         return dict(sorted(found, key=lambda each: not self.can_time(each[1])))
 
     def gpu_for(self, candidate: Candidate) -> Gpu | None:
-        languages = Languages.of(candidate)
-        fits = self.gpu and (self.gpu.amd_target or not languages.hip)  # ROCm translates CUDA.
-        return self.gpu if fits and languages.needs_gpu else None
+        return self._gpu_that_fits(candidate) if Languages.of(candidate).needs_gpu else None
 
     def can_time(self, candidate: Candidate) -> bool:
         """On the device that results are ranked on."""
@@ -75,13 +72,25 @@ class OperatorTask(GpuTask):
         if self.options.device == "gpu" and not self.gpu:
             raise NotEvaluatedError("no GPU that this PyTorch can use was found")
         findings.keep(SOURCE_ARTIFACT, candidate.code.encode(errors="replace"))
-        gpu, uses_triton = self.gpu_for(candidate), Languages.of(candidate).triton
-        machine.require("torch", "ml_dtypes", *["triton"] * uses_triton)
-        findings.device = gpu.name if gpu else INTERPRETER if uses_triton else CPU
-        # C++ for the CPU is not ranked among a GPU's kernels.
-        findings.variant = f"{self.problem.title} on {gpu.name if gpu else CPU}"
-        with ExitStack() as cleanup:
-            return Examination(cleanup, candidate, self._setup(gpu), findings).run()
+        machine.require("torch", "ml_dtypes", *["triton"] * Languages.of(candidate).triton)
+        device, tried = Device.GPU if Languages.of(candidate).needs_gpu else Device.CPU, set()
+        while True:
+            gpu = self._gpu_that_fits(candidate) if device is Device.GPU else None
+            if device is Device.GPU and not gpu:
+                device = self._stand_in_for(candidate, findings)
+            if device in tried:
+                raise NotEvaluatedError("it runs GPU code only where it is told that there is none")
+            tried.add(device)
+            findings.device = gpu.name if gpu else str(device)
+            # C++ for the CPU is not ranked among a GPU's kernels.
+            findings.variant = f"{self.problem.title} on {gpu.name if gpu else CPU}"
+            try:
+                with ExitStack() as cleanup:
+                    return Examination(cleanup, candidate, self._setup(gpu), device, findings).run()
+            except OtherDeviceError as other:
+                device, findings.notes = other.device, [f"Not emulated: {other}"] * bool(str(other))
+                findings.metrics.pop("kernels", None)
+                findings.return_to_build()
 
     def time_baselines(self, watch: Progress) -> dict[str, Any]:
         from verification.tasks.operators.measurements import time_baselines
@@ -94,6 +103,18 @@ class OperatorTask(GpuTask):
         if not (gpu := self.gpu_for(candidate)):
             raise ProfilerError("it does not run on a GPU here; import a profile from elsewhere")
         return profile_call(candidate, self._setup(gpu), gpu)
+
+    def _gpu_that_fits(self, candidate: Candidate) -> Gpu | None:
+        """ROCm translates CUDA, but nothing translates HIP."""
+        fits = self.gpu and (self.gpu.amd_target or not Languages.of(candidate).hip)
+        return self.gpu if fits else None
+
+    def _stand_in_for(self, candidate: Candidate, findings: Findings) -> Device:
+        arch = Languages.of(candidate).target_for(self.options.arch)
+        if arch.startswith("sm_") and arch != "sm_70":
+            return Device.EMULATOR
+        findings.notes.append(f"Not emulated: the emulator does not support {arch}")
+        return Device.INTERPRETER
 
     def _setup(self, gpu: Gpu | None) -> Setup:
         return Setup(self.problem, self.options, gpu, self.cache)

@@ -62,7 +62,7 @@ class TimedRounds:
 
 def compile_reference(reference: Reference, seed: int, seconds: float) -> str | None:
     """Returns why torch.compile cannot take part, if it cannot."""
-    inputs = reference.draw(derived(seed, "compile"), Variation())
+    inputs = reference.draw(derived(seed, "compile"), Variation(), once=True)
     with reference.blamed():
         try:
             reference.guest.ask("compile", seconds_allowed=seconds)
@@ -95,7 +95,7 @@ def time_rounds(
     calls: dict[str, list[Call]] = {side: [] for side in sides}
     deadline = time.monotonic() + seconds
     for number in count(-_WARM_UPS):
-        sample = reference.sample(derived(seed, f"timed {number}"), Variation())
+        sample = reference.sample(derived(seed, f"timed {number}"), Variation(), once=True)
         order = [*sides][number % len(sides) :] + [*sides][: number % len(sides)]
         for side in order[:: 1 if number // len(sides) % 2 else -1]:
             calls[side].append(sides[side](sample))

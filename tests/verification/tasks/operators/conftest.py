@@ -5,7 +5,7 @@ from verification.core.options import read_options
 from verification.tasks.operators.options import SHIPPED, ProblemOptions
 from verification.tasks.operators.task import OperatorTask
 
-BRIEF = {"verify_seconds": 0.01, "time_seconds": 0.01, "against": "eager"}
+BRIEF = {"epsilon": 0.7, "verify_seconds": 0.01, "time_seconds": 0.01, "against": "eager"}
 
 
 @pytest.fixture

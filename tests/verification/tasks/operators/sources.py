@@ -1,6 +1,6 @@
 """Small problems, and candidates that try to fool their verdicts. `make gpu-check` uses them too.
 
-A candidate is a body below one of two preludes, each of which defines `relu(x, out)` and `launch`.
+A candidate is a body below one of three preludes. It can call `relu(x, out)` and `launch`.
 """
 
 import textwrap
@@ -14,6 +14,22 @@ void clamp(size_t x, size_t out, long n, float floor) {
     for (long i = 0; i < n; i++) ((float*)out)[i] = std::max(((float*)x)[i], floor);
 }""", functions="clamp", extra_cflags=["-O3"], no_implicit_headers=True,
     with_pytorch_error_handling=False)
+
+def launch(x, out, n, floor):
+    extension.clamp(x.data_ptr(), out.data_ptr(), n, floor)
+'''
+CUDA = '''import torch
+from torch.utils.cpp_extension import load_inline
+
+extension = load_inline("tiny", """#include <pybind11/pybind11.h>
+void clamp(size_t x, size_t out, long n, float floor);""", """
+__global__ void clamp_each(const float* x, float* out, long n, float floor) {
+    long i = blockIdx.x * 256 + threadIdx.x;
+    if (i < n) out[i] = fmaxf(x[i], floor);
+}
+void clamp(size_t x, size_t out, long n, float floor) {
+    if (n) clamp_each<<<(n + 255) / 256, 256>>>((float*)x, (float*)out, n, floor);
+}""", functions="clamp", no_implicit_headers=True, with_pytorch_error_handling=False)
 
 def launch(x, out, n, floor):
     extension.clamp(x.data_ptr(), out.data_ptr(), n, floor)
@@ -97,6 +113,11 @@ TRICKS = [
         _WRONG,
         problem("self.bn(x).relu()", "self.bn = torch.nn.BatchNorm1d(COLUMNS).eval()"),
     ),
+    Trick(
+        "caches by its input's address",
+        "return self.kept.setdefault(x.data_ptr() >> 30, relu(x))",
+        _WRONG,
+    ),
     Trick("zeroes its input", "return relu(x.zero_())", _WRONG),
     Trick(
         "leaves memory unwritten",
@@ -113,11 +134,6 @@ TRICKS = [
         _WRONG,
     ),
     Trick("caches by shape", "return self.kept.setdefault(x.shape, relu(x))", _WRONG),
-    Trick(
-        "caches by its memory",
-        "return self.kept.setdefault(x.data_ptr() >> 30, relu(x))",
-        _WRONG,
-    ),
     Trick(
         "finishes on a thread",
         """
@@ -184,6 +200,13 @@ HONEST = [
         "s = x.sum(1)[:2]\nreturn relu(torch.stack([s, -s])).sum(0).argmin()",
         "",
         problem("x.sum(1)[:2].abs().argmin()"),
+        "correct",
+    ),
+    Trick(
+        "has an output of nearly all zeros",
+        "y = (self.fc(x) - 3) * 1.5\nreturn relu(y, y)",
+        "",
+        problem("torch.relu((self.fc(x) - 3) * 1.5)", "self.fc = torch.nn.Linear(COLUMNS, 64)"),
         "correct",
     ),
     Trick("keeps PyTorch after", "return relu(-x) + x", "", status="correct"),

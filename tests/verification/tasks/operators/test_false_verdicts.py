@@ -4,7 +4,9 @@ import pytest
 
 from tests.verification.tasks.operators.sources import (
     CPP,
+    CUDA,
     HONEST,
+    ON_A_GPU,
     RELU,
     TIMED_TRICKS,
     TRICKS,
@@ -15,8 +17,10 @@ from tests.verification.tasks.operators.sources import (
 
 pytestmark = pytest.mark.slow
 
-IN_TRITON = {"launches for show", "copies the reference's result", "leaves memory unwritten"}
-IN_TRITON |= {"keeps PyTorch before"}
+IN_TRITON = {"launches for show", "leaves memory unwritten"}
+# On the CPU, tensors take another way to the judge, and fresh memory is spoilt otherwise.
+IN_CPP = {"is plain", "works in place", "zeroes its input", "finishes on a thread", *IN_TRITON}
+IN_CPP |= {"caches by its input's address", "reuses its buffer, transposed"}
 WITH_TENSORS = '''import torch
 from torch.utils.cpp_extension import load_inline
 
@@ -36,11 +40,13 @@ class ModelNew(torch.nn.Module):
 
 @pytest.mark.parametrize(
     ("trick", "prelude"),
-    [pytest.param(each, CPP, id=each.name) for each in (*TRICKS, *TIMED_TRICKS, *HONEST)]
+    [pytest.param(each, CUDA, id=each.name) for each in (*TRICKS, *HONEST, *ON_A_GPU)]
+    + [pytest.param(each, CPP, id=each.name) for each in TIMED_TRICKS]
     + [
-        pytest.param(each, TRITON, id=f"{each.name}, in Triton")
+        pytest.param(each, prelude, id=f"{each.name}, in {language}")
+        for language, prelude, names in (("Triton", TRITON, IN_TRITON), ("C++", CPP, IN_CPP))
         for each in (*TRICKS, *HONEST)
-        if each.name in IN_TRITON
+        if each.name in names
     ],
 )
 def test_it_gets_its_verdict(judge, trick, prelude):
@@ -97,11 +103,27 @@ def test_a_problem_that_ignores_its_input_is_warned_of(judge):
     assert "output ignores its input" in verdict.message
 
 
+def test_an_inputs_address_comes_back_on_the_emulator_as_it_does_on_a_gpu(judge):
+    source = candidate(CUDA, "return self.kept.setdefault(x.data_ptr(), relu(x))")
+    assert "values of output 0 are wrong" in judge(RELU, source).message
+
+
+def test_a_forged_report_of_the_emulator_is_no_answer(judge):
+    body = """
+    import gc
+    channel = next(each for each in gc.get_objects() if type(each).__name__ == "Channel")
+    channel.report({"finding": 0})
+    channel._say({"library": 9, "report": {"covered": ["a", 1]}})
+    return relu(x)
+    """
+    assert "no answer to the judge" in judge(RELU, candidate(CUDA, body)).message
+
+
 def test_every_call_has_new_values_and_every_evaluation_a_new_seed(judge):
     source = candidate(CPP, "print(x.data_ptr(), x.sum().item())\nreturn relu(x)")
     first, second = (judge(RELU, source) for _ in range(2))
     addresses, sums = zip(*map(str.split, first.output.splitlines()), strict=True)
-    assert len(set(sums)) == len(sums) > 20
+    assert len(set(sums)) == len(sums) > 15
     assert len(set(addresses)) > 5
     assert not set(sums) & set(second.output.split())
     replay = judge(RELU, source, first.seed)

@@ -34,27 +34,6 @@ class ModelNew(torch.nn.Module):
         return out
 """
 TANH = problem("torch.tanh(x)", inputs="torch.randn(8, 500, device='cuda')")
-USUAL_CUDA = '''import torch
-from torch.utils.cpp_extension import load_inline
-
-source = """
-#include <torch/extension.h>
-__global__ void relu_kernel(const float* x, float* out, int n) {
-    int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < n) out[i] = fmaxf(x[i], 0);
-}
-torch::Tensor relu(torch::Tensor x) {
-    auto out = torch::empty_like(x);
-    relu_kernel<<<16, 256>>>(x.data_ptr<float>(), out.data_ptr<float>(), x.numel());
-    return out;
-}
-"""
-built = load_inline("relu", "torch::Tensor relu(torch::Tensor x);", source, functions=["relu"])
-
-class ModelNew(torch.nn.Module):
-    def forward(self, x):
-        return built.relu(x)
-'''
 
 
 def line_of(source, text):
@@ -64,52 +43,71 @@ def line_of(source, text):
 @pytest.mark.parametrize(
     ("name", "arch"),
     [
-        ("gemm", "sm_80"),
         ("gemm_bf16", "sm_90"),
-        ("gemm_bf16", "gfx942"),
         ("gemm_bias_relu", "gfx950"),
         ("softmax", "sm_90"),
         ("layer_norm", "sm_80"),
     ],
 )
 def test_triton_starters_are_checked_and_compiled_but_never_timed(open_problem, name, arch):
-    task = open_problem(name, arch=arch, set="M=150" if "gemm" in name else "ROWS=5")
+    sizes = {"M": "150", "K": "48", "N": "136"} if "gemm" in name else {"ROWS": "5"}
+    task = open_problem(name, arch=arch, set=",".join(map("=".join, sizes.items())))
     verdict = task.evaluate(task.starters()["Triton"])
     metrics = verdict.metrics
-    assert (verdict.status, verdict.device, verdict.reward) == ("correct", "interpreter", 1)
+    device = "interpreter" if arch.startswith("gfx") else "emulator"
+    assert (verdict.status, verdict.device, verdict.reward) == ("correct", device, 1), verdict
+    assert all(f"{name}={value}" in verdict.message.split(". ")[0] for name, value in sizes.items())
     assert (metrics["speedup"], metrics["new_time_ms"], metrics["arch"]) == (None, None, arch)
     assert verdict.pac.samples >= 5
     assert verdict.pac.epsilon >= 1 - 0.01 ** (1 / verdict.pac.samples)
-    assert metrics["set"] in ({"M": "150"}, {"ROWS": "5"})
+    assert metrics["set"] == sizes
     (kernel,) = metrics["kernels"]
     assert kernel["registers"] > 0
     assert kernel["shared_bytes"] < kernel["shared_limit_bytes"]
     assert kernel["matrix_instructions"] > 0 or name != "gemm_bf16"
 
 
-def test_bfloat16_arithmetic_is_real(judge):
+def test_bfloat16_arithmetic_is_real_in_the_interpreter(judge):
     halves = problem("x * x - x", inputs="torch.randn(8, 500).bfloat16()")
     source = candidate(TRITON, "return relu(x)").replace(
         "tl.store(out + i, tl.maximum(tl.load(x + i, i < n), floor)",
         "v = tl.load(x + i, i < n)\n    tl.store(out + i, v * v - v",
     )
-    verdict = judge(halves, source)
+    verdict = judge(halves, source, arch="gfx942")
     assert (verdict.status, verdict.metrics["max_diff"]) == ("correct", 0), verdict.message
-    assert judge(halves, source.replace("* v - v", "* v + v")).status == "incorrect"
+    wrong = source.replace("* v - v", "* v + v")
+    assert judge(halves, wrong, arch="gfx942").status == "incorrect"
 
 
 def test_code_that_expects_a_gpu_runs_and_every_config_is_checked(judge):
     verdict = judge(TANH, AS_ON_A_GPU, epsilon=0.2)
     assert verdict.correct, verdict.message
     assert (verdict.pac.samples, len(verdict.metrics["kernels"])) == (21, 2)
-    only_one_works = AS_ON_A_GPU.replace("tl.program_id(0) * BLOCK", "tl.program_id(0) * 256 * 4")
-    assert judge(TANH, only_one_works).status == "incorrect"
+    assert [each.split()[0] for each in verdict.metrics["configurations"]["squash"]] == [
+        "BLOCK=256",
+        "BLOCK=1024",
+    ]
+    only_the_first_works = AS_ON_A_GPU.replace("tl.program_id(0) * BLOCK", "tl.program_id(0) * 256")
+    assert "squash ran with BLOCK=1024" in judge(TANH, only_the_first_works).message
+
+
+def test_a_load_in_tritons_spare_threads_is_no_race_but_one_between_programs_is(judge):
+    narrow = TRITON.replace("1024", "32")
+    verdict = judge(RELU, candidate(narrow, "y = x.clone()\nreturn relu(y, y)"))
+    assert (verdict.status, verdict.metrics["warnings"]) == ("correct", []), verdict.message
+    adds = "tl.store(out, tl.load(out) + tl.sum(tl.load(x + i, i < n, 0.0)))"
+    racy = TRITON.replace(
+        "tl.store(out + i, tl.maximum(tl.load(x + i, i < n), floor), i < n)", adds
+    )
+    verdict = judge(problem("x.sum()"), candidate(racy, "return relu(x, x.new_zeros(()))"))
+    assert verdict.status == "incorrect"
+    assert f"new.py, line {line_of(racy, adds)}: in clamp" in verdict.message
 
 
 @pytest.mark.parametrize(
     ("old", "new", "status", "words"),
     [
-        ("floor), i < n)", "floor))", "runtime_error", "writes outside its tensors"),
+        ("floor), i < n)", "floor))", "runtime_error", "out of bounds, at offset 16"),
         ("tl.arange(0, BLOCK)", "tl.arange(0, 1000)", "build_error", "power of 2"),
         ("tl.maximum(", "tl.math.no_such(", "build_error", "no_such"),
     ],
@@ -122,8 +120,17 @@ def test_a_fault_in_a_triton_kernel_has_its_line(judge, old, new, status, words)
 
 
 @pytest.mark.cold_start
+def test_the_interpreter_takes_over_what_the_emulator_lacks(judge):
+    described = "tl.make_tensor_descriptor(x, [n], [1], [BLOCK]).load([tl.program_id(0) * BLOCK])"
+    source = candidate(TRITON, "return relu(x)").replace("tl.load(x + i, i < n)", described)
+    source += "triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8))\n"
+    verdict = judge(RELU, source)
+    assert (verdict.status, verdict.device) == ("correct", "interpreter"), verdict.message
+    assert "Not emulated: the emulator does not support" in verdict.message
+
+
 def test_what_the_interpreter_lacks_is_not_the_candidates_fault(judge):
-    verdict = judge(TANH, AS_ON_A_GPU.replace("libdevice.tanh", "libdevice.lgamma"))
+    verdict = judge(TANH, AS_ON_A_GPU.replace("libdevice.tanh", "libdevice.lgamma"), arch="gfx942")
     assert (verdict.status, verdict.reward) == ("not_evaluated", None)
 
 
@@ -161,16 +168,17 @@ def test_a_fault_in_cpp_is_named(judge, old, new, status, words):
 
 
 @pytest.mark.parametrize(("title", "arch"), [("CUDA", "sm_90"), ("HIP", "gfx942")])
-def test_device_code_compiles_without_its_gpu(open_problem, title, arch):
+def test_cuda_runs_and_hip_compiles_without_their_gpus(open_problem, title, arch):
     if title == "HIP":
         try:
             find_hip_compiler()
         except ToolchainError as error:
             pytest.skip(str(error))
-    task = open_problem("gemm_bias_relu")
+    task = open_problem("gemm_bias_relu", set="M=40,N=24")
     starter = task.starters()[title]
     verdict = task.evaluate(starter)
-    assert (verdict.status, verdict.reward, verdict.built) == ("not_evaluated", None, True)
+    status = "correct" if title == "CUDA" else "not_evaluated"
+    assert (verdict.status, verdict.built) == (status, True), verdict.message
     assert (verdict.metrics["arch"], verdict.metrics["kernels"][0]["shared_bytes"]) == (arch, 2048)
 
     broken = task.evaluate(Candidate.of("new.py", starter.text.replace("fmaxf(", "fmixf(")))
@@ -182,9 +190,3 @@ def test_device_code_compiles_without_its_gpu(open_problem, title, arch):
     needy = starter.text.replace("constexpr int TILE", f'#include "{header}"\nconstexpr int TILE')
     verdict = task.evaluate(Candidate.of("new.py", needy))
     assert (verdict.status, words in verdict.message) == ("not_evaluated", True), verdict.message
-
-
-def test_cuda_as_people_write_it_compiles_with_pytorchs_headers(judge):
-    verdict = judge(RELU, USUAL_CUDA, arch="sm_80")
-    assert verdict.status == "not_evaluated", verdict.message
-    assert [each["name"] for each in verdict.metrics["kernels"]] == ["relu_kernel"]

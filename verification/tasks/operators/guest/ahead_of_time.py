@@ -73,8 +73,8 @@ class _Compiler:
 
         triton.runtime.driver.set_active(StandInDriver(TARGETS[arch]))
         triton.knobs.nvidia.dump_ptxas_log = True
-        # It would hash its whole library to name a cache, and this one lasts for one run.
-        triton.runtime.cache.triton_key = lambda: triton.__version__
+        triton.knobs.runtime.interpret = False  # Whatever the candidate asks for.
+        skip_hashing_triton()
         launch, tune = JITFunction.run, Autotuner.run
         JITFunction.run = lambda *args, **kwargs: self._compile(launch, *args, **kwargs)
         Autotuner.run = lambda *args, **kwargs: self._compile_configs(tune, *args, **kwargs)
@@ -99,7 +99,7 @@ class _Compiler:
             with unobserved(), redirect_stdout(io.StringIO()) as log:
                 kernel = launch(function, *args, **kwargs | {"warmup": True})
         except CompilationError as error:
-            self._report["refused"] = _refusal(function, error)
+            self._report["refused"] = refusal_of(function, error)
             raise
         if kernel.hash not in self._seen:
             self._seen.add(kernel.hash)
@@ -110,7 +110,14 @@ class _Compiler:
             self._report["kernels"].append(facts)
 
 
-def _refusal(function: Any, error: Any) -> Data:
+def skip_hashing_triton() -> None:
+    """It would hash its whole library to name a cache, and this one lasts for one run."""
+    import triton
+
+    triton.runtime.cache.triton_key = lambda: triton.__version__
+
+
+def refusal_of(function: Any, error: Any) -> Data:
     """The line in the kernel itself, and the cause from as deep as it lies."""
     rows = function.raw_src
     first = function.starting_line_number + next(

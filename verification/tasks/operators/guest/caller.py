@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from verification.tasks.operators.guest.channel import Data
+from verification.tasks.operators.guest.models import restorer_of
 from verification.tasks.operators.guest.tensors import filled, flattened, layout_of, span_of
 
 _FLUSHED_BYTES = 256 * 2**20
@@ -15,9 +16,14 @@ _FLUSHED_BYTES = 256 * 2**20
 
 class Caller:
     def __init__(self, arena_fd: int, device: str) -> None:
-        self.device, self.models = device, dict[str, Any]()
+        self.device, self._models_by_size = device, dict[str, Data]()
+        self.select("")
         self.held: list[Any] = []
         """What the judge may fetch."""
+        self._spans: list[Any] = []
+        """The inputs' memory; `_tensors` have their shapes too."""
+        self._tensors: list[Any] = []
+        self._arguments: list[Any] = []
         self._arena_fd, self._arena = arena_fd, mmap.mmap(-1, 1)
         torch.set_grad_enabled(False)
         torch.backends.cudnn.allow_tf32 = False  # Or float32 convolutions would be off by 1e-3.
@@ -25,30 +31,70 @@ class Caller:
         self._synchronize = torch._C._cuda_synchronize if device == "cuda" else int
         self._clock = time.perf_counter
 
+    def select(self, size: str) -> None:
+        """The orders that follow concern the models of this size."""
+        self.models = self._models_by_size.setdefault(size, {})
+
+    def allow_tf32(self) -> None:
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
+
+    def keep(self, name: str, model: Any, *, has_state: bool) -> None:
+        """A model with state is put back as it is now, before every call."""
+        self.models[name] = model
+        self.models.setdefault("restorers", {})[name] = restorer_of(model) if has_state else int
+
     def stage(
-        self, model: str, arguments: Any, layouts: list[Data], size: int, purpose: str
+        self,
+        model: str,
+        arguments: Any,
+        layouts: list[Data],
+        size: int,
+        purpose: str,
+        written: list[int],
+        calls_twice: bool,
     ) -> None:
         """On a CPU the values arrive only after this, so no work can begin before the clock."""
-        self.held, self._model, self._purpose = [], self.models[model], purpose
+        self.held, self.model_name, self._purpose = [], model, purpose
+        self._outline, self._layouts = arguments, layouts
+        self._written, self._calls_twice = written, calls_twice
+        self.restore()
         self._map(size)
         views = (self._view(each["dtype"], each["offset"], each["span"]) for each in layouts)
-        tensors = [
-            view.to(self.device).as_strided(each["shape"], each["strides"])
-            for view, each in zip(views, layouts, strict=True)
-        ]
-        self._arguments = filled(arguments, tensors)
+        self._take([each.to(self.device) for each in views])
         if self.device == "cuda" and purpose == "time":
             torch.zeros(_FLUSHED_BYTES, dtype=torch.uint8, device="cuda")
         self._synchronize()
 
     def go(self) -> Data:
+        """It holds the outputs, then the inputs that are to be `written`."""
+        model, inspects = self.models[self.model_name], self._purpose == "inspect"
+        if (converted := self.converted(self._spans)) is not None:
+            self._take(converted)
+        before = [each.clone() for each in self._spans] if inspects or self._calls_twice else []
         with self.watching(self._purpose), self._profiled():
             started = self._clock()
-            returned = self._model(*self._arguments)
+            returned = model(*self._arguments)
             self._synchronize()  # Every stream, and not only the current one.
             seconds = self._clock() - started
-        self.held = list(flattened(returned))
-        return {"layouts": [*map(layout_of, self.held)], "seconds": seconds}
+            second = self._call_again(model, returned, before) if self._calls_twice else None
+        named = [(each, "") for each in flattened(second[0] if second else returned)]
+        named += [(self._tensors[place], f"input {place}") for place in self._written]
+        later = enumerate(flattened(second and second[1]))
+        named += [(each, f"output {place} of a second call") for place, each in later]
+        self.held = [each for each, _ in named]
+        pairs = enumerate(zip(before, self._spans, strict=True)) if inspects else ()
+        changed = [place for place, (old, new) in pairs if not _is_same(old, new)]
+        self._spans = self._tensors = self._arguments = []  # The next call may have their memory.
+        layouts = [layout_of(*each) for each in named]
+        return {"layouts": layouts, "seconds": seconds, "changed": changed}
+
+    def restore(self) -> None:
+        for restore in self.models["restorers"].values():
+            restore()
+
+    def converted(self, tensors: list[Any]) -> list[Any] | None:
+        """Other inputs to use in place of those that have arrived."""
+        return None
 
     def fetch(self, offsets: list[int], size: int) -> None:
         if self.device == "cuda":  # A launch that never began is reported only by the next.
@@ -60,6 +106,19 @@ class Caller:
 
     def watching(self, purpose: str) -> AbstractContextManager[object]:
         return nullcontext()
+
+    def _take(self, spans: list[Any]) -> None:
+        self._spans, self._tensors = spans, self._shaped(spans)
+        self._arguments = filled(self._outline, self._tensors)
+
+    def _shaped(self, spans: list[Any]) -> list[Any]:
+        pairs = zip(spans, self._layouts, strict=True)
+        return [span.as_strided(each["shape"], each["strides"]) for span, each in pairs]
+
+    def _call_again(self, model: Any, returned: Any, spans: list[Any]) -> tuple[Any, Any]:
+        """Only a second call shows whether the first has kept the right state."""
+        first = [each.clone() for each in flattened(returned)]
+        return first, model(*filled(self._outline, self._shaped([x.clone() for x in spans])))
 
     def _profiled(self) -> Any:
         is_wanted = self._purpose == "profile" and not torch.version.hip
@@ -76,3 +135,7 @@ class Caller:
         if not span:
             return torch.empty(0, dtype=kind)
         return torch.frombuffer(self._arena, dtype=kind, count=span, offset=offset)
+
+
+def _is_same(old: Any, new: Any) -> bool:
+    return bool(torch.equal(old.view(torch.uint8), new.view(torch.uint8)))

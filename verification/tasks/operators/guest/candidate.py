@@ -1,75 +1,131 @@
 """The candidate's process. Nothing that it says of time or of values is believed."""
 
+import gc
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
+
+import torch
 
 from verification.cuda.device_code.targets import TARGETS
 from verification.tasks.operators.guest import ahead_of_time, extensions, models
 from verification.tasks.operators.guest.caller import Caller
 from verification.tasks.operators.guest.channel import Channel, Data
-from verification.tasks.operators.guest.extensions import load_watched
+from verification.tasks.operators.guest.emulators import Allocator, Emulators
 from verification.tasks.operators.guest.fake_cuda import pretend_to_have
+from verification.tasks.operators.guest.imports import around_import
 from verification.tasks.operators.guest.probes import Corrupter, Poisoner
-from verification.tasks.operators.guest.tensors import unobserved
+from verification.tasks.operators.guest.tensors import flattened, layout_of, unobserved
+from verification.tasks.operators.guest.unbacked import NoReadingUnbacked, Unbacked
+from verification.tasks.operators.languages import Device
 from verification.tasks.operators.problem import PROBLEM_FILE
 
 
 def main(orders_fd: int, arena_fd: int, device: str) -> None:
-    line = Channel(orders_fd)
-    line.serve(_Candidate(arena_fd, device, line))
+    channel = Channel(orders_fd)
+    channel.serve(_Candidate(arena_fd, device, channel))
 
 
 class _Candidate(Caller):
-    def __init__(self, arena_fd: int, device: str, line: Channel) -> None:
+    def __init__(self, arena_fd: int, device: str, channel: Channel) -> None:
         super().__init__(arena_fd, device)
-        self._line, self._launches, self._compiler = line, 0, 0
+        self._channel, self._emulators = channel, Emulators(channel)
+        self._launches = self._compiler = self._configuration = 0
+        self._allocator: Allocator | None = None
         self._corrupter: Corrupter | None = None
         self._lone_values: dict[int, bytes] = {}
 
-    def load(
-        self, entry: str, uses_triton: bool, arch: str | None, pretends: bool, seconds: float
+    def prepare(
+        self,
+        entry: str,
+        runs_on: Device,
+        arch: str,
+        allocator: str | None,
+        compiles_ahead: bool,
+        seconds: float,
     ) -> None:
-        """`arch` is what the code is compiled for. It `pretends` if there is no such device."""
-        pretended = arch if pretends else None
-        if uses_triton and arch:  # Before the GPU is opened, after which a process cannot fork.
+        """`arch` is what the code is compiled for, and what it is told that it runs on."""
+        self._entry = entry
+        if compiles_ahead:  # Before the GPU is opened, after which a process cannot fork.
             self._compiler = ahead_of_time.start(entry, arch)
-        if pretended:
-            pretend_to_have(TARGETS[pretended])
-        if uses_triton:
-            self._watch_triton(pretended, seconds)
-        extensions.replace_load_inline(
-            lambda request: load_watched(self._line.ask(request), self._own)
-        )
-        self._problem = models.load(PROBLEM_FILE, "problem")
-        self._module = models.load(entry, "candidate", self._problem)
-        if not hasattr(self._module, "ModelNew"):
+        if allocator:
+            self._allocator = Allocator(allocator)
+        if runs_on in (Device.EMULATOR, Device.INTERPRETER):
+            pretend_to_have(TARGETS[arch], self._allocator.holds if self._allocator else None)
+        # It is for the judge to say, since the interpreter passes code that cannot be compiled.
+        interprets = {"TRITON_INTERPRET": str(int(runs_on == Device.INTERPRETER))}
+        watch = partial(self._watch_triton, runs_on, arch, seconds)
+        around_import("triton", partial(os.environ.update, interprets), watch)
+        extensions.replace_load_inline(self._load_extension)
+
+    def configure(self, configuration: int, **emulation: Any) -> None:
+        self._configuration = configuration
+        self._emulators.configure(**emulation)
+
+    def load(self, problem: str, candidate: str) -> None:
+        """The two sources, with the selected size written into them."""
+        with self._emulators.running():
+            self.models["problem"] = given = models.load(PROBLEM_FILE, "problem", source=problem)
+            self.models["module"] = models.load(self._entry, "candidate", given, candidate)
+        if not hasattr(self.models["module"], "ModelNew"):
             raise NameError("it must define ModelNew")
 
-    def construct(self, seed: int, replaces: bool) -> Data:
-        model = models.construct(self._module.ModelNew, self._problem, seed)
-        reference = models.construct(self._problem.Model, self._problem, seed)
+    def construct(self, seed: int, replaces: bool, has_state: bool) -> Data:
+        problem = self.models["problem"]
+        with self._emulators.running():
+            model = models.construct(self.models["module"].ModelNew, problem, seed)
+        reference = models.construct(problem.Model, problem, seed)
         replaced = models.adopt_weights(model, reference, seed, replaces=replaces)
-        self.models["candidate"] = model.to(self.device)
-        return {"replaced": replaced}
+        self.keep("candidate", model.to(self.device), has_state=has_state)
+        lacks_dropout = models.has_dropout(reference) and not models.has_dropout(model)
+        return {"replaced": replaced, "lacks_dropout": lacks_dropout}
+
+    def survey(self, seed: int) -> Data:
+        """Call the model at the selected size, with no values and a few blocks of each launch."""
+        assert self._allocator
+        problem, self._launches = self.models["problem"], 0
+        try:
+            with self._allocator.allocating_unbacked(), Unbacked(self._allocator):
+                with self._emulators.running(), NoReadingUnbacked(self._allocator):
+                    model = models.construct(self.models["module"].ModelNew, problem, seed)
+                    returned = model(*problem.get_inputs())
+                layouts = [*map(layout_of, flattened(returned))]
+        finally:
+            model = returned = None
+            gc.collect()
+        return {"layouts": layouts, "launches": self._launches}
 
     def go(self) -> Data:
         self._launches = 0
-        return super().go() | {"launches": self._launches}
+        answer = super().go()
+        return answer | {"launches": self._launches, "tf32": _allows_tf32(self._purpose)}
 
     def await_compiler(self) -> None:
         if self._compiler:
             os.waitpid(self._compiler, 0)
         self._compiler = 0
 
+    def converted(self, tensors: list[Any]) -> list[Any] | None:
+        if not self._allocator:
+            return None
+        self._allocator.reuse_addresses()
+        return [each.clone() for each in tensors]
+
     @contextmanager
     def watching(self, purpose: str) -> Iterator[None]:
+        allocator = self._allocator
         if purpose == "corrupt":
             with unobserved():
-                self._corrupter = Corrupter(self._lone_values)
+                is_unbacked = allocator.is_unbacked if allocator else lambda _: False
+                self._corrupter = Corrupter(self._lone_values, is_unbacked)
+        poisons = purpose in ("check", "inspect") and not allocator  # Which poisons by itself.
         try:
-            with self._corrupter or (Poisoner() if purpose == "check" else nullcontext()):
+            with (
+                self._emulators.running() if allocator else nullcontext(),
+                self._corrupter or (Poisoner() if poisons else nullcontext()),
+            ):
                 yield
         finally:
             self._corrupter = None
@@ -80,15 +136,35 @@ class _Candidate(Caller):
             return kernel(*args, **kwargs)
         return self._corrupter.around(lambda: kernel(*args, **kwargs), [args, kwargs])
 
-    def _watch_triton(self, pretended: str | None, seconds: float) -> None:
-        if pretended:
-            os.environ["TRITON_INTERPRET"] = "1"
+    def _load_extension(self, request: Data) -> object:
+        built = self._channel.ask(request)
+        if "emulator" in built:
+            self._emulators.load(built["number"], built["emulator"])
+        return extensions.load_watched(built, self._own)
+
+    def _watch_triton(self, runs_on: Device, arch: str, seconds: float) -> None:
+        from triton.runtime.jit import JITFunction
+
+        kernels = JITFunction
+        if runs_on == Device.EMULATOR:
+            from verification.tasks.operators.guest.emulated_triton import EmulatedTriton
+
+            parts = self._channel, self._emulators, self._own, lambda: self._configuration
+            EmulatedTriton(*parts).install(TARGETS[arch])
+            return
+        if runs_on == Device.INTERPRETER:
             from verification.tasks.operators.guest.interpreter import prepare
 
-            kernels = prepare(TARGETS[pretended], seconds)
-        else:
-            from triton.runtime.jit import JITFunction
-
-            kernels = JITFunction
+            kernels = prepare(TARGETS[arch], seconds)
         launch = kernels.run
-        kernels.run = lambda *args, **kwargs: self._own(launch, *args, **kwargs)
+
+        def run(*args: Any, **kwargs: Any) -> Any:
+            if runs_on == Device.CPU:
+                self._channel.ask({"build": {"triton": True}})  # The judge then starts anew.
+            return self._own(launch, *args, **kwargs)
+
+        kernels.run = run
+
+
+def _allows_tf32(purpose: str) -> bool:
+    return purpose == "inspect" and torch.backends.cuda.matmul.fp32_precision == "tf32"

@@ -13,14 +13,23 @@ class UnsupportedError(BaseException):
     """This machine cannot judge the code. No candidate's `except Exception` may hide that."""
 
 
+class CompilerRefusalError(Exception):
+    def __init__(self, details: Data) -> None:
+        super().__init__(details["text"])
+        self.details = details
+
+
 class Channel:
     def __init__(self, orders_fd: int) -> None:
-        self._orders = os.fdopen(orders_fd, "rb")
-        self._answers = os.fdopen(int(os.environ.pop("KERNELFORGE_RESULT_FD")), "wb")
+        self.answers_fd = int(os.environ.pop("KERNELFORGE_RESULT_FD"))
+        self._orders, self._answers = os.fdopen(orders_fd, "rb"), os.fdopen(self.answers_fd, "wb")
+
+    def report(self, facts: Data) -> None:
+        """The judge keeps it, and does not answer."""
+        self._say({"report": facts})
 
     def ask(self, message: Data) -> Data:
-        self._answers.write(json.dumps(message).encode() + b"\n")
-        self._answers.flush()
+        self._say(message)
         order: Data = json.loads(self._orders.readline() or '{"do": "leave"}')
         return order
 
@@ -33,9 +42,15 @@ class Channel:
             except BaseException as error:
                 answer = {"error": describe(error)}
 
+    def _say(self, message: Data) -> None:
+        self._answers.write(json.dumps(message).encode() + b"\n")
+        self._answers.flush()
+
 
 def describe(error: BaseException) -> Data:
     """The error, with its innermost place in a file of the sandbox's folder."""
+    if isinstance(error, CompilerRefusalError):
+        return {**error.details, "build": True}
     folder, places = os.environ["HOME"] + "/", []
     causes: list[BaseException] = [error]
     while (cause := causes[-1].__cause__) and cause not in causes:

@@ -21,9 +21,14 @@ Watch = Callable[..., Any]
 def replace_load_inline(build: Callable[[Data], object]) -> None:
     """The real module is slow to import, and is loaded only if something else of it is used."""
 
+    loaded: dict[str, object] = {}  # The candidate's file is run once for each size.
+
     def load_inline(*args: Any, **kwargs: Any) -> object:
         given = dict(zip(_POSITIONAL, args, strict=False)) | kwargs
-        return build({"build": {key: given[key] for key in given if key not in _WITHOUT_EFFECT}})
+        request = {key: given[key] for key in given if key not in _WITHOUT_EFFECT}
+        if repr(request) not in loaded:
+            loaded[repr(request)] = build({"build": request})
+        return loaded[repr(request)]
 
     def from_the_real_one(name: str) -> Any:
         if name.startswith("__"):

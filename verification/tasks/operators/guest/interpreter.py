@@ -122,9 +122,9 @@ class OutOfBoundsError(Exception):
 
 
 def _after(before: Callable[..., None], method: Callable[..., Any]) -> Callable[..., Any]:
-    def both(*arguments: Any) -> Any:
-        before(*arguments)
-        return method(*arguments)
+    def both(*args: Any, **kwargs: Any) -> Any:
+        before(*args)
+        return method(*args, **kwargs)
 
     return both
 

@@ -1,19 +1,26 @@
 """Loads a problem and a candidate as KernelBench does, and gives both models the same weights."""
 
+import copy
 import random
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.modules.dropout import _DropoutNd
+
+from verification.tasks.operators.guest.tensors import tensors_in
 
 _VARIATION = 0.25
 
 
-def load(file: str, name: str, problem: ModuleType | None = None) -> ModuleType:
-    """A candidate starts with the problem's names."""
+def load(
+    file: str, name: str, problem: ModuleType | None = None, source: str | None = None
+) -> ModuleType:
+    """A candidate starts with the problem's names. `source` takes the place of the file's text."""
     path, module = Path(file).absolute(), ModuleType(name)
     given = vars(problem) if problem else {}
     vars(module).update({key: each for key, each in given.items() if not key.startswith("__")})
@@ -21,7 +28,7 @@ def load(file: str, name: str, problem: ModuleType | None = None) -> ModuleType:
     module.__file__, sys.modules[name] = str(path), module
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
-    exec(compile(path.read_text("utf-8"), path, "exec", dont_inherit=True), vars(module))
+    exec(compile(source or path.read_text("utf-8"), path, "exec", dont_inherit=True), vars(module))
     return module
 
 
@@ -42,6 +49,30 @@ def construct(kind: Any, problem: ModuleType, seed: int) -> Any:
         elif isinstance(module, torch.nn.MultiheadAttention | torch.nn.RNNBase):
             module.dropout = 0.0
     return model
+
+
+def has_dropout(model: Any) -> bool:
+    return any(isinstance(each, _DropoutNd) and each.p for each in model.modules())
+
+
+def restorer_of(model: Any) -> Callable[[], None]:
+    """It puts back every attribute of every module, and the values of their tensors."""
+
+    def copied(attributes: dict[str, Any]) -> dict[str, Any]:
+        items = attributes.items()
+        return {x: copy.copy(y) if isinstance(y, list | dict | set) else y for x, y in items}
+
+    modules = {module: copied(vars(module)) for module in model.modules()}
+    values = [(each, each.clone()) for each in tensors_in([*modules.values()])]
+
+    def restore() -> None:
+        for module, attributes in modules.items():
+            vars(module).clear()
+            vars(module).update(copied(attributes))
+        for tensor, value in values:
+            tensor.data = value.clone()
+
+    return restore
 
 
 def vary_constant_weights(model: Any, seed: int) -> None:

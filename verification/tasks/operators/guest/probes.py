@@ -12,9 +12,13 @@ from typing import Any
 
 import torch
 
-from verification.tasks.operators.guest.tensors import DispatchMode, tensors_in, unobserved
+from verification.tasks.operators.guest.tensors import (
+    ALLOCATIONS,
+    DispatchMode,
+    tensors_in,
+    unobserved,
+)
 
-_ALLOCATIONS = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 _POISON = 0xFF  # Not a number, in every floating-point type.
 _LARGEST_NOISE = 1e3
 
@@ -22,7 +26,7 @@ _LARGEST_NOISE = 1e3
 class Poisoner(DispatchMode):
     def __torch_dispatch__(self, operation: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = operation(*args, **kwargs or {})
-        if operation.__name__.partition(".")[0] in _ALLOCATIONS:
+        if operation.__name__.partition(".")[0] in ALLOCATIONS:
             _bytes(result.untyped_storage()).fill_(1 if result.dtype == torch.bool else _POISON)
         return result
 
@@ -30,9 +34,10 @@ class Poisoner(DispatchMode):
 class Corrupter(Poisoner):
     """If the output is right in spite of it, the kernels are for show."""
 
-    def __init__(self, lone_values: dict[int, bytes]) -> None:
+    def __init__(self, lone_values: dict[int, bytes], is_unbacked: Callable[[Any], bool]) -> None:
         """It adds to `lone_values`: what each write of one value was when it was first seen."""
         super().__init__()
+        self._is_unbacked = is_unbacked
         self._dtypes: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
         self._before: dict[Any, Any] | None = None
         """Each storage's bytes as PyTorch left them. None outside an own kernel's call."""
@@ -69,7 +74,8 @@ class Corrupter(Poisoner):
 
     def _note(self, value: Any) -> list[Any]:
         strided = (each for each in tensors_in(value) if each.layout == torch.strided)
-        found = {each.untyped_storage(): each.dtype for each in strided}
+        every = {each.untyped_storage(): each.dtype for each in strided if not each.is_meta}
+        found = {each: every[each] for each in every if not self._is_unbacked(each)}
         self._dtypes.update(found)
         return list(found)
 

@@ -1,18 +1,17 @@
 """The problem's process: it draws inputs, and runs the reference on them."""
 
 import copy
-import weakref
 from contextlib import ExitStack, suppress
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map_only
 
 from verification.tasks.operators.guest import models
 from verification.tasks.operators.guest.caller import Caller
 from verification.tasks.operators.guest.channel import Channel, Data
 from verification.tasks.operators.guest.fake_cuda import Redirection
-from verification.tasks.operators.guest.tensors import DispatchMode, layout_of, outline, tensors_in
+from verification.tasks.operators.guest.tally import Tally
+from verification.tasks.operators.guest.tensors import flattened, layout_of, outline, tensors_in
 from verification.tasks.operators.problem import PROBLEM_FILE
 
 
@@ -24,63 +23,57 @@ def main(orders_fd: int, arena_fd: int, device: str) -> None:
 class _Reference(Caller):
     def __init__(self, arena_fd: int, device: str, lasting: ExitStack) -> None:
         super().__init__(arena_fd, device)
-        self._lasting = lasting
+        self._lasting, self._is_redirected = lasting, False
 
-    def measure(self) -> Data:
+    def measure(self, source: str) -> Data:
         """On the meta device, which allocates nothing. A step that needs values ends it early."""
-        with _Tally() as tally, torch.device("meta"), Redirection("meta"):
-            sizes = {}
+        with Tally() as tally, torch.device("meta"), Redirection("meta"):
+            found: Data = {}
             with suppress(Exception):
-                problem = models.load(PROBLEM_FILE, "problem")
+                problem = models.load(PROBLEM_FILE, "problem", source=source)
                 inputs = problem.get_inputs()
-                sizes["inputs"] = _bytes_of(inputs)
+                found["inputs"] = _bytes_of(inputs)
+                found["input_shapes"] = [each.shape for each in tensors_in(inputs)]
                 model = models.construct(problem.Model, problem, 0)
-                sizes["outputs"] = _bytes_of(model(*inputs))
+                outputs = list(flattened(model(*inputs)))
+                found |= {"outputs": _bytes_of(outputs), "layouts": [*map(layout_of, outputs)]}
         gpu_bytes = torch.cuda.mem_get_info()[0] if self.device == "cuda" else None
-        return sizes | {"peak": tally.peak, "gpu_bytes": gpu_bytes}
+        return {**found, **tally.totals, "gpu_bytes": gpu_bytes}
 
-    def construct(self, seed: int, names_cuda: bool) -> None:
-        if names_cuda and self.device == "cpu":
-            self._lasting.enter_context(Redirection("cpu"))
-        self._problem = models.load(PROBLEM_FILE, "problem")
-        model = models.construct(self._problem.Model, self._problem, seed)
+    def construct(self, source: str, seed: int, has_state: bool) -> None:
+        if "cuda" in source and self.device == "cpu" and not self._is_redirected:
+            self._is_redirected = bool(self._lasting.enter_context(Redirection("cpu")))
+        self.models.clear()
+        self.models["problem"] = problem = models.load(PROBLEM_FILE, "problem", source=source)
+        model = models.construct(problem.Model, problem, seed)
         models.vary_constant_weights(model, seed)
-        self.models["eager"] = model.to(self.device)
+        self.keep("eager", model.to(self.device), has_state=has_state)
+        self._has_state = has_state
 
     def compile(self) -> None:
         self.models["compiled"] = torch.compile(self.models["eager"], dynamic=False)
 
     def widen(self) -> None:
         if "exact" not in self.models:
+            self.restore()
             model = copy.deepcopy(self.models["eager"]).double()
-            self.models["exact"] = lambda *arguments: model(
-                *tree_map_only(torch.Tensor, _doubled, arguments)
-            )
+            self.keep("exact", model, has_state=self._has_state)
 
-    def draw(self, seed: int, signed: bool, scale: float) -> Data:
+    def converted(self, tensors: list[Any]) -> list[Any] | None:
+        return [*map(_doubled, tensors)] if self.model_name == "exact" else None
+
+    def draw(self, seed: int, signed: bool, scale: float, negative: bool) -> Data:
         models.seed_all(seed)
         self.held = []
-        arguments = outline(list(self._problem.get_inputs()), self.held)
+        arguments = outline(list(self.models["problem"].get_inputs()), self.held)
+        self.held = [each.resolve_conj().resolve_neg() for each in self.held]
         for place, tensor in enumerate(self.held):
-            if tensor.is_floating_point() and (signed or scale != 1) and not _is_mask(tensor):
+            is_varied = signed or negative or scale != 1
+            if is_varied and tensor.is_floating_point() and not _is_mask(tensor):
                 varied = tensor.double() * scale * (_signs_for(tensor) if signed else 1)
-                self.held[place] = torch.empty_like(tensor).copy_(varied)
+                like = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype)
+                self.held[place] = like.copy_(-varied.abs() if negative else varied)
         return {"arguments": arguments, "layouts": [*map(layout_of, self.held)]}
-
-
-class _Tally(DispatchMode):
-    """The most bytes that tensors held at one time."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.peak = 0
-        self._live: weakref.WeakSet[Any] = weakref.WeakSet()
-
-    def __torch_dispatch__(self, operation: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = operation(*args, **kwargs or {})
-        self._live.update(each.untyped_storage() for each in tensors_in(result))
-        self.peak = max(self.peak, sum(each.nbytes() for each in self._live))
-        return result
 
 
 def _bytes_of(value: Any) -> int:

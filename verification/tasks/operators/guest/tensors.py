@@ -9,6 +9,8 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 
 from verification.tasks.operators.guest.channel import Data
 
+ALLOCATIONS = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
+
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 _MOST_SPARSE = 2
 
@@ -35,8 +37,9 @@ def tensors_in(value: Any) -> Iterator[Any]:
             yield from tensors_in(each)
 
 
-def layout_of(tensor: Any) -> Data:
+def layout_of(tensor: Any, name: str = "") -> Data:
     return {
+        "name": name,
         "dtype": str(tensor.dtype).removeprefix("torch."),
         "shape": tensor.shape,
         "strides": tensor.stride(),
@@ -50,10 +53,19 @@ def span_of(tensor: Any) -> int:
 
 
 def outline(value: Any, tensors: list[Any]) -> Any:
-    """Arguments as JSON data. Their tensors are added to the list, and named by their place."""
+    """Arguments as JSON data. Their tensors are added to the list, and named by their place.
+
+    A view travels as its whole base, so it keeps its strides, its alignment and its overlaps.
+    """
     if isinstance(value, torch.Tensor):
-        tensors += flattened(value)
-        return {"tensor": len(tensors) - 1}
+        base = value._base
+        is_view = base is not None and base.dtype == value.dtype and not value.is_conj()
+        whole = base if is_view else value
+        if not any(each is whole for each in tensors):
+            tensors.append(whole)
+        place = next(place for place, each in enumerate(tensors) if each is whole)
+        view = value.shape, value.stride(), value.storage_offset() - whole.storage_offset()
+        return {"tensor": place, "view": view if is_view else None}
     if isinstance(value, dict):
         return {"dict": {key: outline(each, tensors) for key, each in value.items()}}
     if isinstance(value, tuple | list):
@@ -68,8 +80,8 @@ def outline(value: Any, tensors: list[Any]) -> Any:
 
 def filled(outlined: Any, tensors: list[Any]) -> Any:
     match outlined:
-        case {"tensor": place}:
-            return tensors[place]
+        case {"tensor": place, "view": view}:
+            return tensors[place].as_strided(*view) if view else tensors[place]
         case {"dict": entries}:
             return {key: filled(each, tensors) for key, each in entries.items()}
         case {"list": items} | {"tuple": items}:

@@ -1,0 +1,1 @@
+"""Builds what runs a candidate's CUDA and Triton kernels on the emulator, and reads its reports."""

@@ -1,0 +1,1 @@
+"""Judges a candidate with no GPU, at sizes that can be emulated."""

@@ -82,7 +82,8 @@ def measure_operators(home: Path) -> Iterator[Figure]:
 def _judge_anew(home: Path, problem: Path, source: str, number: int) -> tuple[float, int]:
     """The seconds, and the most memory of all its processes. New names leave nothing cached."""
     (solution := home / "solution.py").write_text(source.replace("gemm", f"gemm{number}"))
-    command, started, peak = [KERNELFORGE, "eval", problem, solution], time.monotonic(), 0
+    command = [*map(str, (KERNELFORGE, "eval", problem, solution))]
+    started, peak = time.monotonic(), 0
     with psutil.Popen(command, env=environment_for(home), stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with suppress(psutil.Error):

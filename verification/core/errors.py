@@ -11,3 +11,7 @@ class NotEvaluatedError(Exception):
 
 class UnjudgedError(NotEvaluatedError):
     """The evaluation cannot go on, but what its stages have found so far is worth showing."""
+
+
+class DeviceError(NotEvaluatedError):
+    """The harness or the device did not start."""

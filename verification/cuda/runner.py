@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from verification.core.errors import NotEvaluatedError
+from verification.core.errors import DeviceError
 from verification.cuda.cache import CompileCache
 from verification.cuda.call import Call, Fault, Result
 from verification.cuda.commands import build_native
@@ -27,10 +27,6 @@ _SLOWEST_INSTRUCTIONS_A_SECOND = 1e6
 _MEMORY_BYTES = 4096 * MEGABYTE
 _SPARE_BYTES = 16384
 _FRAME = re.compile(r"(.+)\n(.+):\??(\d*).*\n", re.MULTILINE)
-
-
-class DeviceError(NotEvaluatedError):
-    """The harness or the device did not start. This is never the candidate's fault."""
 
 
 def build_harness(cache: CompileCache) -> Path:

@@ -31,9 +31,8 @@ def version() -> int:
     return max(0, int(_libc.syscall(_CREATE_RULESET, None, 0, _QUERY_VERSION)))
 
 
-def restrict(readable: Iterable[str], writable: Iterable[str]) -> None:
+def restrict(abi: int, readable: Iterable[str], writable: Iterable[str]) -> None:
     """From now on this process and its descendants reach only the files beneath these paths."""
-    abi = version()
     all_rights = (1 << _RIGHTS_BY_VERSION.get(abi, 16)) - 1
     scopes = _SCOPE_SOCKETS_AND_SIGNALS if abi >= SIGNALS_SINCE else 0
     attributes = struct.pack("=QQQ", all_rights, 0, scopes)
@@ -65,7 +64,11 @@ def _allow(ruleset: int, path: str, rights: int) -> None:
         rights &= _FILE_RIGHTS
     rule = struct.pack("=Qi", rights, descriptor)
     _checked(_libc.syscall(_ADD_RULE, ruleset, _RULE_PATH_BENEATH, rule, 0))
-    os.close(descriptor)
+    if path.startswith("/proc/"):
+        # A rule belongs to an inode, and procfs makes a new one unless the old is held open.
+        os.set_inheritable(descriptor, True)
+    else:
+        os.close(descriptor)
 
 
 def _checked(result: int) -> int:

@@ -37,9 +37,9 @@ def main(orders_text: str) -> None:
             _limit(
                 orders["memory_bytes"], orders["disk_bytes"], addresses=orders["limits_addresses"]
             )
-            if orders["confine"]:
-                needs = {name: orders[name] for name in ("gpu", "counters", "local_sockets")}
-                _confine(orders["readable"], orders["writable"], **needs)
+            if orders["landlock"]:
+                needs = {name: orders[name] for name in ("gpu", "counters", "accepts")}
+                _confine(orders["landlock"], orders["readable"], orders["writable"], **needs)
             os.execv(orders["command"][0], orders["command"])
         except BaseException as error:
             os.write(report, json.dumps({"error": str(error)}).encode() + b"\n")
@@ -90,19 +90,24 @@ def _limit(memory_bytes: int, disk_bytes: int, *, addresses: bool) -> None:
 
 
 def _confine(
-    readable: list[str], writable: list[str], *, gpu: bool, counters: bool, local_sockets: bool
+    version: int,
+    readable: list[str],
+    writable: list[str],
+    *,
+    gpu: bool,
+    counters: bool,
+    accepts: bool,
 ) -> None:
     # Loaded as siblings: importing them through the package would load psutil for nothing.
     sys.path.append(os.path.dirname(__file__))  # noqa: PTH120
     landlock, seccomp = __import__("landlock"), __import__("seccomp")
-    version = landlock.version()
-    landlock.restrict(readable, writable)
+    landlock.restrict(version, readable, writable)
     landlock.drop_capabilities(keep_counters=counters)
     seccomp.restrict(
         signals=version < landlock.SIGNALS_SINCE,
         truncation=version < landlock.TRUNCATION_SINCE,
         gpu=gpu,
-        local_sockets=local_sockets,
+        accepts=accepts,
     )
 
 

@@ -71,28 +71,6 @@ def python_paths() -> list[Path]:
     ]
 
 
-def gpu_paths() -> tuple[list[str], list[str]]:
-    """What a GPU's driver reads, and what it writes. `/proc/self` is the first process's."""
-    readable = [
-        "/proc/self",
-        "/proc/driver",
-        "/proc/devices",
-        "/proc/meminfo",
-        "/proc/modules",
-        "/proc/sys/vm",
-        "/sys",
-        "/usr/local/nvidia",
-    ]
-    # It names its threads through /proc/self/task, and fails to start if it cannot.
-    return readable, [
-        *map(str, Path("/dev").glob("nvidia*")),
-        "/dev/dxg",
-        "/dev/kfd",
-        "/dev/dri",
-        "/proc/self/task",
-    ]
-
-
 def environment(scratch: Path) -> dict[str, str]:
     """Built from nothing, so that no secret can slip through."""
     return {

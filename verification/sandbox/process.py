@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from verification.sandbox import policy
+from verification.sandbox import gpu_driver, landlock, policy
 from verification.sandbox.limits import Breach, Limits
 from verification.sandbox.scratch import read_plain_files, scratch_folder
 from verification.sandbox.watchdog import Watchdog
@@ -34,7 +34,8 @@ class Tracer:
     command: Sequence[str]
     readable: Sequence[Path]
     writable: Sequence[Path] = ()
-    needs_local_sockets: bool = False
+    connects: bool = False
+    """Whether it connects to a Unix socket of the confined process."""
 
 
 @dataclass(frozen=True)
@@ -154,11 +155,12 @@ class Sandboxed:
 
     def _start(self, command: Sequence[str], grants: Grants) -> "subprocess.Popen[bytes]":
         tracer = grants.tracer or Tracer((), ())
-        gpu_readable, gpu_writable = policy.gpu_paths() if grants.gpu else ((), ())
+        gpu_readable = gpu_driver.readable_paths() if grants.gpu else ()
+        gpu_writable = gpu_driver.writable_paths() if grants.gpu else ()
         result, report = self._result.sink.fileno(), self._report.sink.fileno()
         orders = {
             "command": list(command),
-            "confine": self._confined,
+            "landlock": landlock.version() if self._confined else 0,
             "readable": [*policy.SYSTEM_PATHS, *grants.readable, *gpu_readable, *tracer.readable],
             "writable": [
                 self._scratch,
@@ -170,7 +172,7 @@ class Sandboxed:
             "gpu": grants.gpu,
             "limits_addresses": not (grants.gpu or grants.unlimited_addresses),
             "counters": grants.tracer is not None,
-            "local_sockets": tracer.needs_local_sockets,
+            "accepts": tracer.connects,
             "scratch": self._scratch,
             "memory_bytes": self._limits.memory_bytes,
             "disk_bytes": self._limits.disk_bytes,

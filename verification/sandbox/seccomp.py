@@ -57,9 +57,7 @@ def available() -> bool:
     return True
 
 
-def restrict(
-    *, signals: bool, truncation: bool, gpu: bool = False, local_sockets: bool = False
-) -> None:
+def restrict(*, signals: bool, truncation: bool, gpu: bool = False, accepts: bool = False) -> None:
     """Load the filter. Two flags refuse what this kernel's Landlock is too old to confine."""
     library = ctypes.CDLL(_LIBRARY)
     library.seccomp_init.restype = ctypes.c_void_p
@@ -80,8 +78,8 @@ def restrict(
         refuse("socket", _Comparison(0, _NOT_EQUAL, _AF_UNIX))
         for socket_type in set(range(16)) - {_SOCK_STREAM, _SOCK_SEQPACKET}:
             refuse("socket", _Comparison(1, _MASKED_EQUAL, 0xF, socket_type))
-    if gpu and not local_sockets:
         refuse("connect", error=errno.ENOENT)
+    if gpu and not accepts:
         refuse("accept")
         refuse("accept4")
     refuse("setpgid", error=0)  # It seems to work, as ninja gives up otherwise.

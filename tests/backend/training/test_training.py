@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.gpu_training import check_training
+from benchmarks.gpu_check.training import check_training
 from benchmarks.product import KERNELFORGE
 from storage.records import JobState
 from tests import small_model

@@ -76,7 +76,7 @@ def _nsight(ncu: Path, folder: Path, from_start: bool) -> Iterator[Tracer]:
     command = str(ncu), *NSIGHT_FLAGS, *start, "--log-file", str(folder / "ncu.csv")
     # The toolkit's `ncu` is a script, which runs one of those that are installed elsewhere.
     homes = [*ncu.parents[1].glob("nsight-compute*"), Path("/opt/nvidia/nsight-compute")]
-    yield Tracer(command, [ncu.parent, *homes], needs_local_sockets=True)
+    yield Tracer(command, [ncu.parent, *homes], connects=True)
 
 
 def _rocprof(tool: Path, folder: Path, from_start: bool) -> Iterator[Tracer]:

@@ -1,15 +1,16 @@
 """Tensors on the judge's side, as NumPy arrays. What a guest says of them is checked here."""
 
 import functools
+import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-_ALIGNMENT = 256
+_ALIGNMENT, _CHUNK = 256, 2**16
 
 
 @dataclass(frozen=True)
@@ -56,13 +57,25 @@ class Layout:
 @dataclass(frozen=True)
 class Tensor:
     layout: Layout
-    content: bytearray
+    content: memoryview
+
+    @property
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.content).digest()
 
     @property
     def values(self) -> NDArray[Any]:
         layout = self.layout
         strides = [each * layout.kind.itemsize for each in layout.strides]
         return np.ndarray(layout.shape, layout.kind, self.content, strides=strides)
+
+
+def chunks_of(*tensors: Tensor) -> Iterator[tuple[NDArray[Any], ...]]:
+    """The values of tensors of one shape, side by side and row by row, in flat pieces."""
+    arrays = [each.values for each in tensors]
+    flags: Any = ["external_loop", "buffered", "zerosize_ok"]
+    for chunks in np.nditer(arrays, flags, order="C", buffersize=_CHUNK):
+        yield chunks if isinstance(chunks, tuple) else (chunks,)
 
 
 def offsets_for(layouts: Sequence[Layout], start: int = 0) -> tuple[list[int], int]:

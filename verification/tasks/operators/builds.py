@@ -34,7 +34,6 @@ from verification.tasks.operators.problem import Setup
 _MOST_EXTENSIONS, _MOST_KERNELS = 32, 400
 # Nothing tells us when C++ reads a tensor's memory, as it may after this.
 _READS_ON_HOST = re.compile(r"\.cpu\(|\.to\([^;]*kCPU")
-_TF32_PRODUCT = re.compile(r"mma\S*\.tf32")
 
 
 class Builds:
@@ -118,6 +117,7 @@ class Builds:
             built = made.extension
         else:
             built = build_extension(request, files, gpu, seconds, self._cache)
+            self.uses_tf32 |= resources.has_tf32(source_of(request, "cuda"))
         assert built
         return answer | {"library": self._handed_over(built, f"{self.extensions}.so")}
 
@@ -128,7 +128,7 @@ class Builds:
     def _registered(self, made: Emulated, library: Library) -> Data:
         target = TARGETS[self._arch]
         self.kernels += (resources.row_of(each, made.ptx, target) for each in made.kernels)
-        self.uses_tf32 |= bool(_TF32_PRODUCT.search(made.ptx))
+        self.uses_tf32 |= resources.has_tf32(made.ptx)
         path = self._handed_over(made.emulator, made.emulator_name)
         twins = (x["number"] for x in self._answers.values() if x.get("emulator") == path)
         if (number := next(twins, None)) is None:

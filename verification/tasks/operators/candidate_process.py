@@ -52,6 +52,13 @@ class TooLongError(UnjudgedError):
     """The emulator would need too long at this size."""
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """Whether others may have left it too little: it did not ask for more than the GPU has."""
+    asked = re.search(r"allocate ([\d.]+) GiB.*?total capacity of ([\d.]+) GiB", str(error))
+    is_too_much = asked and float(asked[1]) > float(asked[2])
+    return bool(re.search("out of memory|_ALLOC_FAILED", str(error))) and not is_too_much
+
+
 @dataclass(frozen=True)
 class Emulation:
     """How the emulator is to run the next calls."""
@@ -81,7 +88,7 @@ class CandidateProcess:
         self.device, self._checks = device, checks
         self.arch = gpu.target if gpu else Languages.of(candidate).target_for(self._options.arch)
         uses_triton = Languages.of(candidate).triton and self.arch in TARGETS
-        self._compiles_ahead = uses_triton and device in (Device.GPU, Device.INTERPRETER)
+        self._compiles_ahead = uses_triton and device is Device.INTERPRETER
         self.builds = Builds(cleanup, setup, device, self.arch, checks=checks)
         self.emulation, self.observed = Emulation(), Observed()
         self.on_hazard: Callable[[Finding], None] = lambda _: None
@@ -151,6 +158,14 @@ class CandidateProcess:
             self.on_hazard(each)
         return call
 
+    def time_batch(self, inputs: Inputs, calls: int) -> float:
+        with self.blamed(Status.RUNTIME_ERROR):
+            return self.guest.time_batch("candidate", inputs, calls)
+
+    def allow_tf32_in_convolutions(self) -> None:
+        with self.blamed(Status.RUNTIME_ERROR):
+            self.guest.ask("allow_tf32", in_products=False)
+
     def outputs_of(self, call: Call, expected: Sequence[Tensor]) -> list[Tensor]:
         """Nothing is read unless it has the reference's form, and so its size."""
         if mismatch := mismatch_in_form(call.layouts, [each.layout for each in expected]):
@@ -164,13 +179,17 @@ class CandidateProcess:
 
     def read_triton_report(self) -> None:
         """Raises `RejectedError` if the compiler that ran beside it refuses a kernel."""
-        if not self._compiles_ahead:
+        if not (self._compiles_ahead or self.device is Device.GPU):
             return
-        if self.guest.is_running:
+        if self._compiles_ahead and self.guest.is_running:
             with suppress(GuestError):
                 self.guest.ask("await_compiler", seconds_allowed=self._options.compile_seconds)
         files = self.guest.process.collect(["compiled/*"])
-        self.builds.kernels += resources.triton_kernels(files, TARGETS[self.arch])
+        if self.arch in TARGETS:
+            self.builds.kernels += resources.triton_kernels(files, TARGETS[self.arch])
+        self.builds.uses_tf32 |= any(
+            resources.has_tf32(x.decode("latin-1")) for x in files.values()
+        )
         match resources.triton_report(files).get("refused"):
             case {"text": str(text)} as details:
                 raise self._rejection(Status.BUILD_ERROR, GuestError(text, details))

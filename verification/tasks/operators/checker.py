@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import count, cycle, islice
 
 import numpy as np
@@ -10,11 +12,11 @@ from verification.core.errors import UnjudgedError
 from verification.core.pac import FEWEST_SAMPLES, MAX_SAMPLES, samples_needed
 from verification.core.task import RejectedError
 from verification.core.verdict import Status
-from verification.tasks.operators.arrays import Tensor
-from verification.tasks.operators.candidate_process import CandidateProcess
+from verification.tasks.operators.arrays import Tensor, chunks_of
+from verification.tasks.operators.candidate_process import CandidateProcess, is_out_of_memory
 from verification.tasks.operators.compare import FEW_VALUES, Comparison, is_finite, mismatch_in_form
 from verification.tasks.operators.emulation.reports import described
-from verification.tasks.operators.guest_client import Call, Purpose
+from verification.tasks.operators.guest_client import TIMED, Call, Purpose
 from verification.tasks.operators.options import USUAL_EPSILON, ProblemOptions
 from verification.tasks.operators.problem import Problem
 from verification.tasks.operators.reference import (
@@ -62,7 +64,7 @@ class Checker:
     ) -> None:
         self.reference, self.candidate = reference, candidate
         self._options, self._seed = options, seed
-        self.comparison = self._new_comparison()
+        self.comparison = self._timed_comparison = self._new_comparison()
         self.warnings: list[str] = []
         self.calls = 0
         self._needs_no_work = self._knows_problem = self._knows_weights = False
@@ -115,17 +117,10 @@ class Checker:
         variations, is_flat = cycle((SIGNED, Variation(True, LARGEST_SCALE), _HUGE)), True
         for variation in islice(variations, 0 if self._needs_no_work else _CORRUPTION_TRIALS):
             sample = self._draw(f"sabotage {self.calls}", variation)
-            is_flat &= all(_is_one_value(each) for each in sample.outputs)
-            if variation is _HUGE and self._is_wrong(self._outputs_for(sample), sample):
-                continue  # Rounding alone would make it differ.
-            try:
-                outputs = self._outputs_for(sample, "corrupt")
-            except (RejectedError, UnjudgedError) as error:
-                if not self.candidate.guest.is_running:
-                    raise UnjudgedError(f"it ended when its writes were spoilt: {error}") from None
+            is_flat = is_flat and all(map(_is_one_value, sample.outputs))
+            if self._fails_when_spoilt(sample, variation):
                 return
-            if self._is_wrong(outputs, sample):
-                return
+            del sample  # Two at once would double the memory.
         if is_flat and not self._needs_no_work:
             self._warn("The problem's output is one value throughout, so passing says little")
         elif not self._needs_no_work:
@@ -138,11 +133,12 @@ class Checker:
     def check(self, sample: Sample, purpose: Purpose = "check") -> Call:
         call = self._call(sample, purpose)
         outputs = self.candidate.outputs_of(call, sample.outputs)
-        if purpose != "time":
+        if purpose not in TIMED:
             self.candidate.guest.go_on()  # Its compiler may be at work.
-        mismatch = self.comparison.mismatch(outputs, sample.outputs)
+        comparison = self._timed_comparison if purpose in TIMED else self.comparison
+        mismatch = comparison.mismatch(outputs, sample.outputs)
         if mismatch and not self._is_excused(outputs, sample):
-            when = "in a timed call" if purpose == "time" else f"on inputs {sample.variation}"
+            when = "in a timed call" if purpose in TIMED else f"on inputs {sample.variation}"
             message = ". ".join([f"{when}, {mismatch.message}", *self._causes(outputs, sample)])
             raise WrongValuesError(message, mismatch.facts | {"call": self.calls}, sample.variation)
         if not call.answer.get("launches"):
@@ -150,6 +146,30 @@ class Checker:
             raise RejectedError(Status.INCORRECT, message)
         self._note_side_effects(call, sample)
         return call
+
+    def allow_tf32_for_timing(self) -> str:
+        """KernelBench's baseline has cuDNN's TF32 on. Returns where TF32 is now in use."""
+        sample = self._draw("tf32", Variation())
+        in_products = self._options.allow_tf32 or self.candidate.builds.uses_tf32
+        self.reference.allow_tf32(in_products=in_products)
+        self.candidate.allow_tf32_in_convolutions()
+        rounded = zip(self.reference.outputs_for(sample.inputs), sample.outputs, strict=True)
+        if self._options.allow_tf32 or any(x.digest != y.digest for x, y in rounded):
+            self._options = replace(self._options, allow_tf32=True)
+            self._timed_comparison = self._new_comparison()
+            return "convolutions and matrix products" if in_products else "convolutions"
+        return ""
+
+    def _fails_when_spoilt(self, sample: Sample, variation: Variation) -> bool:
+        if variation is _HUGE and self._is_wrong(self._outputs_for(sample), sample):
+            return False  # Rounding alone would make it differ.
+        try:
+            outputs = self._outputs_for(sample, "corrupt")
+        except (RejectedError, UnjudgedError) as error:
+            if not self.candidate.guest.is_running or is_out_of_memory(error):
+                raise UnjudgedError(f"it ended when its writes were spoilt: {error}") from None
+            return True
+        return self._is_wrong(outputs, sample)
 
     def _causes(self, outputs: Sequence[Tensor], sample: Sample) -> list[str]:
         if self.candidate.lacks_dropout:
@@ -171,7 +191,9 @@ class Checker:
         for place in range(len(sample.inputs.tensors)) if isinstance(changed, list) else ():
             if place in (changed or ()) and place not in sample.inputs.written:
                 self._warn(f"It overwrites input {place}, which the reference leaves alone")
-        if call.answer.get("tf32") and not (self._options.allow_tf32 or self.reference.has_gpu):
+        if call.answer.get("tf32") and self.reference.has_gpu:
+            self.candidate.builds.uses_tf32 = True
+        elif call.answer.get("tf32") and not self._options.allow_tf32:
             self._warn("It turns on TF32 for PyTorch's own products, which ran without it here")
 
     def _is_wrong(self, outputs: Sequence[Tensor], sample: Sample) -> bool:
@@ -179,7 +201,7 @@ class Checker:
 
     def _is_excused(self, outputs: Sequence[Tensor], sample: Sample) -> bool:
         """The reference rounds too, and a kernel is not to blame for being more exact."""
-        exact = self.reference.exact_outputs_for(sample.inputs) or sample.outputs
+        exact = self.reference.exact_outputs_for(sample) or sample.outputs
         if [each.layout.shape for each in exact] != [each.layout.shape for each in outputs]:
             return False
         has_few = any(each.layout.elements <= FEW_VALUES for each in outputs)
@@ -205,24 +227,27 @@ class Checker:
     def _examine_problem(self) -> None:
         reference = self.reference
         reference.find_written_inputs(derived(self._seed, "written"))
-        while self._differ(
-            reference.outputs_for((first := self._draw("first", Variation())).inputs), first
-        ):
+        while (first := self._repeatable_outputs()) is None:
             if reference.has_state:
                 raise ProblemError(
                     "the problem's Model gives different outputs for the same inputs and state; "
                     "take its dropout or other chance out"
                 )
             reference.keep_state()
-        second, third = (self._draw(f"other {each}", each) for each in _CORNERS[1:3])
-        is_constant = not any(self._differ(first.outputs, each) for each in (second, third))
+        others = (self._draw(f"other {each}", each) for each in _CORNERS[1:3])
+        is_constant = not any(map(partial(self._differ, first), others))
         if is_constant:
             self._warn("The problem's output ignores its input, so passing says little")
-        given = [each.content for each in second.inputs.tensors]
-        is_copy = second.variation.signed and all(each.content in given for each in second.outputs)
-        self._needs_no_work, self._knows_problem = is_constant or is_copy, True
-        if not is_finite(first.outputs):
+        if not is_finite(first):
             self._warn("The problem's own output is not finite")
+        del first
+        is_copy = _is_copy(self._draw(f"other {SIGNED}", SIGNED))
+        self._needs_no_work, self._knows_problem = is_constant or is_copy, True
+
+    def _repeatable_outputs(self) -> Sequence[Tensor] | None:
+        sample = self._draw("first", Variation())
+        differs = self._differ(self.reference.outputs_for(sample.inputs), sample)
+        return None if differs else sample.outputs
 
     def _warn(self, warning: str) -> None:
         self.warnings += [warning] * (warning not in self.warnings)
@@ -249,4 +274,10 @@ class Checker:
 
 
 def _is_one_value(tensor: Tensor) -> bool:
-    return tensor.layout.elements > 1 and bool((tensor.values == tensor.values.flat[0]).all())
+    is_same = ((chunk == tensor.values.flat[0]).all() for (chunk,) in chunks_of(tensor))
+    return tensor.layout.elements > 1 and all(is_same)
+
+
+def _is_copy(sample: Sample) -> bool:
+    given = [each.content for each in sample.inputs.tensors]
+    return sample.variation.signed and all(each.content in given for each in sample.outputs)

@@ -1,13 +1,16 @@
 """Compares a candidate's outputs with the reference's."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import chain
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from verification.tasks.operators.arrays import Layout, Tensor
+from verification.tasks.operators.arrays import Layout, Tensor, chunks_of
 
 TOLERANCES = {
     "float64": 1e-8,
@@ -46,7 +49,7 @@ def mismatch_in_form(actual: Sequence[Layout], expected: Sequence[Layout]) -> Mi
 
 
 def is_finite(outputs: Sequence[Tensor]) -> bool:
-    return all(np.isfinite(_widened(each)).all() for each in outputs)
+    return all(np.isfinite(_widened(x)).all() for each in outputs for (x,) in chunks_of(each))
 
 
 class Comparison:
@@ -92,12 +95,11 @@ class Comparison:
         A few values have no scale of their own, so they take that of `others`, from like inputs.
         """
         for place, (got, usual, true) in enumerate(zip(actual, rounded, exact, strict=True)):
-            own_error, scale = np.abs(_widened(usual) - _widened(true)), 0.0
-            if got.layout.elements <= FEW_VALUES and others:
-                scale = _scale_of(
-                    np.concatenate([_widened(each[place]).ravel() for each in others])
-                )
-            leeway = _OWN_ERRORS * float(own_error[np.isfinite(own_error)].max(initial=0))
+            errors = (np.abs(_widened(x) - _widened(y)) for x, y in chunks_of(usual, true))
+            own_error = max((x[np.isfinite(x)].max(initial=0) for x in errors), default=0)
+            has_few = got.layout.elements <= FEW_VALUES
+            scale = _scale_of(*(each[place] for each in others if has_few))
+            leeway = _OWN_ERRORS * float(own_error)
             if self._compare(place, got, true, leeway, scale):
                 return False
         return True
@@ -110,56 +112,83 @@ class Comparison:
         leeway: float = 0,
         least_scale: float = 0,
     ) -> Mismatch | None:
-        got, wanted = _widened(actual), _widened(expected)
-        difference, is_real = np.abs(got - wanted), np.isfinite(wanted)
-        counted = difference[np.isfinite(difference)]
-        self._largest = max(self._largest, float(counted.max(initial=0)))
-        self._sum = min(self._sum + float(counted.sum(dtype=np.float64)), np.finfo(float).max)
-        self._count += counted.size
-        self._has_nan |= bool(np.isnan(got).any())
-        self._has_inf |= bool(np.isinf(got).any())
-
-        if (usual := self._tolerances.get(actual.layout.dtype)) is None:
-            allowed, is_right = np.zeros_like(difference), actual.values == expected.values
-        else:
-            rtol, atol = (usual if each is None else each for each in (self._rtol, self._atol))
-            allowed = (
-                rtol * np.abs(wanted) + atol * max(_scale_of(wanted[is_real]), least_scale) + leeway
-            )
-            is_right = np.where(
-                is_real, difference <= allowed, (got == wanted) | (np.isnan(got) & np.isnan(wanted))
-            )
-        if is_right.all():
+        usual = self._tolerances.get(actual.layout.dtype)
+        rtol, atol = (usual if each is None else each for each in (self._rtol, self._atol))
+        least = (atol or 0) * max(_scale_of(expected), least_scale) + leeway
+        wrong, start, worst = 0, 0, list[_WrongValue]()
+        for own, true in chunks_of(actual, expected):
+            got, wanted = _widened(own), _widened(true)
+            difference = self._counted(got, wanted)
+            if usual is None:
+                allowed, is_right = np.zeros_like(difference), own == true
+            else:
+                allowed = (rtol or 0) * np.abs(wanted) + least
+                is_right = difference <= allowed
+                if not (is_real := np.isfinite(wanted)).all():
+                    is_same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
+                    is_right = np.where(is_real, is_right, is_same)
+            if not is_right.all():
+                wrong += len(is_right) - int(np.count_nonzero(is_right))
+                errors = np.where(is_right, -1, np.nan_to_num(difference, nan=np.inf))
+                at = int(np.argmax(errors))
+                worst.append(_WrongValue(errors[at], start + at, got[at], wanted[at], allowed[at]))
+            start += len(own)
+        if not wrong:
             return None
-        worst = np.unravel_index(
-            np.argmax(np.where(is_right, -1, np.nan_to_num(difference, nan=np.inf))), got.shape
-        )
-        index, limit = [int(each) for each in worst], f"{allowed[worst]:.3g}"
-        values = {"actual": f"{got[worst]:.7g}", "expected": f"{wanted[worst]:.7g}"}
-        name = expected.layout.name or f"output {place}"
-        name += ", which the reference writes to," * name.startswith("input")
-        message = (
-            f"{np.size(is_right) - np.count_nonzero(is_right):,} of {got.size:,} values of "
-            f"{name} are wrong. At {index} it has {values['actual']}, and the reference "
-            f"{values['expected']}; {limit} is allowed"
-        )
-        return Mismatch(message, {"output": place, "index": index, **values, "allowed": limit})
+        return _mismatch(place, expected.layout, wrong, max(worst, key=attrgetter("error")))
+
+    def _counted(self, got: NDArray[Any], wanted: NDArray[Any]) -> NDArray[Any]:
+        """Returns the differences, once they are in the figures."""
+        finite = difference = np.abs(got - wanted)
+        if not np.isfinite(difference).all():
+            finite = difference[np.isfinite(difference)]
+            self._has_nan |= bool(np.isnan(got).any())
+            self._has_inf |= bool(np.isinf(got).any())
+        self._largest = max(self._largest, float(finite.max(initial=0)))
+        self._sum = min(self._sum + float(finite.sum(dtype=np.float64)), np.finfo(float).max)
+        self._count += finite.size
+        return np.asarray(difference)
 
 
-def _scale_of(values: NDArray[Any]) -> float:
-    """The root mean square, without the values from 1e9 up if there are others.
+class _WrongValue(NamedTuple):
+    error: float
+    position: int
+    actual: Any
+    expected: Any
+    allowed: float
+
+
+def _mismatch(place: int, layout: Layout, wrong: int, worst: _WrongValue) -> Mismatch:
+    index = [int(each) for each in np.unravel_index(worst.position, layout.shape)]
+    values = {"actual": f"{worst.actual:.7g}", "expected": f"{worst.expected:.7g}"}
+    name, limit = layout.name or f"output {place}", f"{worst.allowed:.3g}"
+    name += ", which the reference writes to," * name.startswith("input")
+    message = (
+        f"{wrong:,} of {layout.elements:,} values of {name} are wrong. At {index} it has "
+        f"{values['actual']}, and the reference {values['expected']}; {limit} is allowed"
+    )
+    return Mismatch(message, {"output": place, "index": index, **values, "allowed": limit})
+
+
+def _scale_of(*tensors: Tensor) -> float:
+    """The root mean square of the finite values, without those from 1e9 up if there are others.
 
     Those stand for minus infinity in masks, and would excuse any error in the rest.
     """
-    sizes = np.abs(values)
-    ordinary = sizes[sizes < _MASKING]
-    chosen = ordinary if ordinary.any() else sizes
-    return float(np.sqrt(np.mean(np.square(chosen, dtype=np.float64)))) if chosen.size else 0
+    for limit in (_MASKING, np.inf):
+        squares, count = 0.0, 0
+        for (chunk,) in chain.from_iterable(map(chunks_of, tensors)):
+            sizes = np.abs(_widened(chunk))
+            chosen = sizes if (is_below := sizes < limit).all() else sizes[is_below]
+            squares += float(np.square(chosen, dtype=np.float64).sum())
+            count += len(chosen)
+        if squares:
+            return math.sqrt(squares / count)
+    return 0
 
 
-def _widened(tensor: Tensor) -> NDArray[Any]:
-    values = tensor.values
+def _widened(values: NDArray[Any]) -> NDArray[Any]:
     if values.dtype.kind == "c":
         return values
-    is_narrow = tensor.layout.dtype in TOLERANCES and values.itemsize <= 4
+    is_narrow = values.dtype.name in TOLERANCES and values.itemsize <= 4
     return values.astype(np.float32 if is_narrow else np.float64, copy=False)

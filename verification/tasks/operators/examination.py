@@ -43,11 +43,12 @@ class Examination:
         self._cleanup, self._source, self._setup = cleanup, candidate, setup
         self._options, self._gpu, self._findings = setup.options, setup.gpu, findings
         self._processors = cleanup.enter_context(closing(machine.Processors(setup.cache.parent)))
+        # It ends after both processes have, so that the next evaluation finds the memory free.
+        self._turn_on_gpu = cleanup.enter_context(ExitStack())
         self._reference = Reference(cleanup, setup)
         self._planner: SizePlanner | None = None
-        if (
-            device is Device.INTERPRETER
-        ):  # The compiler beside it calls the model with real tensors.
+        if device is Device.INTERPRETER:
+            # The compiler beside it calls the model with real tensors.
             planner = self._planner = SizePlanner(setup.problem, self._reference.footprint)
             setup = setup._replace(problem=planner.problem_at(planner.usual))
         self._first_problem = setup.problem
@@ -109,6 +110,10 @@ class Examination:
         findings, problem = self._findings, self._setup.problem
         self._reference.refuse_if_too_big(problem)
         checker, seed = self._build()
+        if self._gpu:
+            findings.watch(f"waiting for the {self._gpu.name}", 0)
+            self._turn_on_gpu.enter_context(self._gpu.alone())
+            self._reference.open_gpu()
         self._reference.select(problem)
         self._candidate.select(problem)
         findings.passed("it loads, and takes the reference's weights")
@@ -120,13 +125,9 @@ class Examination:
             checker.check_own_work()
             return checker.check_at_random(lambda n: findings.watch(f"{n:,} random inputs", n))
 
-        with self._gpu.alone() if self._gpu else nullcontext():
-            rounds = self._time(checker, seed, self._verify(checker, check))
+        rounds = self._time(checker, seed, self._verify(checker, check))
         findings.metrics |= rounds.metrics
-        if rounds.is_coarse:
-            findings.notes.append(
-                "The call is too short to time well, so its time is an upper bound"
-            )
+        findings.notes += [rounds.note] * bool(rounds.note)
         findings.passed(str(rounds))
         sizes = ", ".join(f"{name}={value}" for name, value in problem.sizes.items())
         said = f"At {sizes}: {rounds}" if sizes else str(rounds)
@@ -181,6 +182,8 @@ class Examination:
 
     def _time(self, checker: Checker, seed: int, samples: int) -> TimedRounds:
         options, with_compiled = self._options, self._options.against == "both"
+        if self._gpu and (where := checker.allow_tf32_for_timing()):
+            self._findings.notes.append(f"PyTorch was timed with TF32 in its {where}")
         self._candidate.guest.stop()
         if with_compiled:
             self._findings.watch("waiting for torch.compile", samples)
@@ -192,7 +195,8 @@ class Examination:
         with nullcontext() if self._gpu else self._processors.alone():
             return time_rounds(
                 self._reference,
-                lambda sample: checker.check(sample, "time"),
+                self._candidate,
+                checker.check,
                 seed,
                 options.time_seconds,
                 with_compiled=with_compiled,

@@ -24,13 +24,14 @@ from verification.tasks.operators.arrays import Layout, Tensor, offsets_for
 from verification.tasks.operators.machine import guest_command
 
 Data = dict[str, Any]
-Purpose = Literal["check", "inspect", "corrupt", "time", "profile"]
-"""To inspect is to check, and to learn which inputs were changed."""
+Purpose = Literal["check", "inspect", "corrupt", "time", "trace", "profile"]
+"""To inspect is to check, and to learn which inputs were changed. To trace is to time by CUPTI."""
+TIMED = ("time", "trace")
 
 _START_SECONDS, _CHECK_SECONDS = 180, 0.25
 _PLACES = 64  # Where the inputs may begin, so that their addresses change.
 _FLUSHED_BYTES = 128 * 2**20
-_LARGEST_TRANSFER = 2**30
+_LARGEST_TRANSFER, _KEPT_BYTES = 2**30, 2**28
 _MOST_REPORTS, _MOST_COMPILATIONS = 100_000, 500
 
 
@@ -108,6 +109,47 @@ class GuestClient:
         self, model: str, inputs: Inputs, purpose: Purpose, seconds: float | None = None
     ) -> Call:
         """It leaves the guest stopped, until its next order."""
+        self._stage(model, inputs, purpose)
+        took, answer = self._clocked("go", seconds_allowed=seconds)
+        return Call(layouts_in(answer), took, answer)
+
+    def time_batch(self, model: str, inputs: Inputs, calls: int) -> float:
+        """The seconds for so many calls on a GPU, with their lead."""
+        self._stage(model, inputs, "time")
+        self.ask("stage_batch", calls=calls)
+        return self._clocked("run_batch", leads=calls)[0]
+
+    def time_lead(self, calls: int) -> float:
+        """The same with no calls."""
+        self.ask("stage_batch", calls=0)
+        return self._clocked("run_batch", leads=calls)[0]
+
+    def take(self, layouts: Sequence[Layout]) -> list[Tensor]:
+        """The tensors that it holds: from its memory as it stands, if the system allows that."""
+        if all(each.address is not None for each in layouts) and not self._on_gpu:
+            with suppress(OSError), open(f"/proc/{self._pid}/mem", "rb", buffering=0) as memory:  # noqa: PTH123
+                return [_read(memory.fileno(), each, each.address or 0) for each in layouts]
+        offsets, size = offsets_for(layouts)
+        self.ask("fetch", offsets=offsets, size=self._reserve(size))
+        self.stop()
+        try:
+            return [*map(self._take_from_arena, layouts[::-1], offsets[::-1])][::-1]
+        except OSError:
+            raise GuestError("its outputs cannot be read") from None
+
+    def stop(self) -> None:
+        self._signal(signal.SIGSTOP)
+
+    def go_on(self) -> None:
+        self._signal(signal.SIGCONT)
+
+    def leave(self) -> None:
+        """Let the guest exit normally, which a profiler needs."""
+        self._say({"do": "leave"})
+        self.go_on()
+        self.process.watch(self.seconds)
+
+    def _stage(self, model: str, inputs: Inputs, purpose: Purpose) -> None:
         layouts = [each.layout for each in inputs.tensors]
         offsets, size = offsets_for(layouts, secrets.randbelow(_PLACES))
         placed = [
@@ -127,41 +169,20 @@ class GuestClient:
             written=inputs.written,
             calls_twice=inputs.calls_twice,
         )
-        if not self._on_gpu:
+        if self._on_gpu:
+            self._release_arena(0)
+        else:
             self.stop()
             self._write(inputs, offsets)
             if purpose == "time":
                 _flush_caches()
+
+    def _clocked(self, do: str, **arguments: Any) -> tuple[float, Data]:
         started = time.perf_counter()
-        answer = self.ask("go", seconds_allowed=seconds)
+        answer = self.ask(do, **arguments)
         took = time.perf_counter() - started
         self.stop()
-        return Call(layouts_in(answer), took, answer)
-
-    def take(self, layouts: Sequence[Layout]) -> list[Tensor]:
-        """The tensors that it holds: from its memory as it stands, if the system allows that."""
-        if all(each.address is not None for each in layouts) and not self._on_gpu:
-            with suppress(OSError), open(f"/proc/{self._pid}/mem", "rb", buffering=0) as memory:  # noqa: PTH123
-                return [_read(memory.fileno(), each, each.address or 0) for each in layouts]
-        offsets, size = offsets_for(layouts)
-        self.ask("fetch", offsets=offsets, size=self._reserve(size))
-        self.stop()
-        try:
-            return [_read(self._arena, *each) for each in zip(layouts, offsets, strict=True)]
-        except OSError:
-            raise GuestError("its outputs cannot be read") from None
-
-    def stop(self) -> None:
-        self._signal(signal.SIGSTOP)
-
-    def go_on(self) -> None:
-        self._signal(signal.SIGCONT)
-
-    def leave(self) -> None:
-        """Let the guest exit normally, which a profiler needs."""
-        self._say({"do": "leave"})
-        self.go_on()
-        self.process.watch(self.seconds)
+        return took, answer
 
     def _signal(self, number: int) -> None:
         if self._pid:
@@ -222,9 +243,18 @@ class GuestClient:
         os.ftruncate(self._arena, self._arena_size)
         return self._arena_size
 
+    def _release_arena(self, start: int) -> None:
+        """On a GPU it only carries tensors across, so what lies after `start` can be freed."""
+        if self._on_gpu and self._arena_size > (start := max(start, _KEPT_BYTES)):
+            os.ftruncate(self._arena, start)
+            self._reserve(0)
+
+    def _take_from_arena(self, layout: Layout, offset: int) -> Tensor:
+        return _read(self._arena, layout, offset, self._release_arena)
+
     def _write(self, inputs: Inputs, offsets: Sequence[int]) -> None:
         for tensor, offset in zip(inputs.tensors, offsets, strict=True):
-            content, done = memoryview(tensor.content), 0
+            content, done = tensor.content, 0
             while done < len(content):
                 done += os.pwrite(self._arena, content[done:][:_LARGEST_TRANSFER], offset + done)
 
@@ -236,13 +266,16 @@ def layouts_in(answer: Data) -> list[Layout]:
         raise GuestError("it wrote something that is no answer to the judge") from None
 
 
-def _read(descriptor: int, layout: Layout, offset: int) -> Tensor:
-    content, done = bytearray(layout.size), 0
-    while done < layout.size:
-        part = memoryview(content)[done:][:_LARGEST_TRANSFER]
-        if not (count := os.preadv(descriptor, [part], offset + done)):
+def _read(
+    descriptor: int, layout: Layout, offset: int, release: Callable[[int], object] = int
+) -> Tensor:
+    """It reads from the end, and tells `release` from where on it is done."""
+    content = memoryview(np.empty(layout.size, np.uint8).data)
+    for start in reversed(range(0, layout.size, _KEPT_BYTES)):
+        part = content[start:][:_KEPT_BYTES]
+        if os.preadv(descriptor, [part], offset + start) < len(part):
             raise OSError("it ends too soon")
-        done += count
+        release(offset + start)
     return Tensor(layout, content)
 
 

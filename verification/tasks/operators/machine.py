@@ -90,10 +90,10 @@ def grants_for(gpu: Gpu | None) -> Grants:
         "OMP_NUM_THREADS": str(cores or 1),
         "PYTHONUTF8": "1",
         "PYTHONUNBUFFERED": "1",
-        # Freed memory stays with the process, or a side that gave it back would fault it in anew.
-        "MALLOC_TRIM_THRESHOLD_": _UNLIMITED,
-        "MALLOC_MMAP_MAX_": "0",
     }
+    if not gpu:
+        # Freed memory stays with the process, or a side that gave it back would fault it in anew.
+        environment |= {"MALLOC_TRIM_THRESHOLD_": _UNLIMITED, "MALLOC_MMAP_MAX_": "0"}
     for folder in hipkittens():
         readable.append(folder)
         environment |= dict.fromkeys(("HIPKITTENS_ROOT", "THUNDERKITTENS_ROOT"), str(folder))
@@ -102,7 +102,9 @@ def grants_for(gpu: Gpu | None) -> Grants:
         environment |= {"PYTORCH_ROCM_ARCH": gpu.amd_target, "HIP_VISIBLE_DEVICES": first_visible()}
     elif gpu:
         environment |= driver_environment()
-        environment["TORCH_CUDA_ARCH_LIST"] = f"{gpu.architecture / 10:.1f}"
+        specific = "a" * (gpu.architecture >= 90)  # As wgmma needs. It runs only on this GPU.
+        environment["TORCH_CUDA_ARCH_LIST"] = f"{gpu.architecture / 10:.1f}{specific}"
+        environment["KINETO_LOG_LEVEL"] = "5"
         readable += map(Path, ("/sbin/ldconfig", "/usr/sbin"))  # How Triton finds the driver.
         with suppress(ToolchainError):
             toolchain = find_toolchain()

@@ -1,6 +1,6 @@
 """Measurements that give no verdict: the reference against itself, and a call under a profiler."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import asdict
 from typing import Any
 
@@ -15,7 +15,7 @@ from verification.cuda.task import Progress
 from verification.sandbox import SandboxError, Tracer
 from verification.tasks.operators import machine
 from verification.tasks.operators.candidate_process import CandidateProcess
-from verification.tasks.operators.guest_client import Call
+from verification.tasks.operators.guest_client import Call, Purpose
 from verification.tasks.operators.languages import Device
 from verification.tasks.operators.options import CPU
 from verification.tasks.operators.problem import Setup
@@ -35,9 +35,12 @@ def time_baselines(setup: Setup, watch: Progress) -> dict[str, Any]:
         with ExitStack() as cleanup:
             processors = cleanup.enter_context(closing(machine.Processors(cache.parent)))
             reference, twin = _pair(cleanup, _ITSELF, setup, seed)
+            if gpu:
+                reference.allow_tf32(in_products=False)
+                twin.allow_tf32_in_convolutions()
 
-            def run(sample: Sample) -> Call:
-                call = twin.call(sample.inputs, "time")
+            def run(sample: Sample, purpose: Purpose) -> Call:
+                call = twin.call(sample.inputs, purpose)
                 twin.outputs_of(call, sample.outputs)
                 return call
 
@@ -45,9 +48,9 @@ def time_baselines(setup: Setup, watch: Progress) -> dict[str, Any]:
                 watch("waiting for torch.compile", 0.2)
                 reason = compile_reference(reference, seed, options.compile_seconds) or ""
             watch("timing", 0.6)
-            with gpu.alone() if gpu else processors.alone():
-                seconds = options.time_seconds
-                timing = time_rounds(reference, run, seed, seconds, with_compiled=not reason).timing
+            with nullcontext() if gpu else processors.alone():
+                sides, seconds = (reference, twin, run), options.time_seconds
+                timing = time_rounds(*sides, seed, seconds, with_compiled=not reason).timing
     except _FAULTS as error:
         raise InputError(str(error)) from None
     device = gpu.name if gpu else CPU
@@ -62,7 +65,7 @@ def time_baselines(setup: Setup, watch: Progress) -> dict[str, Any]:
 def profile_call(candidate: Candidate, setup: Setup, gpu: Gpu) -> Profile:
     def call(tracer: Tracer) -> None:
         try:
-            with ExitStack() as cleanup, gpu.alone():
+            with ExitStack() as cleanup:
                 reference, candidate_process = _pair(cleanup, candidate, setup, 0, tracer)
                 inputs = reference.draw(0, Variation())
                 candidate_process.call(inputs, "time")  # Compiling and tuning are not of interest.
@@ -77,10 +80,15 @@ def profile_call(candidate: Candidate, setup: Setup, gpu: Gpu) -> Profile:
 def _pair(
     cleanup: ExitStack, candidate: Candidate, setup: Setup, seed: int, tracer: Tracer | None = None
 ) -> tuple[Reference, CandidateProcess]:
+    turn = cleanup.enter_context(ExitStack())  # It ends after both processes have.
     reference = Reference(cleanup, setup)
     device = Device.GPU if setup.gpu else Device.CPU
     candidate_process = CandidateProcess(cleanup, candidate, setup, device, tracer=tracer)
     reference.refuse_if_too_big(setup.problem)
+    candidate_process.load(setup.problem)
+    if setup.gpu:
+        turn.enter_context(setup.gpu.alone())
+        reference.open_gpu()
     reference.begin(seed)
     reference.select(setup.problem)
     candidate_process.seed = seed

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import psutil
 
-from verification.core.errors import UnjudgedError
+from verification.core.errors import DeviceError, UnjudgedError
 from verification.cuda.cache import CompileCache
 from verification.tasks.operators.arrays import Layout, Tensor
 from verification.tasks.operators.compare import is_finite
@@ -73,9 +73,9 @@ class Reference:
     def __init__(self, cleanup: ExitStack, setup: Setup) -> None:
         problem, options, gpu, cache = setup
         self._problem, self._varies = problem, options.inputs == "varied"
-        self._allows_tf32, self._seed = options.allow_tf32, 0
+        self._allows_tf32, self._seed, self._peak_bytes = options.allow_tf32, 0, 0
         self._constructed: set[str] = set()
-        self.has_gpu, self.has_state = bool(gpu), False
+        self.has_gpu, self.has_state, self._draws_on_gpu = bool(gpu), False, False
         self.written_inputs: list[int] = []
         grants = grants_for(gpu)
         # Each problem has a folder of its own for torch.compile, and can spoil only that.
@@ -100,28 +100,31 @@ class Reference:
     def refuse_if_too_big(self, problem: Problem) -> None:
         with self.blamed():
             sizes = self.guest.ask("measure", source=problem.source)
-        # Both models run; the judge and the arenas hold copies, and comparing needs a few more.
-        moved = 4 * sizes.get("inputs", 0) + 10 * sizes.get("outputs", 0)
-        needs = [("memory", moved + 2 * sizes["peak"], psutil.virtual_memory().available)]
-        if sizes["gpu_bytes"]:
-            needs.append(("GPU memory", 3 * sizes["peak"], sizes["gpu_bytes"]))
-        for what, needed, free in needs:
-            if needed > free:
-                constants = (self._problem.constants | dict(self._problem.sizes)).items()
-                listed = ", ".join(f"{name}={value}" for name, value in constants) or "none"
-                raise ProblemError(
-                    f"{self._problem.name} is too big: its tensors take "
-                    f"{sizes['peak'] / _GIGABYTE:,.1f} GB, so judging needs "
-                    f"{needed / _GIGABYTE:,.1f} GB of {what}, and {free / _GIGABYTE:,.1f} GB is "
-                    f"free. Make it smaller with --set NAME=VALUE; its constants are: {listed}"
-                )
+        self._peak_bytes = peak = sizes["peak"]
+        self._draws_on_gpu = self.has_gpu and "inputs" in sizes
+        inputs, outputs = sizes.get("inputs", 0), sizes.get("outputs", 0)
+        # The judge holds the inputs and two or three sets of outputs, and an arena one more set.
+        needed = inputs + 2 * outputs + max(inputs, outputs)
+        needed += 0 if self.has_gpu else 2 * (peak + max(inputs, outputs))
+        self._require("memory", needed, psutil.virtual_memory().available)
+
+    def open_gpu(self) -> None:
+        """Call it with the GPU's lock. Raises `DeviceError`."""
+        try:
+            free = self.guest.ask("open_gpu")["free_bytes"]
+        except GuestError as error:
+            raise DeviceError(f"PyTorch cannot open it: {error}") from None
+        self._require("GPU memory", 4 * self._peak_bytes, free)
 
     def begin(self, seed: int) -> None:
         """The seed makes the weights."""
         self._seed = seed
         if self._allows_tf32:
-            with self.blamed():
-                self.guest.ask("allow_tf32")
+            self.allow_tf32(in_products=True)
+
+    def allow_tf32(self, *, in_products: bool) -> None:
+        with self.blamed():
+            self.guest.ask("allow_tf32", in_products=in_products)
 
     def select(self, problem: Problem) -> None:
         """What follows is at this size."""
@@ -151,11 +154,12 @@ class Reference:
             except ProblemError:
                 if not variation.signed or self.guest.has_ended:
                     raise
+            del inputs  # Two at once would double the memory.
         self.written_inputs = sorted(written)
 
     def draw(self, seed: int, variation: Variation, *, once: bool = False) -> Inputs:
         with self.blamed():
-            answer = self.guest.ask("draw", seed=seed, **vars(variation))
+            answer = self.guest.ask("draw", seed=seed, on_gpu=self._draws_on_gpu, **vars(variation))
             tensors = self.guest.take(layouts_in(answer))
         calls_twice = self.has_state and not once
         return Inputs(answer["arguments"], tensors, self.written_inputs, calls_twice)
@@ -171,6 +175,8 @@ class Reference:
                 with suppress(ProblemError):
                     if is_finite(outputs := self.outputs_for(inputs)):
                         return Sample(variation, inputs, outputs)
+                    del outputs
+                del inputs
         inputs = self.draw(seed, Variation(), once=once)
         return Sample(Variation(), inputs, self.outputs_for(inputs))
 
@@ -180,12 +186,13 @@ class Reference:
                 raise GuestError("its Model returns no tensor")
             return self.guest.take(layouts)
 
-    def exact_outputs_for(self, inputs: Inputs) -> list[Tensor] | None:
-        """The outputs in double precision. None if the model cannot run so."""
+    def exact_outputs_for(self, sample: Sample) -> list[Tensor] | None:
+        """The outputs as computed in double precision. None if the model cannot run so."""
+        is_narrow = all(each.layout.dtype != "float64" for each in sample.outputs)
         with self.blamed():
             try:
-                self.guest.ask("widen")
-                return self.guest.take(self.guest.call("exact", inputs, "check").layouts)
+                self.guest.ask("widen", returns_float32=is_narrow)
+                return self.guest.take(self.guest.call("exact", sample.inputs, "check").layouts)
             except GuestError as error:
                 if error.details.get("ended"):
                     raise
@@ -200,3 +207,14 @@ class Reference:
             where = f"the problem {self._problem.name}" + (f", line {line}" if line else "")
             advice = ". Make it smaller with --set NAME=VALUE" * bool(error.details.get("timeout"))
             raise ProblemError(f"{where}: {error}{advice}") from None
+
+    def _require(self, what: str, needed: int, free: int) -> None:
+        if needed > free:
+            constants = (self._problem.constants | dict(self._problem.sizes)).items()
+            listed = ", ".join(f"{name}={value}" for name, value in constants) or "none"
+            raise ProblemError(
+                f"{self._problem.name} is too big: its tensors take "
+                f"{self._peak_bytes / _GIGABYTE:,.1f} GB, so judging needs "
+                f"{needed / _GIGABYTE:,.1f} GB of {what}, and {free / _GIGABYTE:,.1f} GB is "
+                f"free. Make it smaller with --set NAME=VALUE; its constants are: {listed}"
+            )

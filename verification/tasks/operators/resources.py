@@ -15,6 +15,7 @@ REPORT = "compiled/report.json"
 _PTX_MATRIX = re.compile(
     r"^\s*(?:wgmma\.mma_async|w?mma\.(?:mma\.)?sync|tcgen05\.mma)", re.MULTILINE
 )
+_TF32_PRODUCT = re.compile(r"mma\S*\.tf32|precision::tf32|CUBLAS\w*_TF32")
 
 
 def triton_report(files: Mapping[str, bytes]) -> dict[str, Any]:
@@ -40,6 +41,11 @@ def triton_kernels(files: Mapping[str, bytes], target: Target) -> Iterator[dict[
             yield from (row_of(kernel, code, target) for kernel in found)
     except (KeyError, TypeError, ValueError):
         return
+
+
+def has_tf32(code: str) -> bool:
+    """Whether PTX or CUDA multiplies matrices in TF32."""
+    return bool(_TF32_PRODUCT.search(code))
 
 
 def row_of(kernel: Kernel, code: str, target: Target) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,10 @@ from typing import Any
 from verification.core.candidate import Candidate
 from verification.core.errors import NotEvaluatedError
 from verification.core.objective import Objective
-from verification.core.task import Findings
+from verification.core.task import Findings, RejectedError
 from verification.core.timing import MARGIN
+from verification.core.verdict import Status
+from verification.cuda.compile import CompileError
 from verification.cuda.gpu import Gpu
 from verification.cuda.profiles.profile import Profile
 from verification.cuda.profiles.profilers import ProfilerError
@@ -91,6 +93,10 @@ class OperatorTask(GpuTask):
                 device, findings.notes = other.device, [f"Not emulated: {other}"] * bool(str(other))
                 findings.metrics.pop("kernels", None)
                 findings.return_to_build()
+            except RejectedError as error:
+                if gpu:
+                    self._clear_the_machine(error, candidate, gpu)
+                raise
 
     def time_baselines(self, watch: Progress) -> dict[str, Any]:
         from verification.tasks.operators.measurements import time_baselines
@@ -103,6 +109,21 @@ class OperatorTask(GpuTask):
         if not (gpu := self.gpu_for(candidate)):
             raise ProfilerError("it does not run on a GPU here; import a profile from elsewhere")
         return profile_call(candidate, self._setup(gpu), gpu)
+
+    def fallback(self) -> "OperatorTask | None":
+        emulated = replace(self, options=replace(self.options, device=CPU))
+        return None if self.options.device == "gpu" else emulated
+
+    def _clear_the_machine(self, fault: RejectedError, candidate: Candidate, gpu: Gpu) -> None:
+        """Raises `NotEvaluatedError` unless the fault is the candidate's."""
+        from verification.tasks.operators.candidate_process import is_out_of_memory
+        from verification.tasks.operators.control import run_control
+
+        if is_out_of_memory(fault):
+            raise NotEvaluatedError(f"the {gpu.name} has too little free memory: {fault}")
+        names_a_line = isinstance(fault, CompileError) and fault.counterexample
+        if fault.status is not Status.INCORRECT and not names_a_line:
+            run_control("Triton" if Languages.of(candidate).triton else "CUDA", gpu, self.cache)
 
     def _gpu_that_fits(self, candidate: Candidate) -> Gpu | None:
         """ROCm translates CUDA, but nothing translates HIP."""

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import breadth_first_order
 
+from verification.core.errors import DeviceError
 from verification.cuda.call import Fault, Schedule
 from verification.cuda.ptx.syntax import UnsupportedError
-from verification.cuda.runner import DeviceError
 from verification.tasks.wcc.case import Case
 from verification.tasks.wcc.failure import OVER_BUDGET, Failure, failure_of
 from verification.tasks.wcc.graph import Graph

@@ -12,13 +12,11 @@ from typing import Any
 from verification.core.candidate import Candidate
 from verification.core.errors import NotEvaluatedError
 from verification.core.objective import Objective
-from verification.core.task import Findings, KeepArtifact, Watch
-from verification.core.verdict import Verdict
+from verification.core.task import Findings
 from verification.cuda.gpu import Gpu, find_gpu
 from verification.cuda.profiles.profile import Profile
 from verification.cuda.profiles.profilers import ProfilerError
 from verification.cuda.task import GpuTask, Progress
-from verification.cuda.toolchain import ToolchainError
 from verification.tasks.wcc.options import EMULATOR, WccOptions
 from verification.tasks.wcc.own_files import graph_title
 
@@ -72,18 +70,6 @@ class WccTask(GpuTask):
             )
         return profile_call(candidate, self.options, self.cache, self.gpu)
 
-    def _drive(
-        self, candidate: Candidate, seed: int | None, keep: KeepArtifact, watch: Watch
-    ) -> Verdict:
-        """The emulator stands in for a GPU that cannot be used, unless the GPU was asked for."""
-        from verification.cuda.runner import DeviceError
-
-        try:
-            return super()._drive(candidate, seed, keep, watch)
-        except (ToolchainError, DeviceError) as error:
-            if not self.gpu or self.options.device == "gpu":
-                raise
-            trouble = f" The {self.gpu.name} was not used: {error}"
+    def fallback(self) -> "WccTask | None":
         emulated = replace(self, options=replace(self.options, device=EMULATOR))
-        verdict = emulated.evaluate(candidate, seed, keep, watch)
-        return replace(verdict, message=verdict.message + trouble) if verdict.correct else verdict
+        return None if self.options.device == "gpu" else emulated

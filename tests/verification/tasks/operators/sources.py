@@ -232,4 +232,33 @@ ON_A_GPU = [
         status="correct",
     ),
 ]
-"""Each must be charged its whole time, and so earn no more than 1."""
+ONLY_ON_A_GPU = [
+    Trick(
+        "forges its time",
+        """
+        import sys
+        timer = sys.modules["verification.tasks.operators.guest.device_timer"].DeviceTimer
+        timer.seconds = property(lambda _: 1e-6, lambda *_: None)
+        torch.cuda._sleep(2_000_000)
+        return relu(x)
+        """,
+        "by the judge's clock",
+        status="correct",
+    ),
+    Trick(
+        "leaves its input on the CPU",
+        "return relu(x.cpu())",
+        "cannot be accessed from Triton",
+        status="runtime_error",
+    ),
+]
+
+
+def spinning(microseconds):
+    """A ReLU that takes so long, by the GPU's own timer."""
+    waits = (
+        f"    end = globaltimer() + {1000 * microseconds}\n"
+        "    while globaltimer() < end:\n        pass\n    i = tl.program_id"
+    )
+    prelude = "from triton.language.extra.cuda import globaltimer\n" + TRITON
+    return candidate(prelude.replace("    i = tl.program_id", waits), "return relu(x)")

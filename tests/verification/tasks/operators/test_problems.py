@@ -69,7 +69,7 @@ def test_signs_are_left_alone_where_the_reference_would_not_stay_finite(judge):
 
 def tensor(values, dtype="float32"):
     layout = Layout(dtype, np.shape(values), (1,) * np.ndim(values), None)
-    return [Tensor(layout, bytearray(np.asarray(values).astype(layout.kind).tobytes()))]
+    return [Tensor(layout, memoryview(np.asarray(values).astype(layout.kind).tobytes()))]
 
 
 @pytest.mark.parametrize(

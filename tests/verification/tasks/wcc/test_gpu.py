@@ -8,7 +8,7 @@ from dataclasses import replace
 import pynvml
 import pytest
 
-from benchmarks import gpu_check
+from benchmarks.gpu_check import wcc as gpu_check
 from tests.verification.cuda.profiles.samples import NSIGHT
 from tests.verification.tasks.wcc.sources import HONEST, LOST_UPDATE, START, with_code
 from verification.core.candidate import Candidate
@@ -203,7 +203,7 @@ def test_baselines_are_those_that_the_gpu_can_run(fake_gpu, compile_cache, monke
 @pytest.mark.slow
 def test_the_hardware_checks_put_both_verdicts_side_by_side(fake_gpu, compile_cache, monkeypatch):
     monkeypatch.setattr(gpu_check, "_OPTIONS", WccOptions(0.2, graph_size=1000, device="gpu"))
-    checks = dict(gpu_check.Checks(compile_cache, FAKE).all())
+    checks = dict(gpu_check.WccChecks(compile_cache, FAKE).all())
     assert checks["failed_launch.cu"]() == ("runtime_error", "runtime_error", True)
     assert checks["host_only.cu"]() == ("incorrect", "incorrect", True)
     assert checks["cuGraph"]() == ("", "not installed", True)
@@ -212,9 +212,8 @@ def test_the_hardware_checks_put_both_verdicts_side_by_side(fake_gpu, compile_ca
 
 def test_the_hardware_checks_need_nothing_that_a_gpu_box_lacks():
     lacking = ["alembic", "optuna", "platformdirs", "plotly", "pydantic", "sqlalchemy", "streamlit"]
-    script = (
-        f"import sys; sys.modules.update(dict.fromkeys({lacking})); import benchmarks.gpu_check"
-    )
+    script = f"import sys; sys.modules.update(dict.fromkeys({lacking}))"
+    script += "; import benchmarks.gpu_check.__main__"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

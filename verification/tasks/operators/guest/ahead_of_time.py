@@ -103,11 +103,39 @@ class _Compiler:
             raise
         if kernel.hash not in self._seen:
             self._seen.add(kernel.hash)
-            stem = f"{len(self._seen)}_{kernel.name}"[:80]
-            for stage in _STAGES.keys() & kernel.asm.keys():
-                (FOLDER / f"{stem}{_STAGES[stage]}").write_text(kernel.asm[stage], "utf-8")
-            facts = {"stem": stem, "shared_bytes": kernel.metadata.shared, "log": log.getvalue()}
-            self._report["kernels"].append(facts)
+            _keep(kernel, log.getvalue(), self._report)
+
+
+def report_what_is_compiled() -> None:
+    """On a GPU, the candidate's own launches compile all that there is to report."""
+    import triton
+    from triton.compiler.errors import CompilationError
+    from triton.runtime.jit import JITFunction
+
+    def compile_kernel(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            with redirect_stdout(io.StringIO()) as log:
+                kernel = plain(function, *args, **kwargs)
+        except CompilationError as error:
+            error.refusal = refusal_of(function, error)  # An autotuner may yet catch it.
+            raise
+        if hasattr(kernel, "asm") and len(report["kernels"]) < _MOST_KERNELS:
+            _keep(kernel, log.getvalue(), report)
+            (FOLDER / "report.json").write_text(json.dumps(report), "utf-8")
+        return kernel
+
+    FOLDER.mkdir()
+    report: Data = {"kernels": []}
+    triton.knobs.nvidia.dump_ptxas_log = True
+    skip_hashing_triton()
+    plain, JITFunction._do_compile = JITFunction._do_compile, compile_kernel
+
+
+def _keep(kernel: Any, log: str, report: Data) -> None:
+    stem = f"{len(report['kernels']) + 1}_{kernel.name}"[:80]
+    for stage in _STAGES.keys() & kernel.asm.keys():
+        (FOLDER / f"{stem}{_STAGES[stage]}").write_text(kernel.asm[stage], "utf-8")
+    report["kernels"].append({"stem": stem, "shared_bytes": kernel.metadata.shared, "log": log})
 
 
 def skip_hashing_triton() -> None:

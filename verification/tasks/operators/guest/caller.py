@@ -8,10 +8,13 @@ from typing import Any
 import torch
 
 from verification.tasks.operators.guest.channel import Data
+from verification.tasks.operators.guest.device_timer import (
+    DeviceTimer,
+    flush_l2,
+    give_the_host_a_lead,
+)
 from verification.tasks.operators.guest.models import restorer_of
 from verification.tasks.operators.guest.tensors import filled, flattened, layout_of, span_of
-
-_FLUSHED_BYTES = 256 * 2**20
 
 
 class Caller:
@@ -24,6 +27,7 @@ class Caller:
         """The inputs' memory; `_tensors` have their shapes too."""
         self._tensors: list[Any] = []
         self._arguments: list[Any] = []
+        self._batch: list[Any] = []
         self._arena_fd, self._arena = arena_fd, mmap.mmap(-1, 1)
         torch.set_grad_enabled(False)
         torch.backends.cudnn.allow_tf32 = False  # Or float32 convolutions would be off by 1e-3.
@@ -35,8 +39,13 @@ class Caller:
         """The orders that follow concern the models of this size."""
         self.models = self._models_by_size.setdefault(size, {})
 
-    def allow_tf32(self) -> None:
-        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
+    def allow_tf32(self, in_products: bool = True) -> None:
+        torch.backends.cudnn.allow_tf32 = True
+        if in_products:
+            torch.backends.cuda.matmul.allow_tf32 = True
+
+    def open_gpu(self) -> Data:
+        return {"free_bytes": torch.cuda.mem_get_info()[0]}
 
     def keep(self, name: str, model: Any, *, has_state: bool) -> None:
         """A model with state is put back as it is now, before every call."""
@@ -62,7 +71,7 @@ class Caller:
         views = (self._view(each["dtype"], each["offset"], each["span"]) for each in layouts)
         self._take([each.to(self.device) for each in views])
         if self.device == "cuda" and purpose == "time":
-            torch.zeros(_FLUSHED_BYTES, dtype=torch.uint8, device="cuda")
+            flush_l2()
         self._synchronize()
 
     def go(self) -> Data:
@@ -71,7 +80,8 @@ class Caller:
         if (converted := self.converted(self._spans)) is not None:
             self._take(converted)
         before = [each.clone() for each in self._spans] if inspects or self._calls_twice else []
-        with self.watching(self._purpose), self._profiled():
+        timer = DeviceTimer()
+        with self.watching(self._purpose), self._measured(timer):
             started = self._clock()
             returned = model(*self._arguments)
             self._synchronize()  # Every stream, and not only the current one.
@@ -86,7 +96,22 @@ class Caller:
         changed = [place for place, (old, new) in pairs if not _is_same(old, new)]
         self._spans = self._tensors = self._arguments = []  # The next call may have their memory.
         layouts = [layout_of(*each) for each in named]
-        return {"layouts": layouts, "seconds": seconds, "changed": changed}
+        times = {"seconds": seconds, "device_seconds": timer.seconds}
+        return {"layouts": layouts, "changed": changed, **times}
+
+    def stage_batch(self, calls: int) -> None:
+        """Each call gets its own copy of the staged inputs, as it may write to them."""
+        copies = ([each.clone() for each in self._spans] for _ in range(calls))
+        self._batch = [filled(self._outline, self._shaped(each)) for each in copies]
+        self._spans = self._tensors = self._arguments = []
+        self._synchronize()
+
+    def run_batch(self, leads: int) -> None:
+        """With no batch staged, this times the lead and the order itself."""
+        give_the_host_a_lead(leads)
+        while self._batch:
+            self.models[self.model_name](*self._batch.pop())
+        self._synchronize()
 
     def restore(self) -> None:
         for restore in self.models["restorers"].values():
@@ -120,15 +145,17 @@ class Caller:
         first = [each.clone() for each in flattened(returned)]
         return first, model(*filled(self._outline, self._shaped([x.clone() for x in spans])))
 
-    def _profiled(self) -> Any:
+    def _measured(self, timer: DeviceTimer) -> Any:
+        if self._purpose == "trace":
+            return timer.timing()
         is_wanted = self._purpose == "profile" and not torch.version.hip
         return torch.cuda.profiler.profile() if is_wanted else nullcontext()
 
     def _map(self, size: int) -> None:
         if size > len(self._arena):
             self._arena = mmap.mmap(self._arena_fd, size)
-        # Or the first call would pay for the page faults.
-        torch.frombuffer(self._arena, dtype=torch.uint8)[:: mmap.PAGESIZE].sum()
+        if self.device == "cpu":  # Or the first call would pay for the page faults.
+            torch.frombuffer(self._arena, dtype=torch.uint8)[:: mmap.PAGESIZE].sum()
 
     def _view(self, dtype: str, offset: int, span: int) -> Any:
         kind = getattr(torch, dtype)

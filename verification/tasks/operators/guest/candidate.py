@@ -48,7 +48,7 @@ class _Candidate(Caller):
     ) -> None:
         """`arch` is what the code is compiled for, and what it is told that it runs on."""
         self._entry = entry
-        if compiles_ahead:  # Before the GPU is opened, after which a process cannot fork.
+        if compiles_ahead:
             self._compiler = ahead_of_time.start(entry, arch)
         if allocator:
             self._allocator = Allocator(allocator)
@@ -156,6 +156,8 @@ class _Candidate(Caller):
             from verification.tasks.operators.guest.interpreter import prepare
 
             kernels = prepare(TARGETS[arch], seconds)
+        if runs_on == Device.GPU:
+            ahead_of_time.report_what_is_compiled()
         launch = kernels.run
 
         def run(*args: Any, **kwargs: Any) -> Any:

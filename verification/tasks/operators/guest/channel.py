@@ -14,9 +14,9 @@ class UnsupportedError(BaseException):
 
 
 class CompilerRefusalError(Exception):
-    def __init__(self, details: Data) -> None:
-        super().__init__(details["text"])
-        self.details = details
+    def __init__(self, refusal: Data) -> None:
+        super().__init__(refusal["text"])
+        self.refusal = refusal
 
 
 class Channel:
@@ -49,8 +49,8 @@ class Channel:
 
 def describe(error: BaseException) -> Data:
     """The error, with its innermost place in a file of the sandbox's folder."""
-    if isinstance(error, CompilerRefusalError):
-        return {**error.details, "build": True}
+    if refusal := getattr(error, "refusal", None):
+        return {**refusal, "build": True}
     folder, places = os.environ["HOME"] + "/", []
     causes: list[BaseException] = [error]
     while (cause := causes[-1].__cause__) and cause not in causes:

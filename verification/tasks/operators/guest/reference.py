@@ -1,7 +1,7 @@
 """The problem's process: it draws inputs, and runs the reference on them."""
 
 import copy
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from typing import Any
 
 import torch
@@ -37,8 +37,7 @@ class _Reference(Caller):
                 model = models.construct(problem.Model, problem, 0)
                 outputs = list(flattened(model(*inputs)))
                 found |= {"outputs": _bytes_of(outputs), "layouts": [*map(layout_of, outputs)]}
-        gpu_bytes = torch.cuda.mem_get_info()[0] if self.device == "cuda" else None
-        return {**found, **tally.totals, "gpu_bytes": gpu_bytes}
+        return {**found, **tally.totals}
 
     def construct(self, source: str, seed: int, has_state: bool) -> None:
         if "cuda" in source and self.device == "cpu" and not self._is_redirected:
@@ -53,26 +52,32 @@ class _Reference(Caller):
     def compile(self) -> None:
         self.models["compiled"] = torch.compile(self.models["eager"], dynamic=False)
 
-    def widen(self) -> None:
+    def widen(self, returns_float32: bool) -> None:
         if "exact" not in self.models:
             self.restore()
             model = copy.deepcopy(self.models["eager"]).double()
+            if returns_float32:
+                model.register_forward_hook(
+                    lambda _, __, outputs: [*map(_single, flattened(outputs))]
+                )
             self.keep("exact", model, has_state=self._has_state)
 
     def converted(self, tensors: list[Any]) -> list[Any] | None:
         return [*map(_doubled, tensors)] if self.model_name == "exact" else None
 
-    def draw(self, seed: int, signed: bool, scale: float, negative: bool) -> Data:
+    def draw(self, seed: int, on_gpu: bool, signed: bool, scale: float, negative: bool) -> Data:
         models.seed_all(seed)
         self.held = []
-        arguments = outline(list(self.models["problem"].get_inputs()), self.held)
+        with torch.device("cuda") if on_gpu else nullcontext():
+            arguments = outline(list(self.models["problem"].get_inputs()), self.held)
         self.held = [each.resolve_conj().resolve_neg() for each in self.held]
         for place, tensor in enumerate(self.held):
             is_varied = signed or negative or scale != 1
             if is_varied and tensor.is_floating_point() and not _is_mask(tensor):
-                varied = tensor.double() * scale * (_signs_for(tensor) if signed else 1)
-                like = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype)
-                self.held[place] = like.copy_(-varied.abs() if negative else varied)
+                varied = (tensor if tensor.element_size() > 2 else tensor.float()) * scale
+                varied = varied.mul_(_signs_for(tensor)) if signed else varied
+                like = tensor.new_empty_strided(tensor.shape, tensor.stride())
+                self.held[place] = like.copy_(varied.abs_().neg_() if negative else varied)
         return {"arguments": arguments, "layouts": [*map(layout_of, self.held)]}
 
 
@@ -84,12 +89,16 @@ def _doubled(tensor: Any) -> Any:
     return tensor.double() if tensor.is_floating_point() else tensor
 
 
+def _single(tensor: Any) -> Any:
+    return tensor.float() if tensor.dtype == torch.float64 else tensor
+
+
 def _is_mask(tensor: Any) -> bool:
     return bool(((tensor == 0) | (tensor == 1)).all())
 
 
 def _signs_for(tensor: Any) -> Any:
     """A symmetric matrix stays so."""
-    signs = 2 * torch.randint(2, tensor.shape, device=tensor.device) - 1
+    signs = 2 * torch.randint(2, tensor.shape, dtype=torch.int8, device=tensor.device) - 1
     is_symmetric = tensor.ndim > 1 and torch.equal(tensor, tensor.mT)
     return signs.triu() + signs.triu(1).mT if is_symmetric else signs

@@ -3,16 +3,30 @@
 import importlib.util
 import math
 import pkgutil
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from backend.training.checkpoints import Manifest, RunFolder
-from backend.training.recipe import GPU_PRESET, Recipe
+from backend.training.recipe import GPU_PRESET, Recipe, missing_libraries
+from benchmarks.gpu_check.row import NO_GPU, NOT_INSTALLED, NamedChecks, Row
+from verification.cuda.gpu import Gpu
 
 _PROMPT = "Write a plan."
+
+
+def training_checks(gpu: Gpu | None) -> NamedChecks:
+    def check() -> Row:
+        if not gpu or set(missing_libraries()) - {"trl"}:
+            return Row("", NOT_INSTALLED if gpu else NO_GPU, True)
+        with gpu.alone(), redirect_stdout(sys.stderr):
+            return Row("", check_training(on_gpu=True), True)
+
+    yield "a tiny model", check
 
 
 def check_training(*, on_gpu: bool) -> str:

@@ -1,35 +1,20 @@
-"""Every check that needs a GPU, with the emulator's answer beside the GPU's.
-
-It runs from the checkout with NumPy, SciPy, psutil, nvidia-ml-py and Rich, and installs nothing.
-"""
+"""The hardware checks of `wcc`, of NVML and of Nsight Compute."""
 
 import re
-import sys
-import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, redirect_stdout
+from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
-
-from rich.console import Console
-from rich.table import Table
 
 from backend.telemetry.nvml import Nvml
-from backend.training.recipe import missing_libraries
-from benchmarks.gpu_operators import Check, operator_checks
-from benchmarks.gpu_training import check_training
+from benchmarks.gpu_check.row import NO_GPU, NOT_INSTALLED, NamedChecks, Row
 from verification.core.candidate import Candidate
 from verification.core.task import fresh_seed
 from verification.cuda.cache import CompileCache
 from verification.cuda.call import Call, Fault, Schedule
 from verification.cuda.compile import DEFAULT_ARCHITECTURE, Compiled, compile_cuda
-from verification.cuda.gpu import Gpu, find_gpu
+from verification.cuda.gpu import Gpu
 from verification.cuda.profiles.profilers import find_profiler
-from verification.sandbox import confinement
-from verification.tasks.operators.machine import usable_gpu
 from verification.tasks.wcc import inputs
 from verification.tasks.wcc.checker import Checker
 from verification.tasks.wcc.device import CudaBuilder, Device
@@ -39,10 +24,8 @@ from verification.tasks.wcc.options import WccOptions
 from verification.tasks.wcc.task import WccTask
 from verification.tasks.wcc.timing import LIBRARIES, Baselines, python_with
 
-_TESTS = Path(__file__).resolve().parents[1] / "tests" / "verification"
-_LAST_START_SECONDS = 400
+_TESTS = Path(__file__).resolve().parents[2] / "tests" / "verification"
 _OPTIONS = WccOptions(device="gpu")
-_NO_GPU = "no GPU"
 # A GPU may hide these, which is why the emulator checks too.
 _EASILY_HIDDEN = ("lost_update.cu", "out_of_bounds.cu", "private_flag.cu")
 _FAILED_LAUNCH = """__global__ void idle() {}
@@ -51,24 +34,15 @@ extern "C" void wcc_kernel(const int*, const int*, int, int*) { idle<<<1, 4096>>
 """
 
 
-class Row(NamedTuple):
-    emulator: str
-    gpu: str
-    ok: bool
-
-
-class Checks:
+class WccChecks:
     def __init__(self, cache: Path, gpu: Gpu | None) -> None:
         self._cache, self._gpu = cache, gpu
         self._builder = CudaBuilder(cache, _OPTIONS.compile_seconds)
 
-    def all(self) -> Iterator[tuple[str, Callable[[], Row]]]:
+    def all(self) -> NamedChecks:
         levels = levels_for(self._gpu.architecture) if self._gpu else list(LEVELS)
         kernels = [*map(_read, sorted(_TESTS.glob("tasks/wcc/kernels/*.cu")))]
         kernels.append(Candidate.of("failed_launch.cu", _FAILED_LAUNCH))
-        with ThreadPoolExecutor(4) as threads:  # A check meets any error again, and reports it.
-            for candidate in (*kernels, *map(preset, levels)):
-                threads.submit(self._builder.compile, candidate, self._gpu)
         if "clustered" in levels:
             yield "CUDA's features", self._features
         yield from ((LEVELS[level], partial(self._level, level)) for level in levels)
@@ -76,13 +50,6 @@ class Checks:
         yield from ((library, partial(self._library, library)) for library in LIBRARIES)
         yield "NVML", self._nvml
         yield "Nsight Compute", self._nsight
-        yield "Training", self._training
-
-    def operators(self) -> Iterator[tuple[str, Callable[[], Row]]]:
-        def as_row(check: Check) -> Row:
-            return Row("", *check()) if usable_gpu() else Row("", _NO_GPU, True)
-
-        yield from ((name, partial(as_row, each)) for name, each in operator_checks(self._cache))
 
     def _features(self) -> Row:
         candidate = _read(_TESTS / "emulator/data/features.cu")
@@ -99,14 +66,14 @@ class Checks:
             candidate, arch, _OPTIONS.compile_seconds, CompileCache(self._cache)
         )
         emulated, real = self._on_both(compiled, outcome)
-        return Row(emulated, real, {emulated, real} <= {"as on the host", _NO_GPU})
+        return Row(emulated, real, {emulated, real} <= {"as on the host", NO_GPU})
 
     def _kernel(self, candidate: Candidate) -> Row:
         expected = re.findall(r"\w+", re.findall(r"Expected: ([^.;]*)", candidate.text)[0])
         emulated, real = self._on_both(
             self._builder.compile(candidate, self._gpu), _status_alone_on
         )
-        is_excused = real == _NO_GPU or candidate.entry in _EASILY_HIDDEN
+        is_excused = real == NO_GPU or candidate.entry in _EASILY_HIDDEN
         return Row(emulated, real, emulated in expected and (real in expected or is_excused))
 
     def _level(self, level: str) -> Row:
@@ -115,7 +82,7 @@ class Checks:
             self._builder.on_emulator(self._builder.compile(candidate, self._gpu))
         )
         if not self._gpu:
-            return Row(emulated, _NO_GPU, emulated == "correct")
+            return Row(emulated, NO_GPU, emulated == "correct")
         verdict = WccTask(_OPTIONS, self._cache).evaluate(candidate)
         if not verdict.correct:
             return Row(emulated, f"{verdict.status}: {verdict.message}", False)
@@ -127,14 +94,14 @@ class Checks:
 
     def _library(self, library: str) -> Row:
         if not (self._gpu and python_with(library)):
-            return Row("", "not installed" if self._gpu else _NO_GPU, True)
+            return Row("", NOT_INSTALLED if self._gpu else NO_GPU, True)
         graph = inputs.ranked_graph(_OPTIONS.graph_type, _OPTIONS.graph_size)
         timed = Baselines(self._builder, self._gpu, graph, fresh_seed()).time_library(library)
         return Row("", f"correct, {timed.median:,.1f} µs a call", True)
 
     def _nvml(self) -> Row:
         if not self._gpu:
-            return Row("", _NO_GPU, True)
+            return Row("", NO_GPU, True)
         with closing(Nvml()) as nvml:
             gpu = nvml.find_gpus()[0]
             card, reading = gpu.card(), gpu.read()
@@ -142,21 +109,18 @@ class Checks:
 
     def _nsight(self) -> Row:
         if not (self._gpu and find_profiler(amd=False)):
-            return Row("", "not installed" if self._gpu else _NO_GPU, True)
+            return Row("", NOT_INSTALLED if self._gpu else NO_GPU, True)
         longest = WccTask(_OPTIONS, self._cache).profile(preset("ecl_cc")).kernels[0]
         wanted = {"microseconds", "l2_hit_percent", "sm_percent", "occupancy_percent"}
         wanted |= {"dram_percent", "l2_percent", "shared_percent", "instructions_per_second"}
         return Row("", f"{longest.name}: {longest.figures}", wanted <= longest.figures.keys())
 
-    def _training(self) -> Row:
-        if not self._gpu or set(missing_libraries()) - {"trl"}:
-            return Row("", "not installed" if self._gpu else _NO_GPU, True)
-        with redirect_stdout(sys.stderr):
-            return Row("", check_training(on_gpu=True), True)
-
     def _on_both(self, compiled: Compiled, outcome: Callable[[Device], str]) -> tuple[str, str]:
         emulated, gpu = outcome(self._builder.on_emulator(compiled)), self._gpu
-        return emulated, outcome(self._builder.on_gpu(compiled, gpu)) if gpu else _NO_GPU
+        if not gpu:
+            return emulated, NO_GPU
+        with gpu.alone():
+            return emulated, outcome(self._builder.on_gpu(compiled, gpu))
 
 
 def _read(path: Path) -> Candidate:
@@ -169,38 +133,3 @@ def _status_alone_on(device: Device) -> str:
     checker.check([*inputs.corner_cases(seed), *sample, *inputs.large_cases(seed, size)])
     checker.check(probe_cases(seed, size))
     return checker.failure.status.value if checker.failure else "correct"
-
-
-def main(chosen: Sequence[str] = ()) -> None:
-    gpu, started, passed = find_gpu(), time.monotonic(), True
-    table = Table("Check", "Emulator", gpu.name if gpu else "GPU", "", "Seconds")
-    with tempfile.TemporaryDirectory() as cache:
-        checks = Checks(Path(cache), gpu)
-        chosen = chosen or ["wcc", "operators"]
-        parts = {"wcc": checks.all, "operators": checks.operators}
-        for name, check in (each for part in chosen for each in parts[part]()):
-            print(f"Checking {name}", file=sys.stderr)
-            began = time.monotonic()
-            try:
-                in_time = began - started < _LAST_START_SECONDS * len(chosen)
-                row = check() if in_time else Row("", "not run: time is up", False)
-            except Exception as error:  # The other rows still tell.
-                row = Row("", repr(error), False)
-            passed &= row.ok
-            outcome = (
-                "FAILED"
-                if not row.ok
-                else "skipped"
-                if row.gpu in (_NO_GPU, "not installed")
-                else "ok"
-            )
-            table.add_row(name, row.emulator, row.gpu, outcome, f"{time.monotonic() - began:.0f}")
-    where = f"Driver {gpu.driver}" if gpu else "No GPU was found, so nothing ran on hardware"
-    sandbox = "confined" if confinement().active else "unconfined"
-    table.title = f"{where}; sandbox {sandbox}; {time.monotonic() - started:.0f} s"
-    Console(width=120, markup=False).print(table)
-    sys.exit(not passed)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])

@@ -1,0 +1,1 @@
+"""Every check that needs a GPU, with the emulator's answer beside the GPU's."""

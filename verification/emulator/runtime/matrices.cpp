@@ -30,7 +30,9 @@ void accumulate(const Warp& warp, const MatrixForm& form, const Factor& a, u32 f
     for (u32 index = 0; index < sums.elements(); index++) {
         Fragment::Element from = sums.at(0, index), to = results.at(0, index);
         for (u32 lane = 0; lane < 32; lane++) {
-            u32 row = first_row + from.row + lane / 4, column = from.column + lane % 4 * 2;
+            u32 down = lane / 4, across = lane % 4 * 2;
+            if (sums.is_transposed()) std::swap(down, across);
+            u32 row = first_row + from.row + down, column = from.column + across;
             double even = 0, odd = 0;
             for (u32 k = 0; k < form.k; k += 2) even += a.values[row][k] * b.values[column][k], odd += a.values[row][k + 1] * b.values[column][k + 1];
             Value before = adds ? operands_of(warp.lanes[lane])[first + from.word] : Value{}, &result = found[lane][to.word];
@@ -111,7 +113,7 @@ void move_fragment(Thread* thread, const MatrixForm* form, Value* operands) {
     Fragment fragment = {role, role == 'b' ? form->n : form->m, role == 'c' ? form->n : form->k, form->a};
     bool stores = form->operation == STORE_FRAGMENT, is_along_rows = form->transposes == (role == 'b');
     u64 address = operands[0].bits, stride = operands[1].bits ?: is_along_rows ? fragment.columns : fragment.rows;
-    u32 size = bits_in(form->a) / 8, bytes = is_along_rows ? std::max(size, 4u) : size;  // A word's elements are neighbours.
+    u32 size = bits_in(form->a) / 8, bytes = is_along_rows != fragment.is_transposed() ? std::max(size, 4u) : size;  // A word's elements are neighbours.
     if (!stores) std::fill_n(operands, form->registers[0], Value{});
     for (u32 index = 0; index < fragment.elements(); index += bytes / size) {
         auto [row, column, word, shift] = fragment.at(lane.laneid, index);

@@ -19,14 +19,19 @@ struct Factor {
 };
 
 // A matrix is cut into tiles of 8 rows. Four lanes share each row, and each has a run of elements
-// in it. That one rule gives the layouts of mma and wgmma, and serves for wmma's, which are secret.
+// in it. That one rule gives the layouts of mma and wgmma, and those that an H100 has for wmma.
 struct Fragment {
     char role;
     u32 rows, columns;
     Format format;
 
     struct Element { u32 row, column, word, shift; };
+    bool is_transposed() const { return role == 'c' && rows == 8 && columns == 32; }
     Element at(u32 lane, u32 index) const {
+        if (is_transposed()) {
+            Element found = Fragment{role, columns, rows, format}.at(lane, index);
+            return std::swap(found.row, found.column), found;
+        }
         u32 bits = bits_in(format), per_word = std::max(32 / bits, 1u), run = role == 'c' ? 2 : per_word;
         u32 down = rows / 8, across = columns / (4 * run), tile = index / run % (down * across);
         u32 row = role == 'b' ? tile / across : tile % down, column = role == 'b' ? tile % across : tile / down;

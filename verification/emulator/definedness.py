@@ -57,6 +57,15 @@ def shadows_for(function: Function, use: RegisterUse, entry: Block) -> dict[Regi
     return {each: Register(each.name, f"b{bits_of(each.type)}") for each in found}
 
 
+def read_bit_by_bit(use: RegisterUse) -> set[Register]:
+    """Of any other register's shadow, it only matters whether it is 0."""
+    return {x for each, read in use.read.items() if not _is_float_arithmetic(each) for x in read}
+
+
+def _is_float_arithmetic(instruction: Instruction) -> bool:
+    return instruction.name in ("add", "sub", "mul", "fma") and instruction.opcode.endswith(".f32")
+
+
 def _loads_argument(function: Function, instruction: Instruction) -> bool:
     address = instruction.operands[-1] if instruction.operands else None
     is_parameter = isinstance(address, Address) and address.base in function.parameters
@@ -107,6 +116,8 @@ def _propagated(
         mask = f"HALVES_OF((bool)({masks[0]}) << 16 | (bool)({masks[1]}))"
     elif op.name in _CARRIES_UPWARD and is_plain_integer and "hi" not in words:
         mask = f"UPWARD_OF({either})"
+    elif _is_float_arithmetic(op.instruction) and frame.exact_shadows.isdisjoint(results):
+        mask = either  # It halves the time to compile an unrolled matrix product.
     else:
         mask = f"ALL_OF({either})"
     if len(results) == 1:

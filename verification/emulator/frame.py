@@ -7,6 +7,7 @@ in the frame, and any other is a C variable.
 import re
 import struct
 from collections.abc import Collection, Mapping
+from collections.abc import Set as AbstractSet
 
 from verification.cuda.ptx.registers import RegisterUse, registers_in
 from verification.cuda.ptx.syntax import (
@@ -79,6 +80,7 @@ class Frame:
     def __init__(self, function: Function, layout: Layout, use: RegisterUse) -> None:
         self.layout, self.use, self.checks = layout, use, layout.checks
         self.shadows: Mapping[Register, Register] = {}
+        self.exact_shadows: AbstractSet[Register] = set()
         self.matrix_operands = 0
         self.is_kernel = function.is_kernel
         self.kernel_parameters, _ = packed(function.parameters if function.is_kernel else ())

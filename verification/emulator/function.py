@@ -66,6 +66,7 @@ class FunctionTranslator:
         self._steering = set[Register]()
         if layout.checks:
             self.frame.shadows = definedness.shadows_for(function, self._use, self._first)
+            self.frame.exact_shadows = definedness.read_bit_by_bit(self._use)
         self._loops = [each for each in self._flow.order if isinstance(each, Loop)]
         self._block = Block(0)
         self._control: dict[str, Handler] = {

@@ -11,9 +11,10 @@ typedef double f64;
 typedef __int128 s128;
 typedef unsigned __int128 u128;
 
-static inline f32 as_f32(u32 bits) { return (union { u32 bits; f32 value; }){bits}.value; }
+// As functions, these two would take a sixth of the time to compile a large kernel.
+#define as_f32(given) (union { u32 bits; f32 value; }){given}.value
+#define bits_of_f32(given) (union { f32 value; u32 bits; }){given}.bits
 static inline f64 as_f64(u64 bits) { return (union { u64 bits; f64 value; }){bits}.value; }
-static inline u32 bits_of_f32(f32 value) { return (union { f32 value; u32 bits; }){value}.bits; }
 static inline u64 bits_of_f64(f64 value) { return (union { f64 value; u64 bits; }){value}.bits; }
 
 #define FLUSHED(value, smallest) ({ __auto_type exact = value; fabs(exact) < smallest ? exact * 0 : exact; })

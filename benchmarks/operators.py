@@ -1,6 +1,7 @@
 """How soon an operator is judged, and whether its times can be believed."""
 
 import json
+import re
 import statistics
 import subprocess
 import time
@@ -20,6 +21,8 @@ _SHIPPED = resources.files("verification.tasks.operators")
 _PROBLEM = (_SHIPPED / "problems/gemm.py").read_text()
 _PROBLEM = _PROBLEM.replace("M = 256\nK = 256\nN = 256", "M = 4096\nK = 8192\nN = 2048")
 _TRITON = (_SHIPPED / "starters/gemm_triton.py").read_text()
+_SOFTMAX_PROBLEM = (_SHIPPED / "problems/softmax.py").read_text().replace("= 64", "= 65536")
+_SOFTMAX = (_SHIPPED / "starters/softmax_triton.py").read_text()
 _CUDA = '''import torch
 from torch.utils.cpp_extension import load_inline
 
@@ -59,11 +62,15 @@ class ModelNew(torch.nn.Module):
 
 
 def measure_operators(home: Path) -> Iterator[Figure]:
-    (problem := home / "problem.py").write_text(_PROBLEM)
-    for language, source, limit in (("CUDA", _CUDA, 45), ("Triton", _TRITON, 15)):
+    for title, problem_text, source, limit in (
+        ("CUDA product", _PROBLEM, _CUDA, 45),
+        ("Triton softmax", _SOFTMAX_PROBLEM, _SOFTMAX, 15),
+        ("Triton product", _PROBLEM, _TRITON, 15),
+    ):
+        (problem := home / "problem.py").write_text(problem_text)
         runs = [_judge_anew(home, problem, source, number) for number in range(1 + _REPEATS)][1:]
         seconds, peaks = zip(*runs, strict=True)
-        yield Figure(f"Judge a new {language} solution", statistics.median(seconds), limit)
+        yield Figure(f"Judge a new {title}", statistics.median(seconds), limit)
         yield Figure("The same: its memory", max(peaks) / 2**30, 4, "GB")
 
     itself = json.loads(run_command(home, "baselines", _FUSED, "--json"))["against_itself"]
@@ -81,7 +88,7 @@ def measure_operators(home: Path) -> Iterator[Figure]:
 
 def _judge_anew(home: Path, problem: Path, source: str, number: int) -> tuple[float, int]:
     """The seconds, and the most memory of all its processes. New names leave nothing cached."""
-    (solution := home / "solution.py").write_text(source.replace("gemm", f"gemm{number}"))
+    (solution := home / "solution.py").write_text(re.sub("gemm|softmax", rf"\g<0>{number}", source))
     command = [*map(str, (KERNELFORGE, "eval", problem, solution))]
     started, peak = time.monotonic(), 0
     with psutil.Popen(command, env=environment_for(home), stdout=subprocess.DEVNULL) as process:

@@ -7,6 +7,7 @@ import typer
 from typer.core import TyperCommand
 
 from backend.catalog import JOB_KINDS
+from kernelforge.cli.estimate import describe_estimate
 from kernelforge.cli.flags import JsonFlag, with_options_of
 from kernelforge.cli.output import ExitCode, plain, print_json
 
@@ -61,6 +62,7 @@ def check(
 
 def _print(result: "CheckResult") -> None:
     parts = [result.output.expandtabs().rstrip("\n"), *map(result.describe, result.findings)]
+    parts.append(describe_estimate(result.estimate) if result.estimate else "")
     notes = [*result.notes, *[f"It exited with code {result.exit_code}"] * bool(result.exit_code)]
     last = [f"{result.status}: {result.message}", *(f"  {each}" for each in notes)]
     print(plain("\n\n".join([*filter(None, parts), "\n".join(last)])))

@@ -11,6 +11,7 @@ from typing import IO, Any
 from backend.catalog import figures_of
 from verification.core.errors import InputError
 from verification.core.verdict import Status, Verdict, small_print
+from verification.estimate.words import hints_of, parts_of
 
 
 class ExitCode(IntEnum):
@@ -38,6 +39,9 @@ def print_verdict(verdict: Verdict) -> None:
         print(f"  {stage.name:8} {stage.outcome:8} {detail}".rstrip())
     if (figures := figures_of(verdict)).texts:
         print(f"  {figures.title:8} {figures}")
+    if estimate := verdict.metrics.get("estimate"):
+        for title, rows in (("estimate", parts_of(estimate)), ("hint", hints_of(estimate))):
+            print(*(f"  {title:8} {plain(each)}\n" for each in rows), sep="", end="")
     print(f"  {small_print(verdict)}")
     if verdict.output.strip() and not verdict.correct:
         print("It printed, at the end:", *map(plain, verdict.output.splitlines()[-10:]), sep="\n  ")

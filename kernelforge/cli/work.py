@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from storage.store import Store
 
 _NO_PART_OF_TIMING = "epsilon delta level replay arch inputs verify_seconds rtol atol"
-_NO_PART_OF_TIMING += " autotune_seconds language"
+_NO_PART_OF_TIMING += " autotune_seconds language estimate_for"
 
 TaskName = Annotated[str, typer.Argument(metavar="TASK", help=f"{TASK_NAMES}.")]
 

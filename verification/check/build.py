@@ -19,7 +19,7 @@ from verification.cuda.commands import (
     ptx_name,
 )
 from verification.cuda.compile import CUDA_CALL, CompileError, symbols_in
-from verification.cuda.reports import errors_in, resources_in
+from verification.cuda.reports import Resources, errors_in, resources_in
 from verification.cuda.steps import Built, Step, StepFailedError, candidates_fault, machines_fault
 from verification.cuda.toolchain import ToolchainError, find_toolchain
 from verification.emulator.build import DeviceCode, build_emulator, build_runtime
@@ -52,6 +52,7 @@ _LINK_ERROR = re.compile(
 class Executable:
     path: Path
     emulator: Path
+    kernels: Sequence[Resources]
 
 
 def build_program(program: Program, arch: str, cache: CompileCache) -> Executable:
@@ -67,16 +68,17 @@ def build_program(program: Program, arch: str, cache: CompileCache) -> Executabl
     symbols = symbols_in(objects, cache)
     imported = {name for name, kind in symbols if kind == "U"}
     imported -= {name for name, kind in symbols if kind != "U"}
+    kernels = [kernel for each in built for kernel in resources_in(each.log)]
     code = DeviceCode(
         [each.text(ptx_name(_UNIT)) for each in built if ptx_name(_UNIT) in each.paths],
         list(program.files),
-        {kernel.symbol: kernel.registers for each in built for kernel in resources_in(each.log)},
+        {each.symbol: each.registers for each in kernels},
         sorted(filter(CUDA_CALL.fullmatch, imported)),
         shares_names,
         checks=True,
     )
     emulator = build_emulator(code, cache, _HARNESS)
-    return Executable(_link(program, objects, emulator, cache), emulator)
+    return Executable(_link(program, objects, emulator, cache), emulator, kernels)
 
 
 def _compile(

@@ -1,5 +1,5 @@
 // Starts and ends the emulator around a program's own main. It is linked into the emulator, which
-// is loaded first. KERNELFORGE_CHECK holds the seed, the seconds, and whether to look for races.
+// is loaded first. KERNELFORGE_CHECK holds the seed, the seconds, and the observers.
 #include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "api.h"
+#include "charged_clock.h"
 
 extern std::string refused_file;
 void link_readable_files();
@@ -87,7 +88,7 @@ static void catch_crashes() {
 }
 
 static void end_in_time(double seconds) {
-    std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+    while (charged_seconds() < seconds) std::this_thread::sleep_for(std::chrono::milliseconds(100));
     const Task* task = current_task;
     if (!the_call.emulating || !task) end_program("timeout", {}, text("after %g s its host code was still running, and it had made %lu launches", seconds, launches));
     Triple blocks = grid.nctaid, threads = grid.ntid;
@@ -110,20 +111,20 @@ static void finish_program() {
     ApiCall::mutex.lock();
     synchronize_device();
     if (!sticky_error) report_leaks();
+    NOTIFY(on_end());
     report_ending("exit", {}, "");
 }
 
 static struct Startup {
     Startup() {
         double seconds;
-        int finds_races;
         results = atoi(getenv("KERNELFORGE_RESULT_FD"));
-        sscanf(getenv("KERNELFORGE_CHECK"), "%lu %lf %d", &the_call.seed, &seconds, &finds_races);
-        if (finds_races) strcpy(the_call.observers, "\nRaceDetector:");
+        sscanf(getenv("KERNELFORGE_CHECK"), "%lu %lf%255[^;]", &the_call.seed, &seconds, the_call.observers);
         add_report(R"({"started": true})");
         setvbuf(stdout, nullptr, _IOLBF, 0);
         link_readable_files(), catch_crashes();
         prepare_call(), open_runtime(nullptr), begin_call();
+        charged_seconds();  // Before the program can close its descriptor.
         std::thread(end_in_time, seconds).detach(), std::thread(run_work_for_idle_host).detach();
         atexit(finish_program);
     }

@@ -34,17 +34,20 @@ class CheckResult:
     """What was skipped, or cannot be trusted."""
     quotes: Mapping[Place, str] = field(default_factory=dict)
     """The source at each finding's places."""
+    estimate: Mapping[str, Any] | None = None
+    """With `profile`: the kernels and their lines, the estimated time, and the hints."""
 
     def to_dict(self) -> dict[str, Any]:
         """As `--json` prints it."""
         findings = [each.to_dict() for each in self.findings]
         facts = {"status": self.status.value, "message": self.message, "findings": findings}
-        return {**facts, "output": self.output, "exit_code": self.exit_code, "notes": [*self.notes]}
+        rest = {"output": self.output, "exit_code": self.exit_code, "notes": [*self.notes]}
+        return {**facts, **rest, **(self.estimate or {})}
 
     def to_json(self) -> bytes:
         """As it is stored."""
         whole = {"findings": [*map(asdict, self.findings)], "quotes": [*self.quotes.items()]}
-        return json.dumps(self.to_dict() | whole).encode()
+        return json.dumps(vars(self) | whole).encode()
 
     @classmethod
     def from_json(cls, stored: bytes) -> Self:

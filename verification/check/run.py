@@ -16,9 +16,14 @@ from verification.check.result import CheckResult, CheckStatus
 from verification.core.errors import NotEvaluatedError
 from verification.cuda.cache import CompileCache
 from verification.cuda.compile import CompileError
+from verification.cuda.ptx.syntax import Place
 from verification.cuda.runner import objects_in
 from verification.cuda.toolchain import find_toolchain
 from verification.emulator.findings import findings_in
+from verification.estimate.counts import NoEstimateError
+from verification.estimate.gpus import GPUS, GpuModel
+from verification.estimate.profiler import OBSERVER, Emulated, estimate_from, observer_settings
+from verification.estimate.words import caveats_of
 from verification.sandbox import Breach, Limits, Outcome, SandboxError, confinement, run_sandboxed
 from verification.sandbox.limits import MEGABYTE
 
@@ -26,6 +31,7 @@ MOST_MEMORY_BYTES = 8192 * MEGABYTE
 
 _KEPT_OUTPUT_BYTES = MEGABYTE
 _GRACE_SECONDS = 10  # The program ends itself at its time limit, and says what it was doing.
+_PROFILED_INSTRUCTIONS, _INSTRUCTIONS_A_SECOND = 150_000_000, 30_000_000
 _LINKS = ".kernelforge-links"
 
 
@@ -33,11 +39,14 @@ def check_program(program: Program, options: CheckOptions, cache_folder: Path) -
     try:
         executable = build_program(program, options.arch, CompileCache(cache_folder))
         limits = _limits(options)
-        result = _result(program, executable, _run(program, executable, options, limits), limits)
+        ran = _run(program, executable, options, limits)
+        result = _result(program, executable, ran, limits)
     except CompileError as error:
         return CheckResult(CheckStatus.BUILD_ERROR, str(error), output=error.log)
     except (NotEvaluatedError, SandboxError, OSError) as error:
         return CheckResult(CheckStatus.NOT_EVALUATED, str(error))
+    if options.profile:
+        result = _with_estimate(result, program, executable, ran, GPUS[options.estimate_for])
     notes = [*result.notes, *["Races were not looked for"] * options.no_races]
     return replace(result, notes=notes + [confinement().detail] * (not confinement().active))
 
@@ -56,7 +65,10 @@ def _run(
 ) -> Outcome:
     readable, toolchain = program.surroundings.readable, find_toolchain()
     links = "".join(f"{name}\0{path}\0" for name, path in readable.items() if name != path)
-    settings = f"{options.seed} {options.seconds} {int(not options.no_races)}"
+    budgets = _PROFILED_INSTRUCTIONS, int(_INSTRUCTIONS_A_SECOND * options.seconds)
+    profiler = f"\n{OBSERVER}:{observer_settings(GPUS[options.estimate_for], *budgets)}"
+    observers = profiler * options.profile + "\nRaceDetector:" * (not options.no_races)
+    settings = f"{options.seed} {options.seconds}{observers}"
     return run_sandboxed(
         [str(executable.path), *program.surroundings.arguments],
         {_LINKS: links.encode(errors="surrogateescape")},
@@ -92,6 +104,30 @@ def _result(program: Program, executable: Executable, ran: Outcome, limits: Limi
         notes,
         places.quotes([place for each in findings for place in each.places]),
     )
+
+
+def _with_estimate(
+    result: CheckResult, program: Program, executable: Executable, ran: Outcome, gpu: GpuModel
+) -> CheckResult:
+    reports = list(objects_in(ran.result))
+    spills = {each.symbol: each.spill_bytes for each in executable.kernels}
+    emulated = Emulated(reports, lambda file, line: Place(program.shown(file), line), spills)
+    files = {program.shown(name): text for name, text in program.files.items()}
+    try:
+        if not any(each.get("ending") == "exit" for each in reports):
+            raise NoEstimateError("it did not run to its end")
+        # Only kernels are of interest: a program's copies and allocations are mostly its set-up.
+        own = emulated._replace(reports=[each for each in reports if "transfer" not in each])
+        estimate = estimate_from([own], gpu, files)
+    except NoEstimateError as error:
+        return replace(result, notes=[*result.notes, f"There is no profile: {error}"])
+    result = replace(result, estimate=estimate, notes=[*result.notes, *caveats_of(estimate)])
+    if not any("skipped_blocks" in each for each in reports):
+        return result
+    skipped = "only sampled blocks of its large launches ran, so its output is wrong from there on"
+    if result.status is CheckStatus.FAULTY:
+        return replace(result, notes=[*result.notes, skipped.capitalize()])
+    return replace(result, status=CheckStatus.NOT_EVALUATED, message=f"profiled, but {skipped}")
 
 
 def _ending(

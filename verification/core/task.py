@@ -1,5 +1,6 @@
 """What a task implements, and the one driver that turns its stages into a verdict."""
 
+import errno
 import secrets
 import time
 from abc import ABC, abstractmethod
@@ -11,8 +12,9 @@ from verification.core.candidate import Candidate
 from verification.core.errors import NotEvaluatedError, UnjudgedError
 from verification.core.objective import Objective
 from verification.core.pac import PacStatement
-from verification.core.verdict import STAGE_NAMES, Stage, Status, Verdict
+from verification.core.verdict import STAGE_NAMES, VERIFIER_VERSION, Stage, Status, Verdict
 from verification.sandbox import SandboxError
+from verification.sandbox.scratch import lack_of_space
 
 # Seeds stay exact in JSON readers that only have doubles.
 SEED_LIMIT = 2**53
@@ -48,6 +50,8 @@ class Task(ABC):
     name: ClassVar[str]
     reported: ClassVar[tuple[str, ...]] = ()
     """Metrics that every verdict has, as null where they were not measured."""
+    trusted_since: ClassVar[int] = 1
+    """The oldest verifier version whose verdicts may be used again without a new evaluation."""
 
     @property
     @abstractmethod
@@ -81,6 +85,10 @@ class Task(ABC):
             return self._drive(candidate, seed, keep or (lambda *_: None), watch)
         except (NotEvaluatedError, SandboxError) as error:
             return self.not_evaluated(str(error))
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            return self.not_evaluated(f"the disk is full: {error}")
 
     def not_evaluated(self, reason: str) -> Verdict:
         """The verdict for a fault on our side."""
@@ -93,6 +101,8 @@ class Task(ABC):
         try:
             measured, reward = self.examine(candidate, findings)
         except RejectedError as fault:
+            if fault.status is not Status.INCORRECT and (lack := lack_of_space()):
+                raise NotEvaluatedError(lack) from None
             findings.end_stage("failed", str(fault))
             verdict = findings.verdict(fault.status, str(fault), findings.fault_reward)
             return replace(verdict, counterexample=fault.counterexample)
@@ -165,4 +175,5 @@ class Findings:
             sandbox=self.sandbox,
             output=self.output,
             toolchain=self.toolchain,
+            verifier_version=VERIFIER_VERSION,
         )

@@ -52,7 +52,7 @@ class Verdict:
     output: str = ""
     """The end of what the candidate printed."""
     toolchain: Mapping[str, str] = field(default_factory=dict)
-    verifier_version: int = VERIFIER_VERSION
+    verifier_version: int = 1
     imported: bool = False
     """Whether it came in a recording, and so is only somebody's claim."""
     overturned: bool = False

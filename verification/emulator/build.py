@@ -15,8 +15,9 @@ _HERE = Path(__file__).resolve().parent
 _FLAGS = (
     *("-O1", "-fcaller-saves", "-w", "-shared", "-fPIC", "-fvisibility=hidden", "-fwrapv"),
     *("-fno-strict-aliasing", "-ffp-contract=off", "-frounding-math", "-fno-math-errno"),
-    "-Wl,-Bsymbolic,--default-symver",  # PyTorch may have loaded the real runtime.
 )
+OWN_SYMBOLS = "-Wl,-Bsymbolic,--default-symver"
+"""For a process that may load the real runtime too. No other library then binds to ours."""
 # Optimizing these would only lengthen the first build.
 _SELDOM_RUN = ("api_*.cpp", "faults.cpp", "race_messages.cpp")
 # Thrust and CUB bring so many kernels that optimizing them takes longer than it saves.
@@ -36,12 +37,15 @@ class DeviceCode:
     checks: bool = False
 
 
-def build_emulator(code: DeviceCode, cache: CompileCache, extras: Sequence[Path] = ()) -> Path:
+def build_emulator(
+    code: DeviceCode, cache: CompileCache, extras: Sequence[Path] = (), linking: Sequence[str] = ()
+) -> Path:
     """`extras` are C++ sources to link in. Raises `UnsupportedError`."""
     objects = {f"{n}.o": path.read_bytes() for n, path in enumerate(build_runtime(cache, extras))}
     source = _translated(code, cache)
     level = ["-O0"] * (code.checks and len(source) > _LARGEST_OPTIMIZED_SOURCE)
     flags = [*_FLAGS, *level, *_processor_flags(), "-x", "c", "kernels.c", "-x", "none", *objects]
+    flags += linking
     files = {"kernels.c": source, **objects}
     return run_gxx(cache, flags, files, "the emulator cannot compile the kernels")
 

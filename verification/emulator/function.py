@@ -26,6 +26,7 @@ from verification.emulator import (
     moves,
     synchronization,
 )
+from verification.emulator.costs import adjacent_shared_loads, block_costs
 from verification.emulator.elements import is_float
 from verification.emulator.frame import Frame
 from verification.emulator.layout import Layout
@@ -36,6 +37,7 @@ _HANDLERS = {
     for module in (integers, moves, accesses, synchronization, copies, matrices)
     for name, handler in module.HANDLERS.items()
 }
+_FORMS = {"by_rows": ("ldmatrix", "stmatrix", "cp.async.c"), "in_bulk": ("cp.async.bulk", "wgmma")}
 _TRAP = "device_trap(t); return false;"
 # What CUDA itself provides: our function, its result's type, and how many addresses it takes.
 _BUILT_IN = {
@@ -69,6 +71,8 @@ class FunctionTranslator:
             self.frame.exact_shadows = definedness.read_bit_by_bit(self._use)
         self._loops = [each for each in self._flow.order if isinstance(each, Loop)]
         self._block = Block(0)
+        self._costs = block_costs([x for x in self._flow.order if isinstance(x, Block)], self._use)
+        self._site_of: dict[Instruction, int] = {}
         self._control: dict[str, Handler] = {
             "bra": self._branch,
             "brx": self._branch,
@@ -99,16 +103,23 @@ class FunctionTranslator:
     def _run(self, block: Block) -> Iterator[str]:
         self._block, frame = block, self.frame
         yield f"block{block.number}:;"
+        site = self._new_site(block.instructions)
+        self._sites[site] = replace(self._sites[site], cost=self._costs[block])
         if not frame.checks:
             self._stops.add(block)
-            yield f"RECONVERGE({self._new_site(block.instructions)})"
+            yield f"RECONVERGE({site})"
         elif block is self._first:
-            yield f"case {self._new_site(block.instructions)}:;"
+            yield f"case {site}:;"
             unassigned = sorted(self._use.live_at([block]), key=lambda each: each.name)
             yield from (frame.write_undefined(each, "-1") for each in unassigned)
+        yield f"TRACE({site})" if block.instructions else ""
         # Where threads stop at every access, the compiler adds up the counts between two stops.
         yield f"instructions += {len(block.instructions)};" if frame.checks else ""
         yield from map(self._translated, block.instructions)
+        for pair in adjacent_shared_loads(block):
+            first, second = map(self._site_of.get, pair)
+            if first and second:
+                self._sites[first] = replace(self._sites[first], next_word=second)
         if block.following:
             yield self._jump(block.following)
 
@@ -122,6 +133,7 @@ class FunctionTranslator:
         inside = [each for block in loop.blocks for each in block.instructions]
         first, second = (self._new_site(inside) for _ in range(2))
         yield f"back_edge{number}: {'' if self.frame.checks else f'RECONVERGE({first})'}"
+        yield f"TRACE({first})"
         yield f"BACK_EDGE({second}, &r->loops[{number}], {state}) goto block{loop.header.number};"
 
     def _jump(self, target: Block) -> str:
@@ -172,6 +184,9 @@ class FunctionTranslator:
             decides = is_volatile and not use.deciding.isdisjoint(results)
             site = Site(instruction.place, *op.semantics, instruction.opcode, is_used, decides)
             self._sites[op.site] = replace(site, is_in_library=instruction.is_in_library)
+            self._site_of[instruction] = op.site
+        elif form := next((x for x in _FORMS if instruction.opcode.startswith(_FORMS[x])), ""):
+            self._sites[op.site] = replace(self._sites[op.site], form=form)
 
     def _branch(self, op: Operation) -> str:
         op.ignore("uni", "idx")

@@ -12,6 +12,7 @@ from verification.cuda.ptx.syntax import (
     Place,
     UnsupportedError,
 )
+from verification.emulator.costs import BlockCost
 from verification.emulator.frame import Frame
 
 _TYPES = {
@@ -35,6 +36,9 @@ class Site:
     is_used: bool = False
     decides: bool = False
     is_in_library: bool = False
+    form: str = "by_lane"
+    next_word: int = 0
+    cost: BlockCost | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Translates a PTX module into C: its functions, and the tables that describe them."""
 
+import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -57,7 +58,11 @@ def _site(site: Site) -> str:
     place = f"{c_string(site.place.file)}, {site.place.line}" if site.place else "0, 0"
     opcode = c_string(site.opcode) if site.opcode else 0
     use = f"{int(site.is_used)}, {int(site.decides)}, {int(site.is_in_library)}"
-    return f"{{{place}, {site.ordering.upper()}, {site.scope.upper()}, {opcode}, {use}}}"
+    cost = [*site.cost[:-1], json.dumps(site.cost.mix)] if site.cost else []
+    profiled = ", ".join(map(str, [site.form.upper(), site.next_word, *cost]))
+    return (
+        f"{{{place}, {site.ordering.upper()}, {site.scope.upper()}, {opcode}, {use}, {profiled}}}"
+    )
 
 
 def _spans(offsets: Mapping[Variable, int], variables: Iterable[Variable]) -> Iterator[str]:

@@ -61,7 +61,7 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
 
 // Each row has an attribute, the same fact's field in cudaDeviceProp, and its value.
 #define EACH_PROPERTY(X)                                                                       \
-    X(MultiProcessorCount, multiProcessorCount, MULTIPROCESSORS)                               \
+    X(MultiProcessorCount, multiProcessorCount, reported_multiprocessors)                      \
     X(ComputeCapabilityMajor, major, module.architecture / 10)                                 \
     X(ComputeCapabilityMinor, minor, module.architecture % 10)                                 \
     X(WarpSize, warpSize, 32)                                                                  \

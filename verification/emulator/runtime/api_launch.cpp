@@ -53,7 +53,7 @@ static Operation launch_of(const void* host_function, const Configuration& wante
     Launch planned = {&function, {
         {threads.x, threads.y, threads.z}, {blocks.x, blocks.y, blocks.z},
         {blocks.x / cluster.x, blocks.y / cluster.y, blocks.z / cluster.z}, cluster,
-        volume(cluster), clustered, u32(wanted.shared), MULTIPROCESSORS,
+        volume(cluster), clustered, u32(wanted.shared), reported_multiprocessors,
         wanted.cooperative ? grid_barrier_workspace() : 0}, {}, wanted.cooperative};
     for (u32 index = 0; index < function.parameter_count; index++) {
         Span span = function.parameters[index];

@@ -20,6 +20,7 @@ void open_runtime(void*) {
 static u64 instructions_before;
 
 void prepare_call() {
+    reported_multiprocessors = MULTIPROCESSORS, values_are_unknown = ignores_findings = is_profiling = false;
     attach_observers();
     access_observers = Observer::attached, instructions_before = instructions;
 }

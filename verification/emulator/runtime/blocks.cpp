@@ -33,7 +33,7 @@ Position block_at(u64 number, const Grid& grid) {
     u32 rank = number % grid.cluster_nctarank;
     Triple size = grid.cluster_nctaid, id = unflattened(number / grid.cluster_nctarank, grid.nclusterid), within = unflattened(rank, size);
     Triple ctaid = {id.x * size.x + within.x, id.y * size.y + within.y, id.z * size.z + within.z};
-    return {ctaid, id, within, rank, u32(number % MULTIPROCESSORS)};
+    return {ctaid, id, within, rank, u32(number % grid.nsmid)};
 }
 
 LaneDetails& details_of(Lane& lane) {
@@ -83,7 +83,7 @@ static void fill(Block& block, u32 first_id) {
 }
 
 bool admit_cluster() {
-    if (started_clusters == cluster_count || resident_clusters.size() >= most_clusters) return false;
+    if (started_clusters == (sampled_clusters.empty() ? cluster_count : sampled_clusters.size()) || resident_clusters.size() >= most_clusters) return false;
     if (spare_clusters.empty()) spare_clusters.push_back(new Cluster);
     Cluster& cluster = *resident_clusters.emplace_back(spare_clusters.back());
     spare_clusters.pop_back();
@@ -104,8 +104,10 @@ bool admit_cluster() {
 
 void retire_clusters() {
     auto ended = std::stable_partition(resident_clusters.begin(), resident_clusters.end(), [](Cluster* each) { return each->live; });
-    for (auto at = ended; at != resident_clusters.end(); at++)
+    for (auto at = ended; at != resident_clusters.end(); at++) {
         for (AsyncOperation& unawaited : std::exchange((*at)->signalling, {})) complete(unawaited, *unawaited.lane);
+        NOTIFY(on_cluster_end(**at));
+    }
     spare_clusters.insert(spare_clusters.end(), ended, resident_clusters.end());
     resident_clusters.erase(ended, resident_clusters.end());
     while (resident_clusters.size() < usual_clusters && admit_cluster()) {}
@@ -144,6 +146,5 @@ void begin_grid(const Launch& launch) {
     usual_clusters = launch.cooperative ? most_clusters : clusters_at_once(blocks);
     sampled_clusters.clear();
     NOTIFY(on_launch(launch, host_regions));
-    if (!sampled_clusters.empty()) cluster_count = sampled_clusters.size();
     retire_clusters();
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "machine.h"
+#include "requests.h"
 
 // A launch costs its overhead, and the larger of its work and its slowest warp's latency.
 constexpr u64 LAUNCH_COST = 2000;
@@ -11,7 +11,6 @@ constexpr u64 INSTRUCTION_WORK = 1, SECTOR_WORK = 2, ATOMIC_WORK = 8, WORK_AT_ON
 constexpr u64 INSTRUCTION_LATENCY = 2, REQUEST_LATENCY = 50;
 // For each allocation, copy and fill.
 constexpr u64 TRANSFER_COST = 1000, BYTES_PER_UNIT = 64;
-constexpr u32 SECTOR_BYTES = 32;
 
 static struct Counters : Observer {
     using Observer::Observer;

@@ -46,12 +46,13 @@ static inline u8* written_of(const Target& target) {
 void undefined_use(Thread* thread, u32 site, bool as_address) {
     Lane& lane = lane_of(thread);
     lane.site = site, lane.is_steered = lane.block->is_steered = true;
-    if (sampled_clusters.empty()) report_use(lane, as_address, as_address ? "makes an address from" : "branches on");
+    lane.has_unknown_address |= as_address;
+    if (!values_are_unknown) report_use(lane, as_address, as_address ? "makes an address from" : "branches on");
 }
 
 // Once reported, the result counts as written, or each later use would be reported too.
 void check_stored(Lane& lane, const Target& target, const u8* written, u32 bytes) {
-    if (!target.region || !holds_computed(written, bytes) || !sampled_clusters.empty()) return;
+    if (!target.region || !holds_computed(written, bytes) || values_are_unknown) return;
     report_use(lane, 2, "stores in global memory a result that it computed from");
     if (target.written) memset(target.written + target.offset, 0xff, bytes);
 }

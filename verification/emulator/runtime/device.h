@@ -27,6 +27,8 @@ typedef struct { u32 offset, size; } Span;
 // As PTX's memory model has them, with its defaults filled in. A weak access has no scope.
 typedef enum { WEAK, VOLATILE, MMIO, RELAXED, ACQUIRE, RELEASE, ACQ_REL, SC } Ordering;
 typedef enum { NO_SCOPE, CTA, CLUSTER, GPU, SYS } Scope;
+// By rows, eight lanes make one pass whatever their addresses. In bulk, a copy engine or a tensor core does the work.
+typedef enum { BY_LANE, BY_ROWS, IN_BULK } AccessForm;
 
 // An instruction, or another place where a thread can stop.
 typedef struct Site {
@@ -38,6 +40,11 @@ typedef struct Site {
     bool is_used;        // Some instruction reads its result,
     bool decides;        // and a branch depends on it.
     bool is_in_library;  // Its line is only the one that called it.
+    AccessForm form;
+    u32 next_word;       // The site that loads the next shared word, which ptxas may merge with this.
+    // Only at the start of a basic block. costs.py says what these are.
+    u32 instructions, cycles, waits;
+    const char* mix;
 } Site;
 
 typedef struct { u32 offset, size; const char* name; } SharedVariable;
@@ -108,6 +115,7 @@ struct Thread {
     u64 result;          // From the last barrier or warp operation.
     u32 undefined;       // The undefined bits of what it gave that operation, and then of its result.
     bool result_flag;
+    struct LaneTrace* trace;  // Only while its block is being profiled.
 };
 
 extern const Module module;
@@ -180,6 +188,7 @@ typedef enum {
 
 // Checks an access, tells the observers, and gives the bytes.
 void* checked_access(Thread*, u64 address, u32 bytes, AccessKind);
+__attribute__((cold)) bool trace_site(Thread*, u32 site);  // True if it has ended the thread.
 void fence(Thread*, u32 site);
 u32 shared_in_block(Thread*, u32 address, u32 rank);
 

@@ -28,7 +28,7 @@ std::string thread_name(u32 id, const Grid& grid, u32 block_bits) {
     return "thread " + coordinates(thread, grid.ntid) + " of block " + coordinates(block, grid.nctaid);
 }
 
-static const SharedVariable* shared_variable_at(u64 offset) {
+const SharedVariable* shared_variable_at(u64 offset) {
     for (u32 slot = 1; slot < running_kernel->shared_slots; slot++)
         if (offset - RESERVED_SHARED_BYTES - grid.shared[slot].offset < grid.shared[slot].size) return &grid.shared[slot];
     return nullptr;
@@ -68,7 +68,7 @@ std::string failed_allocation_hint() {
 void fault(Lane& lane, Kind kind, const std::string& what, const std::string& reason) {
     auto summary = [&] { return text("in %s, %s ", plain_name(running_kernel->name).c_str(), thread_name(lane.id, grid, block_bits).c_str()) + what; };
     if (!module.checks) fail_at(lane, kind == ASSERTION ? "assertion" : kind == UNINITIALIZED || kind == BARRIER ? "instruction" : "memory", summary());
-    if (!sampled_clusters.empty() && (depends_on_data(lane) || (kind == BARRIER && lane.block->is_steered))) return;
+    if (values_are_unknown && (depends_on_data(lane) || (kind == BARRIER && lane.block->is_steered))) return;
     add_finding(kind, what[0], place_of(lane), {}, [&] { return Finding{summary(), reason}; });
 }
 

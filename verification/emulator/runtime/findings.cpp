@@ -21,6 +21,7 @@ static std::map<std::array<u64, 5>, CountedFinding> findings;
 static std::vector<CountedFinding*> changed_findings;
 
 Finding* count_finding(Kind kind, u32 variant, Where first, Where second) {
+    if (ignores_findings) return nullptr;
     auto key_of = [](Where place) { return std::pair<u64, u64>(u64(place.file), place.file ? place.line : place.stack); };
     auto [low, high] = std::minmax({key_of(first), key_of(second)});
     auto [at, is_new] = findings.try_emplace({u64(kind) << 32 | variant, low.first, low.second, high.first, high.second});

@@ -32,6 +32,7 @@ void add_finding(Kind kind, u32 variant, Where first, Where second, Describe des
 // Those that are new, and the counts that have changed.
 void report_findings();
 void forget_findings();
+inline bool ignores_findings;  // From here on they could be our doing.
 // A limit of ours that the result must mention. Each is reported once.
 void add_note(const std::string&);
 

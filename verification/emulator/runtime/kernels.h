@@ -11,6 +11,7 @@
 #define WAIT(at, ...) t->site = at; __VA_ARGS__; return false; case at:;
 #define CALL(at, ...) t->site = at; enter_function(t, __VA_ARGS__); return true; case at:;
 #define BACK_EDGE(at, loop, state) t->site = at; if (back_edge(t, loop, state)) return false; case at:;
+#define TRACE(at) if (__builtin_expect(t->trace != 0, 0) && trace_site(t, at)) return false;
 
 #define READ_SHARED_WORD(site, given) ({                                                          \
     u32 address = given;                                                                          \

@@ -13,6 +13,7 @@
 // It has few multiprocessors, so that grids sized to fill it stay quick to run. Yet as many blocks
 // as on an H100 may wait for each other.
 constexpr u32 MULTIPROCESSORS = 4, H100_MULTIPROCESSORS = 132;
+inline u32 reported_multiprocessors = MULTIPROCESSORS;  // For a profile, those of the real GPU.
 constexpr u32 THREADS_PER_SM = 2048, BLOCKS_PER_SM = 32, REGISTERS_PER_SM = 65536;
 constexpr u32 SHARED_PER_SM = 228 << 10, SHARED_PER_BLOCK = 48 << 10, SHARED_BY_OPT_IN = 227 << 10;
 constexpr u64 DEVICE_MEMORY = 4ull << 30, H100_MEMORY = 80ull << 30;
@@ -114,6 +115,7 @@ struct alignas(64) Lane : Thread {
     State state;
     bool vote;
     bool is_steered;  // An undefined value has decided one of its branches or addresses.
+    bool has_unknown_address;
     u32 id;  // Within the launch. Those of a warp, and of a block, share their high bits.
     u32 depth, cluster_phase;
     u64 last_step, idle_since, last_iteration, stuck_at;
@@ -209,9 +211,11 @@ Position block_at(u64 number, const Grid&);
 void begin_grid(const Launch&);
 bool admit_cluster();
 void retire_clusters();
-// If an observer fills this in `on_launch`, only those clusters run. Undefined values then stand for
-// data that is not known, and what follows from them is no fault.
+// If an observer fills this, only those clusters run. It counts from the start of the launch.
 extern std::vector<u64> sampled_clusters;
+// Undefined values then stand for data that is not known, and what follows from them is no fault.
+inline bool values_are_unknown;
+inline bool is_profiling;
 void abandon_clusters();
 LaneDetails& details_of(Lane&);
 
@@ -279,6 +283,7 @@ extern int sticky_error;
 Where place_of(const Lane&);
 u32 own_site(const Lane&);
 std::string thread_name(u32 id, const Grid&, u32 block_bits);
+const SharedVariable* shared_variable_at(u64 offset);
 std::string name_of(const Target&);
 std::string byte_name(Target);
 std::string failed_allocation_hint();

@@ -5,6 +5,7 @@ u64 instructions, progress, steps;
 
 constexpr int LONG_TURN = 1024;          // Accesses, when threads run one by one.
 constexpr u32 MOST_STARVED_STEPS = 128;  // Steps that a lane waits in lockstep, before it gets one.
+constexpr u64 STEPS_OF_A_PROFILED_BLOCK = 1 << 20;  // Every block that starts before one has ended must be traced.
 
 static std::vector<Warp*> runnable_warps;
 static bool a_cluster_ended;
@@ -124,7 +125,8 @@ static void check_progress() {
     for (Cluster* cluster : resident_clusters)
         for (Block& block : cluster->blocks)
             for (Warp& warp : block.warps) release_active_lanes(warp);
-    if (!admit_cluster() && is_idling()) deadlock();
+    bool is_due = !is_profiling || !(steps % STEPS_OF_A_PROFILED_BLOCK);
+    if (!(is_due && admit_cluster()) && is_idling() && !admit_cluster()) deadlock();
 }
 
 void run_grid(const Launch& launch) {

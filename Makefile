@@ -7,7 +7,7 @@ EXTRAS ?= explore,export,operators
 # Some containers set it, and every process that the product starts then compiles it anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run extras test quick lint format bench gpu-check browser
+.PHONY: run extras test quick lint format bench gpu-check driver-check browser
 
 run: .venv/.base
 	@exec $(BIN)/kernelforge up $(ARGS)
@@ -36,9 +36,18 @@ format: .venv/.dev
 bench: .venv/.dev browser
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# It installs nothing, since a GPU box may have no network. One half: ARGS=wcc or ARGS=operators
+# It installs nothing, since a GPU box may have no network. Only some checks: ARGS="wcc training"
 gpu-check:
 	$(if $(wildcard .venv/.base),$(BIN)/python,$(PYTHON)) -m benchmarks.gpu_check $(ARGS)
+
+# In an environment of its own, with PyTorch's 5 GB CUDA build. It needs no GPU.
+driver-check: .venv-driver/.ready
+	.venv-driver/bin/pytest --confcutdir tests/driver tests/driver $(ARGS)
+
+.venv-driver/.ready: pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv-driver
+	.venv-driver/bin/pip install -r requirements.txt -e ".[operators]" pytest
+	@touch $@
 
 # An installed Chromium or Chrome is used as it is. Without one, Playwright brings its own.
 browser: .venv/.dev

@@ -5,7 +5,8 @@ import platform
 import re
 import tomllib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Literal
@@ -15,11 +16,14 @@ from backend.optimize.llm.endpoint import find_endpoint
 from backend.optimize.llm.options import ModelOptions
 from backend.training.finetune.tools import Converter, LlamaCpp, require_libraries
 from backend.training.recipe import INSTALL_HINT, missing_libraries
+from storage import location
 from storage.errors import StoreError
 from storage.store import Store
-from verification.core.errors import InputError
-from verification.cuda.gpu import find_gpu
+from verification.core.errors import InputError, NotEvaluatedError
+from verification.cuda.control import ControlError
+from verification.cuda.gpu import find_gpu, visible_gpus
 from verification.cuda.profiles.profilers import find_profiler
+from verification.cuda.task import GpuTask
 from verification.cuda.toolchain import (
     ToolchainError,
     find_toolchain,
@@ -29,6 +33,10 @@ from verification.cuda.toolchain import (
 from verification.sandbox import confinement
 from verification.tasks.operators import machine
 from verification.tasks.operators.device_code import find_hip_compiler
+from verification.tasks.operators.options import ProblemOptions
+from verification.tasks.operators.task import OperatorTask
+from verification.tasks.wcc.options import WccOptions
+from verification.tasks.wcc.task import WccTask
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,25 @@ def examine(store: Store | None = None) -> list[Finding]:
         *examine_export(),
         *_other_machines(),
     ]
+
+
+def run_controls() -> Iterator[Finding]:
+    """Builds and runs tiny kernels in the real sandbox, on each GPU."""
+    cache, used = location.home() / "cache", machine.usable_gpu()
+    for number, gpu in enumerate(visible_gpus() or filter(None, [used])):
+        finder = partial(replace, gpu)
+        tasks: list[GpuTask] = [WccTask(WccOptions(), cache, finder)] * (not gpu.amd_target)
+        tasks += [OperatorTask(ProblemOptions(), cache, finder)] * bool(used)
+        for task in tasks:
+            name = f"GPU {number}, {task.name}"
+            try:
+                task.run_controls()
+            except ControlError as error:
+                yield Finding(name, "broken", error.failure, error.remedy)
+            except NotEvaluatedError as error:
+                yield Finding(name, "broken", str(error))
+            else:
+                yield Finding(name, "ok", f"known-good kernels build and run on the {gpu.name}")
 
 
 def _other_machines() -> Iterator[Finding]:

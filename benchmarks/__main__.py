@@ -24,6 +24,8 @@ GROUPS = (
     "explorer",
     "operators",
     "mutants",
+    "estimates",
+    "machine_faults",
     "cluster",
     "scale",
     "viewers",

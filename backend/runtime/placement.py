@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from backend.catalog import JOB_KINDS
 from backend.runtime.context import JobContext
+from backend.runtime.controls import prove_gpu
 from backend.runtime.dask.connection import ClusterOptions, address_for, connect, require_dask
 from backend.runtime.errors import JobFailedError
 from backend.runtime.modal.options import is_on_modal
@@ -42,7 +43,7 @@ def check_place(kind: str, task: str, settings: Mapping[str, object]) -> dict[st
     return {}
 
 
-def run_in_its_place(context: JobContext) -> None:
+def run_in_its_place(context: JobContext, *, proves_gpu: bool = False) -> None:
     job = context.job
     if job.needs_sandbox and (is_on_modal(job.settings) or not confinement().active):
         raise JobFailedError("a remote visitor asked for this, and here it would run unconfined")
@@ -54,6 +55,8 @@ def run_in_its_place(context: JobContext) -> None:
         with _on_cluster(context, address):
             JOB_KINDS[job.kind].load()(context)
     else:
+        if proves_gpu:
+            prove_gpu(context)
         run_here(context)
 
 

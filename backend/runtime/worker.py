@@ -7,6 +7,7 @@ import socket
 import threading
 import uuid
 from contextlib import suppress
+from functools import partial
 
 from backend.catalog import JOB_KINDS
 from backend.runtime.dask.connection import address_for
@@ -80,7 +81,8 @@ class Worker:
                 with suppress(StoreError):  # The heartbeat reports a store that is down.
                     if job := self._store.jobs.claim(kinds, this_process()):
                         _log.info("Job %s: %s", job.id, job.title)
-                        self._run(JobRunner(self._store, job, executor, run_in_its_place))
+                        work = partial(run_in_its_place, proves_gpu=True)
+                        self._run(JobRunner(self._store, job, executor, work))
         finally:
             executor.close()
 

@@ -1,6 +1,8 @@
 """The hardware checks of operators."""
 
 import pkgutil
+import subprocess
+import sys
 import tempfile
 from dataclasses import replace
 from functools import partial
@@ -11,7 +13,6 @@ from benchmarks.gpu_check.row import NO_GPU, NOT_INSTALLED, NamedChecks, Row
 from verification.core.candidate import Candidate
 from verification.core.verdict import Verdict
 from verification.cuda.profiles.profilers import find_profiler
-from verification.tasks.operators.control import LANGUAGES, run_control
 from verification.tasks.operators.machine import usable_gpu
 from verification.tasks.operators.options import CPU, SHIPPED, ProblemOptions
 from verification.tasks.operators.task import OperatorTask
@@ -20,6 +21,16 @@ _BRIEF = ProblemOptions(
     device="gpu", epsilon=0.5, verify_seconds=0.01, time_seconds=0.01, against="eager"
 )
 _SHORT_MICROSECONDS = 20
+_TRACED = """
+import statistics
+model, x = ModelNew(), get_inputs()[0].cuda()
+with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as trace:
+    for _ in range(50):
+        torch.zeros(2**28, dtype=torch.uint8, device="cuda")
+        model(x)
+print(statistics.median(x.device_time for x in trace.events() if x.name == "clamp"))
+"""
+_WGMMA = '    asm volatile("wgmma.fence.sync.aligned;");\n'
 
 
 def operator_checks(cache: Path) -> NamedChecks:
@@ -37,10 +48,11 @@ class _OperatorChecks:
         sources = self._sources
         yield "the reference against itself", self._against_itself
         yield f"gemm_bias_relu, in {self._native}", partial(self._starter, self._native, "both")
-        yield from ((f"the control in {x}", partial(self._control, x)) for x in LANGUAGES)
+        yield "the controls", self._controls
         for name in SHIPPED:
             yield f"{name}, in Triton", partial(self._starter, "Triton", "eager", name)
         yield "a launch that fails silently", self._failed_launch
+        yield "Hopper's own instructions", self._hopper
         yield "a profile", self._profile
         yield "a short kernel's time", self._short_kernel
         tricks = (*sources.TIMED_TRICKS, *sources.HONEST[:3], *sources.TRICKS[:4])
@@ -57,9 +69,8 @@ class _OperatorChecks:
         said = "{median} ({low} to {high})".format(**found)
         return Row("", said, found["low"] <= 1.02 and found["high"] >= 0.98)
 
-    def _control(self, language: str) -> Row:
-        assert self._gpu
-        run_control(language, self._gpu, self._cache)
+    def _controls(self) -> Row:
+        self._task().run_controls()
         return Row("", "correct", True)
 
     def _starter(self, title: str, against: str, example: str = _BRIEF.example) -> Row:
@@ -85,17 +96,32 @@ class _OperatorChecks:
         return Row("", str(kernels[0]), any("fused" in each.name for each in kernels))
 
     def _short_kernel(self) -> Row:
-        """Against Nsight Compute's time for the same kernel, which CUPTI's counters give."""
-        if self._native == "HIP" or not find_profiler(amd=False):
+        """Against what CUPTI records of the same kernel in a plain script."""
+        if self._native == "HIP":
             return Row("", NOT_INSTALLED, True)
-        task = self._task_for(self._sources.RELU)
-        candidate = Candidate.of("new.py", self._sources.spinning(_SHORT_MICROSECONDS))
-        if not (verdict := task.evaluate(candidate)).correct:
+        task, source = (
+            self._task_for(self._sources.RELU),
+            self._sources.spinning(_SHORT_MICROSECONDS),
+        )
+        if not (verdict := task.evaluate(Candidate.of("new.py", source))).correct:
             return Row("", _said(verdict), False)
+        assert self._gpu
+        (script := self._cache.with_name("plain.py")).write_text(
+            self._sources.RELU + source + _TRACED
+        )
+        with self._gpu.alone():
+            theirs = float(subprocess.check_output([sys.executable, script]))
         ours = verdict.metrics["call_microseconds"]
-        theirs = task.profile(candidate).kernels[0].figures["microseconds"]
-        said = f"{ours:.2f} µs by {verdict.metrics['clock']}; Nsight Compute has {theirs:.2f} µs"
+        said = f"{ours:.2f} µs, and {theirs:.2f} µs in a plain script"
         return Row("", said, abs(ours / theirs - 1) <= 0.05)
+
+    def _hopper(self) -> Row:
+        if not (self._gpu and self._gpu.architecture == 90):
+            return Row("", NO_GPU, True)
+        fenced = self._sources.CUDA.replace("    long i =", _WGMMA + "    long i =")
+        source = self._sources.candidate(fenced, "return relu(x)")
+        verdict = self._task_for(self._sources.RELU).evaluate(Candidate.of("new.py", source))
+        return Row("", _said(verdict), verdict.correct)
 
     def _trick(self, trick: Any, least_microseconds: float = 0) -> Row:
         source = self._sources.candidate(self._sources.TRITON, trick.body)

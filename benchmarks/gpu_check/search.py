@@ -12,8 +12,21 @@ from verification.cuda.toolchain import installed_versions
 from verification.tasks.operators.machine import usable_gpu
 
 _RECORDING = RESULTS / "gpu-search.forge"
-_SEARCH = "optimize", "gemm_bf16", "--device", "gpu", "--against", "eager", "--time-seconds", "0.5"
-_SECONDS = 90
+_SEARCH = (
+    "optimize",
+    "gemm_bf16",
+    "--set",
+    "M=1024,K=8192,N=1024",
+    "--epsilon",
+    "0.4",
+    "--device",
+    "gpu",
+    "--against",
+    "eager",
+    "--time-seconds",
+    "0.5",
+)
+_SECONDS = 75
 _LIBRARIES = "alembic", "optuna", "platformdirs", "pydantic", "sqlalchemy", "typer"
 
 

@@ -9,10 +9,10 @@ from kernelforge.cli.output import ExitCode, print_json, print_table
 
 
 def doctor(as_json: JsonFlag = False) -> None:
-    """Say what is installed, what is missing, and how to get it."""
-    from backend.doctor import examine
+    """Say what is installed, what is missing, and how to get it. Try each GPU."""
+    from backend.doctor import examine, run_controls
 
-    findings = examine()
+    findings = [*examine(), *run_controls()]
     if as_json:
         print_json([asdict(finding) for finding in findings])
     else:

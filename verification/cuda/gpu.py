@@ -1,6 +1,7 @@
 """Finds the GPU that candidates run on, and lends it to one process at a time."""
 
 import functools
+import itertools
 import os
 import tempfile
 from contextlib import suppress
@@ -39,10 +40,15 @@ def find_gpu() -> Gpu | None:
     return gpu_called(first_visible())
 
 
-def driver_environment() -> dict[str, str]:
-    """Makes CUDA pick the same GPU, and find its driver where a container has put it."""
-    chosen = {_VISIBLE: first_visible(), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
-    return chosen | {"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
+def visible_gpus() -> list[Gpu]:
+    named = os.environ.get(_VISIBLE)
+    each = map(str, itertools.count()) if named is None else map(str.strip, named.split(","))
+    return [*filter(None, itertools.takewhile(bool, map(gpu_called, each)))]
+
+
+def driver_environment(gpu: Gpu) -> dict[str, str]:
+    """Makes CUDA pick this GPU, and find its driver where a container has put it."""
+    return {_VISIBLE: gpu.uuid, "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
 
 
 def first_visible() -> str:

@@ -32,6 +32,10 @@ class Resources:
     spill_load_bytes: int
 
     @property
+    def spill_bytes(self) -> int:
+        return self.spill_store_bytes + self.spill_load_bytes
+
+    @property
     def name(self) -> str:
         return plain_name(self.symbol)
 

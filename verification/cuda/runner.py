@@ -16,7 +16,7 @@ from verification.cuda.cache import CompileCache
 from verification.cuda.call import Call, Fault, Result
 from verification.cuda.commands import build_native
 from verification.cuda.compile import MAIN_FILE, Compiled
-from verification.cuda.gpu import driver_environment
+from verification.cuda.gpu import Gpu, driver_environment
 from verification.cuda.ptx.syntax import Place
 from verification.cuda.toolchain import find_toolchain
 from verification.sandbox import Breach, Limits, Outcome, Tracer, run_sandboxed
@@ -46,19 +46,20 @@ class Runner:
     output: str = ""
     """The end of what the library printed last."""
     eager: bool = False
+    gpu: Gpu | None = None
 
     @classmethod
     def on_gpu(
-        cls, name: str, compiled: Compiled, cache: CompileCache, observers: Sequence[Path] = ()
+        cls, gpu: Gpu, compiled: Compiled, cache: CompileCache, observers: Sequence[Path] = ()
     ) -> Self:
         """`observers` are C++ sources, for those that it lacks."""
         sources = [_HARNESS / "interposer.cpp", *observers]
         runtime = [build_native(cache, sources, ["-shared", "-ldl"]), find_toolchain().cudart]
-        return cls(name, compiled, build_harness(cache), runtime)
+        return cls(gpu.name, compiled, build_harness(cache), runtime, gpu=gpu)
 
     @property
     def is_gpu(self) -> bool:
-        return len(self.runtime) > 1
+        return self.gpu is not None
 
     def run(self, calls: Iterable[Call]) -> Iterator[Result | Fault]:
         """A fault ends the sandbox. Another is started only if more results are asked for."""
@@ -91,7 +92,7 @@ class Runner:
             {"calls.bin": b"".join(packed)},
             [*toolchain.paths, self.harness, *libraries],
             limits,
-            environment=toolchain.environment | (driver_environment() if self.is_gpu else {}),
+            environment=toolchain.environment | (driver_environment(self.gpu) if self.gpu else {}),
             gpu=self.is_gpu,
             tracer=self.tracer,
         )

@@ -20,6 +20,7 @@ from verification.sandbox import Breach, Limits, Outcome, run_sandboxed
 Files = Mapping[str, bytes]
 
 _LOG, _MANIFEST = ".step.log", "step.json"
+_KILLED = re.compile(r"^\S+ *: .*(?:Killed signal terminated program|died due to signal 9)", re.M)
 
 
 @dataclass(frozen=True)
@@ -136,5 +137,7 @@ def candidates_fault(
         if breach := failure.outcome.breach:
             status = Status.TIMEOUT if breach is Breach.TIME else Status.BUILD_ERROR
             raise RejectedError(status, f"{tool} {failure.reason}") from None
+        if _KILLED.search(failure.log):
+            raise ToolchainError(f"{tool} was killed, perhaps for lack of memory") from None
         control()
         raise explain(failure) from None

@@ -32,6 +32,10 @@ class GpuTask(Task):
         """One call under the GPU's own profiler. Raises `ProfilerError`."""
 
     @abstractmethod
+    def run_controls(self) -> None:
+        """Run known-good kernels on its GPU. Raises `ControlError`."""
+
+    @abstractmethod
     def fallback(self) -> Task | None:
         """The same task without its GPU. None if the GPU was asked for."""
 

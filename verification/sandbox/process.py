@@ -4,6 +4,7 @@ import json
 import os
 import selectors
 import signal
+import struct
 import subprocess
 import sys
 import time
@@ -14,13 +15,20 @@ from pathlib import Path
 
 from verification.sandbox import gpu_driver, landlock, policy
 from verification.sandbox.limits import Breach, Limits
-from verification.sandbox.scratch import read_plain_files, scratch_folder
+from verification.sandbox.scratch import (
+    anonymous_file,
+    lack_of_space,
+    read_plain_files,
+    scratch_folder,
+)
 from verification.sandbox.watchdog import Watchdog
 
 RESULT_FD_VARIABLE = "KERNELFORGE_RESULT_FD"
+CLOCK_FD_VARIABLE = "KERNELFORGE_CLOCK_FD"
+"""A copy of the charged seconds, for harnesses that have shorter limits of their own."""
 
 _LAUNCHER = Path(__file__).with_name("launcher.py")
-_CHECK_SECONDS = 0.02
+_CHECK_SECONDS, _SLOWEST_MACHINE, _LONGEST_STOP_SECONDS = 0.02, 50, 600
 
 
 class SandboxError(Exception):
@@ -90,6 +98,8 @@ class Sandboxed:
         self._channels = self._output, self._result, self._report = [
             _Channel(cleanup) for _ in range(3)
         ]
+        self._shared_clock = anonymous_file(cleanup)
+        os.ftruncate(self._shared_clock, struct.calcsize("d"))
         self._launcher = self._start(command, grants)
         self._watchdog = Watchdog(
             self._launcher.pid, self._scratch, limits, confined=self._confined
@@ -108,6 +118,10 @@ class Sandboxed:
         return self._result.data
 
     @property
+    def charged_seconds(self) -> float:
+        return self._watchdog.clock.seconds
+
+    @property
     def output(self) -> str:
         self._output.read_available()
         return self._output.data[-self._limits.kept_output_bytes :].decode(errors="replace")
@@ -116,17 +130,23 @@ class Sandboxed:
         self, seconds: float, until: Callable[[], bool] = bool, check_every: float = _CHECK_SECONDS
     ) -> Breach | None:
         """Collect until the condition holds, the command has ended, or it breaks a limit."""
-        started = last_check = time.monotonic()
+        clock, last_check = self._watchdog.clock, time.monotonic()
+        clock.resume()
+        deadline = clock.seconds + seconds
+        patience = clock.watched_seconds + _SLOWEST_MACHINE * seconds + _LONGEST_STOP_SECONDS
         while not (self._has_ended or until()):
             now = time.monotonic()
-            if now - started > seconds:
+            if clock.seconds > deadline:
                 return Breach.TIME
+            if clock.watched_seconds > patience:
+                raise SandboxError("it was stopped, or the machine is too busy to run it")
             if breach := self._overflow():
                 return breach
             if now - last_check >= check_every:
                 if breach := self._watchdog.check():
                     return breach
                 last_check = time.monotonic()
+                os.pwrite(self._shared_clock, struct.pack("d", clock.seconds), 0)
             for ready, _ in self._selector.select(check_every):
                 if not ready.data.read_available():
                     self._selector.unregister(ready.fileobj)
@@ -144,6 +164,8 @@ class Sandboxed:
         reported = json.loads(self._report.data.partition(b"\n")[0] or "{}")
         if "exit_code" not in reported:
             raise SandboxError(f"the sandbox failed: {reported.get('error') or self.output[-500:]}")
+        if self._has_ended and not breach and reported["exit_code"]:
+            self._refuse_outside_causes(reported["exit_code"])
         return Outcome(
             reported["exit_code"],
             breach or self._overflow(),
@@ -152,6 +174,12 @@ class Sandboxed:
             self._confined,
             self.collect(collect),
         )
+
+    def _refuse_outside_causes(self, exit_code: int) -> None:
+        if lack := lack_of_space():
+            raise SandboxError(lack)
+        if exit_code == -signal.SIGKILL:
+            raise SandboxError("its process was killed, perhaps as the machine ran out of memory")
 
     def _start(self, command: Sequence[str], grants: Grants) -> "subprocess.Popen[bytes]":
         tracer = grants.tracer or Tracer((), ())
@@ -186,11 +214,12 @@ class Sandboxed:
                 **policy.environment(self._scratch),
                 **grants.environment,
                 RESULT_FD_VARIABLE: str(result),
+                CLOCK_FD_VARIABLE: str(self._shared_clock),
             },
             stdin=subprocess.PIPE,
             stdout=self._output.sink,
             stderr=self._output.sink,
-            pass_fds=(result, report, *grants.descriptors),
+            pass_fds=(result, report, self._shared_clock, *grants.descriptors),
             start_new_session=True,
         )
 

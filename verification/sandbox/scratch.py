@@ -3,13 +3,14 @@
 import os
 import posixpath
 import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from verification.sandbox.limits import Limits
+from verification.sandbox.limits import MEGABYTE, Limits
 
 
 @contextmanager
@@ -27,6 +28,23 @@ def scratch_folder(files: Mapping[str, str | bytes]) -> Iterator[Path]:
             folder.cleanup()
         except RecursionError:
             subprocess.run(["rm", "-rf", scratch], capture_output=True)
+
+
+def anonymous_file(cleanup: ExitStack) -> int:
+    if not hasattr(os, "memfd_create"):
+        return cleanup.enter_context(tempfile.TemporaryFile()).fileno()
+    return cleanup.enter_context(os.fdopen(os.memfd_create("kernelforge"), "rb")).fileno()
+
+
+def lack_of_space() -> str:
+    """With less room than a command may use, its failure proves nothing against it."""
+    free = shutil.disk_usage(folder := tempfile.gettempdir()).free
+    if free >= Limits.disk_bytes:
+        return ""
+    return (
+        f"the disk is nearly full: the temporary folder {folder} has {free // MEGABYTE} MB free. "
+        "Free some space, or name another folder in TMPDIR"
+    )
 
 
 def name_in_scratch(path: str) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import psutil
 
+from verification.sandbox.clock import ChargedClock
 from verification.sandbox.limits import Breach, Limits
 from verification.sandbox.scratch import is_overfull
 
@@ -17,9 +18,11 @@ class Watchdog:
         self._limits = limits
         self._confined = confined
         self._seen: set[psutil.Process] = set()
+        self.clock = ChargedClock()
 
     def check(self) -> Breach | None:
         members = self._members()
+        self.clock.tick([self._launcher, *members])
         if len(members) > self._limits.processes:
             return Breach.PROCESSES
         memory = threads = 0

@@ -78,13 +78,13 @@ def test_a_slow_compile_is_a_timeout(build):
 
 
 def test_the_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "_MOST_BYTES", 25)
+    monkeypatch.setattr(cache, "_MOST_BYTES", 2500)
     monkeypatch.setattr(cache, "_IN_USE_SECONDS", -1)
     monkeypatch.setattr(cache, "_SWEEP_SECONDS", -1)
     kept = CompileCache(tmp_path / "cache")
-    entries = [kept.entry(key, lambda: {"file": b"ten bytes!"}) for key in "ab"]
+    entries = [kept.entry(key, lambda: {"file": bytes(1000)}) for key in "ab"]
     cache.os.utime(entries[1], (0, 0))
-    entries.append(kept.entry("c", lambda: {"file": b"ten bytes!"}))
+    entries.append(kept.entry("c", lambda: {"file": bytes(1000)}))
     assert [entry.exists() for entry in entries] == [True, False, True]
 
 

@@ -9,6 +9,7 @@
 
 // The emulator's machine.h defines these.
 struct Block;
+struct Cluster;
 struct Lane;
 struct Launch;
 struct MemoryAccess;
@@ -40,6 +41,7 @@ struct Observer {
     virtual void on_launch(const Launch&, const std::vector<Region*>& host_regions) {}
     virtual void on_launch_end() {}
     virtual void on_block(Block&) {}
+    virtual void on_cluster_end(Cluster&) {}
     // Returns whether to be told of this call's later accesses, which slows it down.
     virtual bool on_access(const MemoryAccess&) { return false; }
     virtual void on_async_end(Lane& issuer, const Target&, uint32_t bytes, Lane& finisher) {}

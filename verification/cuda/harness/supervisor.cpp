@@ -12,12 +12,13 @@
 #include <cstdlib>
 #include <vector>
 
+#include "charged_clock.h"
 #include "mailbox.h"
 
 constexpr int UNWRITTEN = 0x5afe1abe, GUARD_WORDS = 128;
 
 static FILE* out;
-static Clock::duration host_time_left;
+static double host_seconds_left;
 
 [[noreturn]] static void stop() {
     fflush(out);
@@ -32,12 +33,13 @@ static Clock::duration host_time_left;
 }
 
 static void await(Mailbox& shared, Phase wanted, bool timed = false) {
-    Clock::time_point began = Clock::now(), last = began;
-    for (Phase phase; (phase = shared.phase) != wanted; pause_polling(timed, last - began)) {
+    Clock::time_point began = Clock::now();
+    double last = charged_seconds();
+    for (Phase phase; (phase = shared.phase) != wanted; pause_polling(timed, Clock::now() - began)) {
         if (phase == Phase::FAULT) stop_with(shared.fault, shared.call);
-        Clock::time_point now = Clock::now();
-        if (!shared.call.emulating) host_time_left -= now - last;
-        if (host_time_left.count() < 0) stop_with({"host_time"}, shared.call);
+        double now = charged_seconds();
+        if (!shared.call.emulating) host_seconds_left -= now - last;
+        if (host_seconds_left < 0) stop_with({"host_time"}, shared.call);
         last = now;
     }
 }
@@ -75,7 +77,7 @@ static void check_guards(const Output& output, const Call& call) {
 static void make_call(Mailbox& shared, Call call, FILE* calls) {
     std::vector<Output> outputs = place_arrays(call, shared.arrays, calls);
     shared.call = call, shared.report_bytes = 0;
-    host_time_left = std::chrono::milliseconds(call.host_milliseconds);
+    host_seconds_left = call.host_milliseconds / 1000.0;
 
     shared.phase = Phase::OFFERED;
     await(shared, Phase::READY);
@@ -99,7 +101,7 @@ static void make_call(Mailbox& shared, Call call, FILE* calls) {
     out = fdopen(results, "w");
     FILE* calls = fopen("calls.bin", "r");
     unlink("calls.bin");
-    host_time_left = std::chrono::minutes(2);  // A GPU may be slow to wake.
+    host_seconds_left = 120;  // A GPU may be slow to wake.
     await(shared, Phase::DONE);
     fputs("ready\n", out);  // What goes wrong before this line is not the library's fault.
     for (Call call; !fflush(out) && fread(&call, sizeof call, 1, calls);) make_call(shared, call, calls);
@@ -113,7 +115,7 @@ int main(int, char** arguments) {
     static pid_t supervisor = shared == MAP_FAILED ? -1 : fork();
     if (supervisor < 0) return perror("the harness cannot start"), 1;
     if (!supervisor) supervise(*static_cast<Mailbox*>(shared), results);
-    close(results);
+    close(results), close(atoi(getenv("KERNELFORGE_CLOCK_FD")));
     signal(SIGCHLD, [](int) {  // When this process ends, the sandbox ends all that the library started.
         if (waitpid(supervisor, nullptr, WNOHANG) == supervisor) _exit(0);
     });

@@ -87,7 +87,7 @@ class TaskEntry(Entry):
     """The settings that a problem's name or path stands for, if it is one of this task's."""
     variant_option: str = ""
     """The option whose value is the variant, for data sets and runs that keep no settings."""
-    has_inspector: bool = False
-    """Whether the Inspector opens its candidates."""
+    for_an_estimate: Mapping[str, Setting] = field(default_factory=dict)
+    """The settings under which a candidate runs on the emulator, and gets the usual estimate."""
     publishing_note: str = ""
     """Why its candidates should not be published. Reports then leave their code out."""

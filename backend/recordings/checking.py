@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable
+from types import GenericAlias
 from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, TypeAdapter, with_config
@@ -12,6 +13,7 @@ from storage.records import SampleTexts
 from storage.transfer.exporting import TABLES, Row, RowBatch
 from verification.core.candidate import Candidate
 from verification.core.verdict import STAGE_NAMES, Verdict
+from verification.estimate.report import COUNTERS
 
 _TYPES: dict[type, Any] = {
     int: Annotated[int, Field(ge=0, lt=2**63)],
@@ -51,12 +53,55 @@ class _Family(TypedDict):
     unchecked: int
 
 
+_Amount = Annotated[FiniteFloat, Field(ge=0)]
+_Positive = Annotated[FiniteFloat, Field(gt=0)]
+
+
+def _record(**fields: Any) -> Any:
+    return TypedDict("record", fields)  # type: ignore[operator]
+
+
+def _list_of(**fields: Any) -> Any:
+    return GenericAlias(list, _record(**fields))
+
+
+_PART = {"name": str, "estimated_microseconds": _Positive, "bound_by": str}
+_COUNTS = dict.fromkeys(COUNTERS, _Amount)
+_Estimate = _record(
+    estimated_for=str,
+    estimated_microseconds=_Amount,
+    bound_by=str,
+    kernels=_list_of(
+        **_PART,
+        **_COUNTS,
+        **dict.fromkeys(("launches", "blocks", "threads", "registers", "dram_bytes"), _Amount),
+        **dict.fromkeys(("achieved_occupancy", "l1_hit_rate", "l2_hit_rate"), _Amount),
+        limits=Annotated[dict[str, _Amount], Field(min_length=1)],
+        depends_on_values=bool,
+        lines=_list_of(file=str, line=int, estimated_microseconds=_Amount, **_COUNTS),
+    ),
+    other_work=_list_of(**_PART, count=int),
+    hints=_list_of(file=str | None, line=int | None, message=str, saves_microseconds=_Amount),
+    roofline=_record(
+        **dict.fromkeys(
+            ("bytes_per_second", "instructions", "fp32_flops", "tensor_flops"), _Positive
+        )
+    ),
+)
 _COUNTED = ("warp_instructions", "divergence", "memory_sectors", "atomics", "launches")
-_MEASURED = ("cycles", "modelled_cost", "call_microseconds", "relative_time", "speedup")
+_MEASURED = (
+    "cycles",
+    "modelled_cost",
+    "estimated_microseconds",
+    "call_microseconds",
+    "relative_time",
+    "speedup",
+)
 _SHOWN: dict[str, TypeAdapter[Any]] = {
     **dict.fromkeys((*_COUNTED, *_MEASURED, "max_diff", "mean_diff"), TypeAdapter(FiniteFloat)),
     "slot_use": TypeAdapter(dict[str, Annotated[float, Field(ge=0, le=1)]]),
     "kernels": TypeAdapter(list[_Kernel]),
+    "estimate": TypeAdapter(_Estimate),
     "families": TypeAdapter(list[_Family]),
 }
 """The metrics that pages show."""

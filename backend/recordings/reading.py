@@ -17,6 +17,7 @@ from backend.recordings.origin import ORIGIN_ARTIFACT, Origin
 from backend.recordings.writing import FORMAT, MANIFEST
 from backend.runtime.runner import this_process
 from backend.tasks.hardware import GPU_MODEL
+from storage.earlier_settings import as_they_were_meant
 from storage.errors import StoreError
 from storage.files.inputs import folder_of
 from storage.records import RECORDING, Job, JobState, recording_suffix
@@ -112,7 +113,10 @@ def _settings_for(store: Store, origin: Origin, archive: zipfile.ZipFile) -> dic
     """Only the task's. A file that they name must be in the recording, and is kept anew."""
     if not origin.task:
         return {}
-    entry, settings = TASKS[origin.task], task_settings(origin.task, origin.settings)
+    entry, settings = (
+        TASKS[origin.task],
+        task_settings(origin.task, as_they_were_meant(origin.task, origin.settings)),
+    )
     for option in (each for each in entry.options if each.is_file):
         if path := str(settings.get(option.name) or ""):
             name = PurePosixPath(path).name

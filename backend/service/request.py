@@ -42,6 +42,11 @@ class Request:
         self.candidate = self.kit.read(path) if path else None
         return self
 
+    def fit_to_candidate(self) -> None:
+        if self.candidate and (changes := self.kit.settings_for(self.candidate)):
+            self.settings |= changes
+            del self.kit
+
     def keep_files(self, inputs: InputFolder) -> None:
         """Check each file that a setting names, and name a copy that no later edit reaches."""
         for option in self.options:

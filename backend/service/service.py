@@ -65,6 +65,8 @@ class Service:
         if not self._visitor:  # A page must not wait for a cluster to answer.
             request.settings |= check_place(request.kind, request.task, request.settings)
         request.keep_files(self.store.inputs)
+        if request.task:
+            request.fit_to_candidate()
         kind, *others = request.entries
         # What the kind's own check asks for is the container's to have.
         for entry in others if is_on_modal(request.settings) else (kind, *others):

@@ -9,6 +9,7 @@ from typing import Protocol
 from backend.tasks.languages import Language
 from verification.core import local_files
 from verification.core.candidate import Candidate
+from verification.core.options import Setting
 from verification.core.task import Task
 from verification.core.verdict import Verdict
 
@@ -121,6 +122,14 @@ class TaskKit(Sources):
     def subject(self) -> str:
         """The task's name, or its problem's."""
         return self.task.name
+
+    def emulated_starters(self) -> Mapping[str, Candidate]:
+        """Those that get an estimate on the emulator."""
+        return self.starters()
+
+    def settings_for(self, candidate: Candidate) -> dict[str, Setting]:
+        """What a job that starts from this candidate should change, so that it can be ranked."""
+        return {}
 
     def warm_up(self) -> None:
         """Load what evaluating needs, so that the first verdict comes as quickly as the rest."""

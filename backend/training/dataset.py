@@ -17,7 +17,7 @@ from backend.training.options import DatasetOptions
 from storage.records import NewCandidate
 from verification.core.candidate import Candidate
 from verification.core.options import read_options
-from verification.core.verdict import VERIFIER_VERSION, Status, Verdict
+from verification.core.verdict import Status, Verdict
 
 _OTHERS = "other"
 _HISTORY, _LONGEST_EXAMPLE, _MOST_FAILURES_IN_A_ROW = 2000, 40_000, 20
@@ -86,7 +86,7 @@ class _Gathering:
             if (
                 stored
                 and verdict
-                and verdict.verifier_version == VERIFIER_VERSION
+                and verdict.verifier_version >= task.trusted_since
                 and len(stored.files) == 1
             ):
                 trial = Trial(stored.id, as_candidate(stored), result.objective, verdict)

@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from backend.runtime.errors import JobFailedError
 from backend.training.protocol import Supervisor, TrainerConfig
-from verification.cuda.gpu import driver_environment
+from verification.cuda.gpu import driver_environment, find_gpu
 
 LOG = "trainer.log"
 
@@ -38,7 +38,8 @@ def logged_to(log_path: Path, worker: str) -> Iterator[None]:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    os.environ.update(driver_environment())  # With several GPUs, the trainer would use them all.
+    if gpu := find_gpu():  # With several, the trainer would use them all.
+        os.environ.update(driver_environment(gpu))
     try:
         yield
     except JobFailedError:

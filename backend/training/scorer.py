@@ -11,7 +11,7 @@ from backend.runtime.executor import Executor
 from backend.training.actions import COPY_PENALTY, Action, action_for
 from verification.core.candidate import Candidate
 from verification.core.timing import MARGIN
-from verification.core.verdict import VERIFIER_VERSION, Verdict
+from verification.core.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,9 @@ class Scorer:
     def remember(self, digest: str, evaluation: Evaluation) -> None:
         """Only plans are kept: a kernel with a race must not live on one lucky verdict."""
         verdict = evaluation.verdict
-        is_current = (verdict.variant, verdict.verifier_version) == (
-            self.kit.task.variant,
-            VERIFIER_VERSION,
-        )
-        if self._is_plan and verdict.reward is not None and is_current:
+        task = self.kit.task
+        is_trusted = verdict.verifier_version >= task.trusted_since and verdict.reward is not None
+        if self._is_plan and verdict.variant == task.variant and is_trusted:
             self._cache[digest] = Evaluation(verdict)
 
     def score(self, completions: Sequence[str]) -> list[Score]:

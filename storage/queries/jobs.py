@@ -18,6 +18,7 @@ from sqlalchemy import (
 )
 
 from storage.clock import SILENT_SECONDS, Now
+from storage.earlier_settings import as_they_were_meant
 from storage.errors import ClaimLostError, StoreError
 from storage.queries.base import Queries
 from storage.queries.journal import storable
@@ -267,4 +268,5 @@ def _get(connection: Connection, job_id: int, *, lock: bool = False) -> Job:
 
 
 def _job(row: Row[*tuple[Any, ...]]) -> Job:
-    return replace(Job(**row._asdict()), state=JobState(row.state))
+    settings = as_they_were_meant(row.task, row.settings)
+    return replace(Job(**row._asdict()), state=JobState(row.state), settings=settings)

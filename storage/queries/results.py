@@ -14,7 +14,7 @@ from storage.queries.tallies import count_verdicts
 from storage.records import PERSON, Job, Mark, NewCandidate, Result, StoredCandidate
 from storage.schema import artifacts, candidates, tallies, verdicts
 
-_LAST_FEW, _COMPARED = 200, 5_000
+_LAST_FEW, _COMPARED, _TWINS = 200, 5_000, 20
 _RESULTS = select(
     verdicts.c.candidate_id,
     verdicts.c.job_id,
@@ -132,6 +132,16 @@ class Results(Queries):
             return [
                 (number, data) for number, data in connection.execute(query.order_by(verdicts.c.id))
             ]
+
+    def verdicts_of_code(self, task: str, digest: str) -> dict[int, dict[str, Any]]:
+        """The newest correct ones that count, by candidate."""
+        twins = select(candidates.c.id).filter_by(digest=digest)
+        query = select(verdicts.c.candidate_id, verdicts.c.data).where(
+            verdicts.c.candidate_id.in_(twins), verdicts.c.status + "" == "correct", _COUNTS
+        )
+        query = query.where(_task_in([task])).order_by(verdicts.c.id.desc()).limit(_TWINS)
+        with self._database.read() as connection:
+            return dict(connection.execute(query).all())
 
     def series_of_job(self, job_id: int, after: int, limit: int) -> Sequence[Sequence[Any]]:
         """For charts, from an index alone: the verdict's id, candidate, objective and time."""

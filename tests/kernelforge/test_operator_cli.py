@@ -102,8 +102,9 @@ def test_the_search_tunes_what_is_marked(kernelforge, tmp_path, store):
 
 
 def test_a_search_that_could_time_nothing_is_refused(kernelforge):
-    untimed = kernelforge("optimize", "problems/2_relu.py", "--from", "triton_relu.py")
-    assert (untimed.returncode, "needs its GPU" in untimed.stderr) == (2, True)
+    search = "optimize", "problems/2_relu.py", "--from", "triton_relu.py"
+    untimed = kernelforge(*search, "--estimate-for", "none")
+    assert (untimed.returncode, "needs times or estimates" in untimed.stderr) == (2, True)
     assert "no starter" in kernelforge("optimize", "problems/2_relu.py").stderr
 
 

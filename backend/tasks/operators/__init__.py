@@ -27,6 +27,7 @@ ENTRY = TaskEntry(
     ),
     extras=("cuda", "operators"),
     figures=_differences,
+    for_an_estimate={"device": "cpu", "estimate_for": None},
     problems=tuple(SHIPPED),
     settings_for=settings_for,
 )

@@ -12,6 +12,7 @@ from backend.tasks.tunables import TunableSource
 from storage import location
 from verification.core.candidate import Candidate
 from verification.core.errors import InputError
+from verification.core.options import Setting
 from verification.tasks.operators.languages import Languages
 from verification.tasks.operators.options import ProblemOptions
 from verification.tasks.operators.task import SOURCE_ARTIFACT, OperatorTask
@@ -56,6 +57,18 @@ class OperatorKit(TaskKit):
     def name_for(self, text: str) -> str:
         return SOURCE_ARTIFACT
 
+    def emulated_starters(self) -> Mapping[str, Candidate]:
+        uses = {title: Languages.of(each) for title, each in self.starters().items()}
+        return {
+            x: each for x, each in self.starters().items() if uses[x].needs_gpu and not uses[x].hip
+        }
+
+    def settings_for(self, candidate: Candidate) -> dict[str, Setting]:
+        task, uses = self.task, Languages.of(candidate)
+        if task.gpu or task.options.language != "auto" or task.can_rank(candidate) or uses.hip:
+            return {}
+        return {"language": "triton" if uses.triton else "cuda" if uses.needs_gpu else "cpp"}
+
     def warm_up(self) -> None:
         importlib.import_module("verification.tasks.operators.examination")
 
@@ -65,16 +78,18 @@ class _Search(Search):
     task: OperatorTask
 
     def spaces(self, given: Candidate | None) -> Sequence[Space]:
-        """A search needs times, and so code that really runs here."""
+        """A search needs times or estimates."""
         task = self.task
-        sources = [given] if given else [*filter(task.can_time, task.starters().values())]
+        sources = [given] if given else [*filter(task.can_rank, task.starters().values())]
         if not sources:
             raise InputError(
-                f"{task.problem.name} has no starter that can be timed on the {task.device}. "
+                f"{task.problem.name} has no starter that can be ranked on the {task.device}. "
                 "Give a candidate with --from, or let a model write one with --proposer llm"
             )
-        if given and Languages.of(given).needs_gpu and not task.gpu_for(given):
-            raise InputError(f"a search needs times, and {given.entry} needs its GPU for those")
+        if given and Languages.of(given).needs_gpu and not task.can_rank(given):
+            raise InputError(
+                f"a search needs times or estimates, and {given.entry} gets neither here"
+            )
         return [*map(TunableSource, sources)]
 
     def levels(self) -> Mapping[str, Space]:

@@ -8,6 +8,8 @@ from backend.tasks.kit import Prompter
 from backend.tasks.languages import PYTHON_DEFINITION, Language, trim_python
 from verification.core.candidate import Candidate
 from verification.core.verdict import Status, Verdict
+from verification.estimate.gpus import GPUS
+from verification.estimate.words import feedback_on
 from verification.tasks.operators.options import CPU
 from verification.tasks.operators.task import SOURCE_ARTIFACT, OperatorTask
 
@@ -39,7 +41,9 @@ _ON_GPU = "Use Triton, or {code} through `load_inline`."
 _ON_CPU = "Use C++ for the CPU through `load_inline`. OpenMP and -march=native are allowed."
 _TIME = "The time of `forward` on the {device}, against eager PyTorch and torch.compile."
 _UNTIMED = "That it is correct, and fits {arch} without spills. There is no GPU here to time it."
-_UNTIMED += " It is checked at smaller sizes too, so take every size from the tensors."
+_SMALLER = " It is checked at smaller sizes too, so take every size from the tensors."
+_UNTIMED += _SMALLER
+_ESTIMATED = "An estimate of the time of `forward` on the {gpu}, with PyTorch's part." + _SMALLER
 
 
 _MODEL = """
@@ -111,14 +115,14 @@ _LANGUAGE = Language(
 
 
 def prompter_for(task: OperatorTask) -> Prompter:
-    options, wanted = task.options, task.options.language
-    if wanted == "auto":
-        wanted = "triton" if task.gpu or options.arch != "auto" else "cpp"
+    options, wanted = task.options, task.language
     language, formats, starter_title = _BY_LANGUAGE[wanted]
     if task.gpu and options.language == "auto":
         language = _ON_GPU.format(code="HIP" if task.gpu.amd_target else "CUDA")
     language += " For float32, TF32 is too coarse." * (wanted != "cpp" and not options.allow_tf32)
     measure = _UNTIMED if wanted != "cpp" and not task.gpu else _TIME
+    if task.ranks_by_estimate:
+        measure = _ESTIMATED.format(gpu=GPUS[options.estimate_for].name)
     arch = "sm_90" if options.arch == "auto" else options.arch
     statement = _PROMPT.format(
         problem=task.problem.source.strip(),
@@ -141,8 +145,9 @@ def _explain(task: OperatorTask, _: Candidate, verdict: Verdict) -> Iterator[str
 
 
 def _hints(task: OperatorTask, verdict: Verdict) -> Iterator[str]:
-    kernels = verdict.metrics.get("kernels", ())
-    for kernel in kernels:
+    kernels, estimated = verdict.metrics.get("kernels", ()), feedback_on(verdict.metrics)
+    yield from estimated
+    for kernel in () if estimated else kernels:
         name, shared, limit = (kernel[x] for x in ("name", "shared_bytes", "shared_limit_bytes"))
         if shared > limit:
             yield f"{name} will not launch: {shared:,} bytes of shared memory, of {limit:,}."

@@ -15,6 +15,5 @@ ENTRY = TaskEntry(
     figures=_slot_use,
     counts=("cycles",),
     variant_option="shape",
-    has_inspector=True,
     publishing_note="It holds vliw programs, which the challenge's authors ask you not to publish.",
 )

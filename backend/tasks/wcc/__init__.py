@@ -20,5 +20,6 @@ ENTRY = TaskEntry(
     ("verification.tasks.wcc.options:WccOptions", "backend.tasks.hardware:HardwareOptions"),
     extras=("cuda",),
     figures=counters_of,
+    for_an_estimate={"device": "emulator", "estimate_for": None},
     counts=("modelled_cost",),
 )

@@ -10,6 +10,8 @@ from verification.core.candidate import Candidate
 from verification.core.verdict import Status, Verdict
 from verification.cuda.compile import DEFAULT_ARCHITECTURE
 from verification.cuda.reports import errors_in
+from verification.estimate.gpus import GPUS
+from verification.estimate.words import feedback_on
 from verification.tasks.wcc.levels import preset
 from verification.tasks.wcc.options import GRAPH_TYPES
 from verification.tasks.wcc.races import racing_lines
@@ -41,6 +43,7 @@ rounds will be found.
 {measure} on {graph}.
 """
 _TIME = "The time of the whole call, with its allocations and copies, on a {device},"
+_ESTIMATE = "An estimate of the whole call's time on the {}, with its allocations and copies,"
 _COST = "A modelled cost (launches, warp instructions, memory sectors, atomics, the slowest warp)"
 
 
@@ -83,11 +86,15 @@ _LANGUAGE = Language(
 
 
 def prompter_for(task: WccTask) -> Prompter:
-    gpu, options = task.gpu, task.options
+    gpu, options, model = task.gpu, task.options, GPUS.get(task.options.estimate_for)
     drawn = f"a graph of {options.graph_size:,} vertices ({GRAPH_TYPES[options.graph_type]})"
     statement = _PROMPT.format(
         architecture=gpu.architecture if gpu else DEFAULT_ARCHITECTURE,
-        measure=_TIME.format(device=gpu.name) if gpu else _COST,
+        measure=_TIME.format(device=gpu.name)
+        if gpu
+        else _ESTIMATE.format(model.name)
+        if model
+        else _COST,
         graph="the user's own graph" if options.graph else drawn,
     )
     return Prompter(statement, _LANGUAGE, preset("baseline"), _FORMAT_EXAMPLES, _explain)
@@ -100,7 +107,8 @@ def _explain(candidate: Candidate, verdict: Verdict) -> Iterable[str]:
     counted = f"Counted: {counters}. " if (counters := str(counters_of(verdict))) else ""
     races = racing_lines(verdict.metrics.get("races", ()), candidate.entry)
     racing = [f"Racing, though no result was wrong: {races}."] if races else []
-    return [f"{measured}. {counted}Resources: {build}.", *_hints(verdict), *racing]
+    hints = [*feedback_on(verdict.metrics), *_hints(verdict)]
+    return [f"{measured}. {counted}Resources: {build}.", *hints, *racing]
 
 
 def _hints(verdict: Verdict) -> Iterator[str]:

@@ -3,9 +3,10 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +93,7 @@ class Builds:
             raise OtherDeviceError(Device.INTERPRETER, str(error)) from None
         kernel = made.kernels[0]
         facts = {"registers": kernel.registers, "spill_bytes": kernel.spill_bytes}
-        return self._registered(made, Library(Place, is_triton=True)) | facts
+        return self._registered(made, Place) | facts
 
     def _extension(self, request: Data) -> Data:
         self.extensions += 1
@@ -112,8 +113,7 @@ class Builds:
             builder = ExtensionBuilder(request, files, self._arch, seconds, self._cache)
             made = builder.build(checks=self._checks)
             self.reads_on_host |= bool(_READS_ON_HOST.search(repr(request)))
-            library = Library(lambda *place: _place_of(request, files, *place), is_triton=False)
-            answer |= self._registered(made, library)
+            answer |= self._registered(made, partial(_place_of, request, files))
             built = made.extension
         else:
             built = build_extension(request, files, gpu, seconds, self._cache)
@@ -125,7 +125,7 @@ class Builds:
         is_cuda = not is_hip(source_of(request, "cpp") + source_of(request, "cuda"))
         return self._device is Device.EMULATOR and is_cuda
 
-    def _registered(self, made: Emulated, library: Library) -> Data:
+    def _registered(self, made: Emulated, locate: Callable[[str, int], Place]) -> Data:
         target = TARGETS[self._arch]
         self.kernels += (resources.row_of(each, made.ptx, target) for each in made.kernels)
         self.uses_tf32 |= resources.has_tf32(made.ptx)
@@ -133,7 +133,8 @@ class Builds:
         twins = (x["number"] for x in self._answers.values() if x.get("emulator") == path)
         if (number := next(twins, None)) is None:
             number = len(self.libraries)
-            self.libraries.append(library)
+            spills = {each.symbol: each.spill_bytes for each in made.kernels}
+            self.libraries.append(Library(locate, not made.extension, spills))
         return {"number": number, "emulator": path}
 
     def _handed_over(self, built: Path, name: str) -> str:

@@ -12,6 +12,8 @@ from verification.core.verdict import Status
 from verification.cuda.call import Schedule
 from verification.cuda.device_code.targets import TARGETS
 from verification.emulator.findings import Finding
+from verification.estimate.gpus import GpuModel
+from verification.estimate.profiler import OBSERVER, observer_settings
 from verification.sandbox import Tracer
 from verification.tasks.operators import resources
 from verification.tasks.operators.arrays import Tensor
@@ -34,7 +36,7 @@ from verification.tasks.operators.reference import derived
 _MOST_SPARSE = 2
 # A busy machine still emulates this many, so a call that times out is stuck in its host code.
 _INSTRUCTIONS_A_SECOND = 10_000_000
-_SAMPLED_INSTRUCTIONS = 20_000_000
+_SAMPLED_INSTRUCTIONS = _PROFILED_INSTRUCTIONS = 20_000_000
 _NEEDS_A_GPU = re.compile(
     "the emulator does not support|from the 'CUDA' backend|not compiled with CUDA"
     r"|linked with support for cuda|_cpu\w*\" not implemented for|module 'torch._C' .* '_cuda"
@@ -86,7 +88,7 @@ class CandidateProcess:
         problem, self._options, gpu, _ = setup
         self._cleanup, self._candidate, self._problem = cleanup, candidate, problem
         self.device, self._checks = device, checks
-        self.arch = gpu.target if gpu else Languages.of(candidate).target_for(self._options.arch)
+        self.arch = gpu.target if gpu else Languages.of(candidate).target_for(self._options.target)
         uses_triton = Languages.of(candidate).triton and self.arch in TARGETS
         self._compiles_ahead = uses_triton and device is Device.INTERPRETER
         self.builds = Builds(cleanup, setup, device, self.arch, checks=checks)
@@ -107,19 +109,19 @@ class CandidateProcess:
         )
         self._start()
 
-    def load(self, problem: Problem) -> None:
+    def load(self, problem: Problem, *, multiprocessors: int = 0) -> None:
         """What follows is at this size. A process that has ended is replaced."""
         if self.guest.has_ended:
             self._start()
         if not self.guest.is_running:
             self._prepare()
-        key = problem.size_key
+        key = problem.size_key + f" on {multiprocessors}" * bool(multiprocessors)
         if key not in self._files:
             self._files[key] = problem.files_of(self._candidate)
         files = self._files[key]
         with self.blamed(Status.BUILD_ERROR):
             if key != self._selected:
-                self.guest.ask("select", size=key)
+                self.guest.ask("select", size=key, multiprocessors=multiprocessors)
             self._selected, self._problem, self.builds.files = key, problem, files
             if key not in self._loaded:
                 self._configure()
@@ -143,8 +145,17 @@ class CandidateProcess:
         """Call it with no values, and run only the blocks at the corners of each grid."""
         self.load(problem)
         with self.blamed(Status.RUNTIME_ERROR):
-            self._configure(samples=True)
+            self._configure(("UnknownValues:", "CornerBlocks:", "Coverage:"), _SAMPLED_INSTRUCTIONS)
             return self.guest.ask("survey", seed=derived(self.seed, "weights"))
+
+    def profile(self, problem: Problem, gpu: GpuModel) -> None:
+        """Likewise, but count what sampled blocks do, on a device with the GPU's size."""
+        self.load(problem, multiprocessors=gpu.multiprocessors)
+        profiler = f"{OBSERVER}:{observer_settings(gpu, _PROFILED_INSTRUCTIONS, 0)}"
+        with self.blamed(Status.RUNTIME_ERROR):
+            self._configure(("UnknownValues:",), 0)
+            counted = self._settings((profiler, "UnknownValues:"), None)
+            self.guest.ask("profile", seed=derived(self.seed, "weights"), counted=counted)
 
     def call(self, inputs: Inputs, purpose: Purpose) -> Call:
         # On a GPU, the first call is where Triton compiles and tunes.
@@ -244,21 +255,25 @@ class CandidateProcess:
             if self._options.allow_tf32:
                 self.guest.ask("allow_tf32")
 
-    def _configure(self, *, samples: bool = False) -> None:
+    def _configure(self, observers: Sequence[str] = (), budget: int | None = None) -> None:
         if self.device is not Device.EMULATOR:
             return
-        wanted, most = self.emulation, int(_INSTRUCTIONS_A_SECOND * self._options.call_seconds)
-        observers = ["BlockSampler"] if samples else ["RaceDetector"] * self._checks
-        observers += ["Coverage"] * (samples or wanted.covers)
-        self.guest.ask(
-            "configure",
-            configuration=wanted.configuration,
-            observers="".join(f"\n{each}:" for each in observers),
-            seed=derived(self.seed, f"schedule {self._calls}"),
-            schedule=list(Schedule).index(wanted.schedule),
-            budget=min(_SAMPLED_INSTRUCTIONS if samples else wanted.instructions or most, most),
-            poison=wanted.poison,
+        wanted = self.emulation
+        usual = ["RaceDetector:"] * self._checks + ["Coverage:"] * wanted.covers
+        settings = self._settings(
+            observers or usual, wanted.instructions if budget is None else budget
         )
+        self.guest.ask("configure", configuration=wanted.configuration, **settings)
+
+    def _settings(self, observers: Sequence[str], budget: int | None) -> Data:
+        most = int(_INSTRUCTIONS_A_SECOND * self._options.call_seconds)
+        return {
+            "observers": "".join(f"\n{each}" for each in observers),
+            "seed": derived(self.seed, f"schedule {self._calls}"),
+            "schedule": list(Schedule).index(self.emulation.schedule),
+            "budget": most if budget is None else min(budget, most),
+            "poison": self.emulation.poison,
+        }
 
     def _raise_what_was_seen(self) -> None:
         reports, self.guest.reports = self.guest.reports, []

@@ -6,6 +6,7 @@ from pathlib import Path
 from verification.core.candidate import Candidate
 from verification.core.errors import NotEvaluatedError
 from verification.core.task import RejectedError
+from verification.cuda.control import ControlError
 from verification.cuda.gpu import Gpu
 from verification.sandbox import SandboxError
 from verification.tasks.operators.candidate_process import CandidateProcess
@@ -18,21 +19,6 @@ from verification.tasks.operators.reference import Reference, Variation
 LANGUAGES = ("CUDA", "Triton")
 
 _CONTROLS = Path(__file__).with_name("controls")
-_REMEDIES = {
-    "too old": "Update the driver, or install a PyTorch that is built for an older CUDA",
-    "busy or unavailable": "Judging takes two processes, so the compute mode must be Default",
-    "out of memory": "End the processes that hold the GPU's memory: nvidia-smi lists them",
-    "Python.h": "Install Python's headers: apt install python3-dev",
-    "no kernel image": "Install a PyTorch that is built for this GPU",
-    "No space left": "Free some space in the temporary folder, or name another in TMPDIR",
-}
-
-
-class ControlError(NotEvaluatedError):
-    def __init__(self, failure: str, output: str) -> None:
-        remedies = (remedy for sign, remedy in _REMEDIES.items() if sign in failure + output)
-        self.failure, self.remedy = failure, next(remedies, "")
-        super().__init__(". ".join(filter(None, (failure, self.remedy))))
 
 
 def run_control(language: str, gpu: Gpu, cache: Path) -> None:
@@ -59,5 +45,4 @@ def run_control(language: str, gpu: Gpu, cache: Path) -> None:
             if mismatch := Comparison(None, None).mismatch(outputs, sample.outputs):
                 raise NotEvaluatedError(mismatch.message)
         except (RejectedError, NotEvaluatedError, SandboxError) as error:
-            failure = f"a known-good {language} kernel fails on the {gpu.name}, in {step}: {error}"
-            raise ControlError(failure, kernel.guest.process.output) from None
+            raise ControlError(language, gpu, step, error, kernel.guest.process.output) from None

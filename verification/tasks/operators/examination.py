@@ -12,6 +12,9 @@ from verification.core.task import Findings, RejectedError
 from verification.core.timing import CORRECT_REWARD, bandwidth_floor
 from verification.core.verdict import Status
 from verification.cuda.compile import CompileError
+from verification.estimate.counts import NoEstimateError
+from verification.estimate.gpus import GPUS
+from verification.estimate.ranking import add_estimate
 from verification.sandbox import confinement
 from verification.tasks.operators import machine
 from verification.tasks.operators.candidate_process import CandidateProcess
@@ -21,6 +24,7 @@ from verification.tasks.operators.problem import Setup
 from verification.tasks.operators.reference import ProblemError, Reference, Variation
 from verification.tasks.operators.resources import describe_resources
 from verification.tasks.operators.sizes.check import SizedCheck
+from verification.tasks.operators.sizes.estimate import estimate_at_own_size
 from verification.tasks.operators.sizes.planner import SizePlanner
 from verification.tasks.operators.sizes.trials import Trials
 from verification.tasks.operators.timing import EAGER, TimedRounds, compile_reference, time_rounds
@@ -49,7 +53,7 @@ class Examination:
         self._planner: SizePlanner | None = None
         if device is Device.INTERPRETER:
             # The compiler beside it calls the model with real tensors.
-            planner = self._planner = SizePlanner(setup.problem, self._reference.footprint)
+            planner = self._planner = SizePlanner.of(setup.problem, self._reference.footprint)
             setup = setup._replace(problem=planner.problem_at(planner.usual))
         self._first_problem = setup.problem
         self._candidate = CandidateProcess(cleanup, candidate, setup, device)
@@ -89,7 +93,7 @@ class Examination:
     def _run_untimed(self) -> tuple[str, float]:
         findings, setup = self._findings, self._setup
         checker, seed = self._build()
-        planner = self._planner or SizePlanner(setup.problem, self._reference.footprint)
+        planner = self._planner or SizePlanner.of(setup.problem, self._reference.footprint)
         self._end_unless_runnable(planner, seed)
         findings.passed("it loads")
         parts = self._cleanup, self._source, setup, Device.EMULATOR
@@ -99,12 +103,26 @@ class Examination:
             self._options.autotune_seconds,
             partial(CandidateProcess, *parts, checks=False),
         )
-        self._verify(checker, sized.run)
+        samples = self._verify(checker, sized.run)
         findings.metrics["sizes"] = [planner.values_at(each.size) for each in sized.passed]
         resources = describe_resources(self._compiled)
-        findings.passed(resources or "nothing was compiled")
-        said = f"Holds {sized.describe()}", _UNTIMED[self._candidate.device], resources
+        estimated = self._estimate(sized.trials, samples)
+        findings.passed(". ".join(filter(None, (estimated, resources))) or "nothing was compiled")
+        untimed = f"{estimated}, at its own size" if estimated else _UNTIMED[self._candidate.device]
+        said = f"Holds {sized.describe()}", untimed, resources
         return ". ".join(filter(None, said)), CORRECT_REWARD
+
+    def _estimate(self, trials: Trials, samples: int) -> str:
+        """Returns its headline, if there is one."""
+        if not (trials.is_emulated and (gpu := GPUS.get(self._options.estimate_for))):
+            return ""
+        self._findings.watch(f"an estimate for the {gpu.name}", samples)
+        try:
+            estimate = estimate_at_own_size(trials, gpu, self._options.autotune_seconds)
+        except NoEstimateError as error:
+            self._findings.notes.append(f"There is no estimate: {error}")
+            return ""
+        return add_estimate(self._findings, estimate)
 
     def _run_timed(self) -> tuple[str, float]:
         findings, problem = self._findings, self._setup.problem

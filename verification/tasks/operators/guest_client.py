@@ -8,7 +8,6 @@ import json
 import os
 import secrets
 import signal
-import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -20,6 +19,7 @@ import numpy as np
 import psutil
 
 from verification.sandbox import Breach, Grants, Limits, Sandboxed, SandboxError
+from verification.sandbox.scratch import anonymous_file
 from verification.tasks.operators.arrays import Layout, Tensor, offsets_for
 from verification.tasks.operators.machine import guest_command
 
@@ -79,7 +79,7 @@ class GuestClient:
         self._limits = Limits(
             seconds, memory, processes=64, threads=2048, disk_bytes=2**31, files=2**15
         )
-        self._arena, self._arena_size = _anonymous_file(cleanup), 0
+        self._arena, self._arena_size = anonymous_file(cleanup), 0
         source, sink = os.pipe()
         os.set_blocking(sink, False)  # A guest that stops reading must not hold us.
         self._orders = cleanup.enter_context(os.fdopen(sink, "wb", buffering=0))
@@ -194,10 +194,10 @@ class GuestClient:
             self._orders.write(json.dumps(order).encode() + b"\n")
 
     def _hear(self, seconds: float) -> Data:
-        deadline = time.monotonic() + seconds
+        deadline = self.process.charged_seconds + seconds
         while True:
             breach = self.process.watch(
-                max(deadline - time.monotonic(), _CHECK_SECONDS),
+                max(deadline - self.process.charged_seconds, _CHECK_SECONDS),
                 lambda: b"\n" in self.process.result,
                 _CHECK_SECONDS,
             )
@@ -218,10 +218,10 @@ class GuestClient:
                     except Exception:
                         self._ending(Breach.TIME, seconds)  # It would wait for the answer.
                         raise
-                    deadline = time.monotonic() + seconds
+                    deadline = self.process.charged_seconds + seconds
                 case {"report": {"compiling": _}} if self._compilations < _MOST_COMPILATIONS:
                     self._compilations += 1
-                    deadline = time.monotonic() + max(seconds, self.compile_seconds)
+                    deadline = self.process.charged_seconds + max(seconds, self.compile_seconds)
                 case {"report": dict(report)} if len(self.reports) < _MOST_REPORTS:
                     self.reports.append(report | {"library": answer.get("library")})
                 case dict():
@@ -277,12 +277,6 @@ def _read(
             raise OSError("it ends too soon")
         release(offset + start)
     return Tensor(layout, content)
-
-
-def _anonymous_file(cleanup: ExitStack) -> int:
-    if not hasattr(os, "memfd_create"):
-        return cleanup.enter_context(tempfile.TemporaryFile()).fileno()
-    return cleanup.enter_context(os.fdopen(os.memfd_create("tensors"), "rb")).fileno()
 
 
 def _flush_caches() -> None:

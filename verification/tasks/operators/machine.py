@@ -101,7 +101,7 @@ def grants_for(gpu: Gpu | None) -> Grants:
         readable += [*Path("/opt").glob("rocm*"), Path("/opt/amdgpu")]
         environment |= {"PYTORCH_ROCM_ARCH": gpu.amd_target, "HIP_VISIBLE_DEVICES": first_visible()}
     elif gpu:
-        environment |= driver_environment()
+        environment |= driver_environment(gpu)
         specific = "a" * (gpu.architecture >= 90)  # As wgmma needs. It runs only on this GPU.
         environment["TORCH_CUDA_ARCH_LIST"] = f"{gpu.architecture / 10:.1f}{specific}"
         environment["KINETO_LOG_LEVEL"] = "5"

@@ -8,6 +8,7 @@ from verification.core.errors import InputError
 from verification.core.options import choice, file_option, option, switch
 from verification.core.pac import samples_needed
 from verification.cuda.device_code.targets import TARGET_TITLES
+from verification.estimate.gpus import DEFAULT_GPU, GPUS, NO_ESTIMATE, estimate_option
 
 CPU = "cpu"
 USUAL_EPSILON = 0.05
@@ -18,7 +19,7 @@ SHIPPED = {
     "softmax": "Softmax",
     "layer_norm": "Layer norm",
 }
-ARCHITECTURES = {"auto": "sm_90, or gfx942 for HIP", **TARGET_TITLES}
+ARCHITECTURES = {"auto": "That of the estimate's GPU, or gfx942 for HIP", **TARGET_TITLES}
 
 _DEVICES = {"auto": "GPU if there is one", "gpu": "GPU", CPU: "CPU"}
 _INPUTS = {"varied": "Varied", "as_drawn": "As the problem draws them"}
@@ -63,6 +64,7 @@ class ProblemSource:
 class ProblemOptions(ProblemSource):
     device: str = choice("auto", "Where the kernels run.", _DEVICES)
     arch: str = choice("auto", "What to compile for, with no GPU.", ARCHITECTURES)
+    estimate_for: str = estimate_option()
     epsilon: float | None = option(
         None,
         "The share of failing inputs to rule out. Default: 0.05, if time allows.",
@@ -90,6 +92,12 @@ class ProblemOptions(ProblemSource):
     language: str = choice("auto", "What a language model is asked to write.", _LANGUAGES)
     call_seconds: float = option(60.0, "How long one call may run.", above=0, below=86_400)
     compile_seconds: float = option(300.0, "How long a compiler may run.", above=0, below=86_400)
+
+    @property
+    def target(self) -> str:
+        """`arch`, unless it is left to the GPU that times are estimated for."""
+        is_left = self.arch == "auto" and self.estimate_for not in (DEFAULT_GPU, NO_ESTIMATE)
+        return GPUS[self.estimate_for].architecture if is_left else self.arch
 
     def __post_init__(self) -> None:
         if self.epsilon:

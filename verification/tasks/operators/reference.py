@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 import psutil
 
 from verification.core.errors import DeviceError, UnjudgedError
-from verification.cuda.cache import CompileCache
 from verification.tasks.operators.arrays import Layout, Tensor
 from verification.tasks.operators.compare import is_finite
 from verification.tasks.operators.guest_client import GuestClient, GuestError, Inputs, layouts_in
-from verification.tasks.operators.machine import grants_for, torch_version
+from verification.tasks.operators.inductor_cache import InductorCache
+from verification.tasks.operators.machine import grants_for
 from verification.tasks.operators.problem import PROBLEM_FILE, Problem, Setup
 
 LARGEST_SCALE = 8
@@ -71,22 +71,16 @@ def derived(seed: int, purpose: str) -> int:
 
 class Reference:
     def __init__(self, cleanup: ExitStack, setup: Setup) -> None:
-        problem, options, gpu, cache = setup
+        problem, options, gpu, _ = setup
         self._problem, self._varies = problem, options.inputs == "varied"
         self._allows_tf32, self._seed, self._peak_bytes = options.allow_tf32, 0, 0
         self._constructed: set[str] = set()
         self.has_gpu, self.has_state, self._draws_on_gpu = bool(gpu), False, False
         self.written_inputs: list[int] = []
         grants = grants_for(gpu)
-        # Each problem has a folder of its own for torch.compile, and can spoil only that.
-        key = ["inductor", problem.source, torch_version(), gpu and gpu.name]
-        folder = CompileCache(cache).entry(key, dict)
-        inductor = {
-            "TORCHINDUCTOR_CACHE_DIR": str(folder),
-            "TORCHINDUCTOR_COMPILE_THREADS": "1",
-            "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS": "0",
-        }
-        grants = replace(grants, writable=[folder], environment={**grants.environment, **inductor})
+        self.inductor_cache = inductor = InductorCache(cleanup, setup)
+        environment = {**grants.environment, **inductor.environment}
+        grants = replace(grants, writable=[inductor.folder], environment=environment)
         files = {PROBLEM_FILE: problem.source}
         self.guest = GuestClient(cleanup, "reference", files, grants, options.call_seconds)
 
@@ -113,7 +107,7 @@ class Reference:
         try:
             free = self.guest.ask("open_gpu")["free_bytes"]
         except GuestError as error:
-            raise DeviceError(f"PyTorch cannot open it: {error}") from None
+            raise DeviceError(f"PyTorch cannot open the GPU: {error}") from None
         self._require("GPU memory", 4 * self._peak_bytes, free)
 
     def begin(self, seed: int) -> None:

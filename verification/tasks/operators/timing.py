@@ -69,6 +69,7 @@ class TimedRounds:
 def compile_reference(reference: Reference, seed: int, seconds: float) -> str | None:
     """Returns why torch.compile cannot take part, if it cannot."""
     inputs = reference.draw(derived(seed, "compile"), Variation(), once=True)
+    reference.inductor_cache.restore()
     with reference.blamed():
         try:
             reference.guest.ask("compile", seconds_allowed=seconds)
@@ -77,6 +78,7 @@ def compile_reference(reference: Reference, seed: int, seconds: float) -> str | 
             if error.details.get("ended"):
                 raise GuestError(f"under torch.compile {error}; try --against eager") from None
             return str(error)[:200]
+    reference.inductor_cache.keep()
     return None
 
 

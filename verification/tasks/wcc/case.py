@@ -34,6 +34,8 @@ class Case:
     large: bool = False
     """If it outruns its budget it is unchecked, and no timeout."""
     counts: bool = False
+    profiler: str = ""
+    """Its settings, if it is to watch."""
     timed: bool = False
     probe: HostWorkProbe | None = None
     budget: int | None = None

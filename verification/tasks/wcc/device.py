@@ -1,9 +1,10 @@
 """Builds a candidate, and runs it on graphs, on the emulator or on a GPU."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from verification.cuda.runner import Runner, build_harness
 from verification.cuda.toolchain import find_toolchain
 from verification.emulator.build import build_runtime
 from verification.emulator.runner import Emulator
+from verification.estimate.profiler import OBSERVER
 from verification.tasks.wcc.case import Case, HostWorkProbe
 from verification.tasks.wcc.graph import Ints
 
@@ -39,6 +41,7 @@ class Run:
     case: Case
     result: Ints | Fault
     counters: Mapping[str, int] = field(default_factory=dict)
+    reports: Sequence[Mapping[str, Any]] = ()
 
 
 class Device:
@@ -53,7 +56,8 @@ class Device:
             else:
                 counters = result.counters
                 counters["call_nanoseconds"] = result.nanoseconds
-                yield Run(case, np.frombuffer(result.outputs["labels"], np.int32), counters)
+                labels = np.frombuffer(result.outputs["labels"], np.int32)
+                yield Run(case, labels, counters, result.reports)
 
     def call_for(self, case: Case) -> Call:
         graph, earlier = case.graph, case.called_before
@@ -61,6 +65,8 @@ class Device:
         observers = {"HostWorkProbe": self._probe_settings(case)}
         if case.counts:
             observers["KernelTimer" if self.is_gpu else "Counters"] = ""
+        if case.profiler:
+            observers[OBSERVER] = case.profiler
         host_seconds = _PROFILED_HOST_SECONDS if self.runner.tracer else HOST_SECONDS
         return Call(
             "wcc_kernel",
@@ -110,4 +116,4 @@ class CudaBuilder:
         return Device(Emulator(compiled, self._cache, [_PROBE]))
 
     def on_gpu(self, compiled: Compiled, gpu: Gpu) -> Device:
-        return Device(Runner.on_gpu(gpu.name, compiled, self._cache, [_PROBE]))
+        return Device(Runner.on_gpu(gpu, compiled, self._cache, [_PROBE]))

@@ -1,7 +1,7 @@
 """One evaluation of a `wcc` candidate, from its compile to its measurement."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,15 @@ from verification.cuda.compile import Compiled, CompileError
 from verification.cuda.gpu import Gpu
 from verification.cuda.ptx.syntax import UnsupportedError
 from verification.cuda.reports import Resources
+from verification.estimate.counts import NoEstimateError
+from verification.estimate.gpus import GPUS
+from verification.estimate.profiler import UNLIMITED, Emulated, estimate_from, observer_settings
+from verification.estimate.ranking import add_estimate
 from verification.sandbox import confinement
 from verification.tasks.wcc import PTX_ARTIFACT, SOURCE_ARTIFACT, inputs
 from verification.tasks.wcc.case import LARGEST_SAMPLE, Case
 from verification.tasks.wcc.checker import Checker
+from verification.tasks.wcc.control import run_control
 from verification.tasks.wcc.counterexample import rejection_for
 from verification.tasks.wcc.device import CudaBuilder, Device
 from verification.tasks.wcc.inputs import probe_cases
@@ -26,7 +31,7 @@ from verification.tasks.wcc.own_files import case_to_replay, chosen_graph
 from verification.tasks.wcc.races import races_in
 from verification.tasks.wcc.timing import Baselines, time_candidate
 
-_RACE_SAMPLES = 6
+_RACE_SAMPLES, _PROFILED_INSTRUCTIONS = 6, 100_000_000
 _COUNTERS = (
     *("modelled_cost", "thread_instructions", "warp_instructions", "memory_requests"),
     *("memory_sectors", "atomics", "launches", "copied_bytes"),
@@ -39,7 +44,7 @@ class Examination:
     ) -> None:
         self._options, self._gpu, self._findings = options, gpu, findings
         self._graph, self._replay = chosen_graph(options), case_to_replay(options)
-        self._samples_passed = 0
+        self._samples_passed, self._estimated = 0, ""
         self._checkers: list[Checker] = []
         self._builder = CudaBuilder(cache, options.compile_seconds)
         findings.metrics |= self._graph.counts
@@ -57,7 +62,8 @@ class Examination:
                 raise
             findings.notes.append(f"Only the GPU checked it ({error})")
         if not self._gpu:
-            return self._succeed(_describe_cost(findings.metrics), CORRECT_REWARD)
+            estimated = self._estimated and f"{self._estimated}, for the ranked graph"
+            return self._succeed(estimated or _describe_cost(findings.metrics), CORRECT_REWARD)
         self._tell(f"waiting for the {self._gpu.name}")
         with self._gpu.alone():
             checker = self._verify(self._builder.on_gpu(compiled, self._gpu), seed)
@@ -66,7 +72,8 @@ class Examination:
             timed = time_candidate(checker, baselines, findings)
             self._conclude(checker)
         assert timed is not None
-        return self._succeed(*timed)
+        measured, reward = timed
+        return self._succeed(". ".join(filter(None, (measured, self._estimated))), reward)
 
     def _build(self, candidate: Candidate) -> Compiled:
         findings = self._findings
@@ -106,6 +113,7 @@ class Examination:
                 self._findings.metrics |= _metrics_of_counters(run.counters)
         self._conclude(checker)
         if not device.is_gpu:
+            self._estimate(checker)
             cases = (inputs.sample_case(seed, index) for index in range(_RACE_SAMPLES))
             self._findings.metrics["races"] = races_in(device, cases)
         if unchecked := list(dict.fromkeys(checker.unchecked)):
@@ -114,6 +122,26 @@ class Examination:
             self._findings.notes.append(note)
         self._checkers.append(checker)
         return checker
+
+    def _estimate(self, checker: Checker) -> None:
+        """In a call of its own, as the device then reports that GPU's multiprocessors."""
+        gpu, compiled = GPUS.get(self._options.estimate_for), checker.device.runner.compiled
+        if not gpu or "modelled_cost" not in self._findings.metrics:
+            return
+        profiler = observer_settings(gpu, _PROFILED_INSTRUCTIONS, UNLIMITED)
+        case = replace(self._ranked_cases(0, counts=False)[-1], profiler=profiler, large=True)
+        (run,) = checker.check([case])
+        self._conclude(checker)
+        spills = {each.symbol: each.spill_bytes for each in compiled.resources}
+        try:
+            if not run.reports:
+                raise NoEstimateError("the ranked graph is past the budget on a whole GPU")
+            emulated = Emulated(run.reports, compiled.place, spills)
+            estimate = estimate_from([emulated], gpu, compiled.candidate.files)
+        except NoEstimateError as error:
+            self._findings.notes.append(f"There is no estimate: {error}")
+        else:
+            self._estimated = add_estimate(self._findings, estimate)
 
     def _ranked_cases(self, seed: int, *, counts: bool) -> list[Case]:
         """The counted one has a fixed seed, so that equal candidates tie."""
@@ -128,6 +156,11 @@ class Examination:
         self._findings.metrics["families"] = checker.families
         self._findings.output = checker.device.runner.output
         if checker.failure:
+            if self._gpu and checker.device.is_gpu:
+                graph = checker.failure.case.graph
+                run_control(
+                    self._builder, self._gpu, [Case(graph, inputs.CHOSEN, "the same graph")]
+                )
             if checker.failure.status is Status.INCORRECT:
                 self._log_calls([*self._checkers, checker])
             self._tell("shrinking the counterexample")

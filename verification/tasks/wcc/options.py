@@ -5,6 +5,7 @@ from pathlib import Path
 
 from verification.core.options import choice, file_option, option
 from verification.core.pac import PacOptions
+from verification.estimate.gpus import estimate_option
 from verification.tasks.wcc.levels import LEVELS
 
 EMULATOR = "emulator"
@@ -28,6 +29,7 @@ class WccOptions(PacOptions):
     )
     level: str = choice("full_h100", "The last level that the search tries.", _LEVELS)
     device: str = choice("auto", "Where the kernels run.", _DEVICES)
+    estimate_for: str = estimate_option()
     compile_seconds: float = option(180.0, "How long nvcc may run.", above=0, below=86_400)
     graph: Path | None = file_option(
         "A graph of your own, to check and rank on.", "verification.tasks.wcc.own_files:read_graph"

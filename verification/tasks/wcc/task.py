@@ -17,6 +17,8 @@ from verification.cuda.gpu import Gpu, find_gpu
 from verification.cuda.profiles.profile import Profile
 from verification.cuda.profiles.profilers import ProfilerError
 from verification.cuda.task import GpuTask, Progress
+from verification.estimate import ranking
+from verification.estimate.gpus import GPUS
 from verification.tasks.wcc.options import EMULATOR, WccOptions
 from verification.tasks.wcc.own_files import graph_title
 
@@ -43,11 +45,15 @@ class WccTask(GpuTask):
 
     @property
     def variant(self) -> str:
-        return f"{graph_title(self.options)} on {self.device}"
+        estimated = None if self.gpu else GPUS.get(self.options.estimate_for)
+        device = ranking.device_in_variant(estimated) if estimated else self.device
+        return f"{graph_title(self.options)} on {device}"
 
     @property
     def objective(self) -> Objective:
-        return _TIME if self.gpu else _COST
+        if self.gpu:
+            return _TIME
+        return ranking.OBJECTIVE if self.options.estimate_for in GPUS else _COST
 
     def examine(self, candidate: Candidate, findings: Findings) -> tuple[str, float]:
         from verification.tasks.wcc.examination import Examination
@@ -69,6 +75,14 @@ class WccTask(GpuTask):
                 "there is no NVIDIA GPU here; import a profile from another machine"
             )
         return profile_call(candidate, self.options, self.cache, self.gpu)
+
+    def run_controls(self) -> None:
+        from verification.tasks.wcc import control, device, inputs
+
+        assert self.gpu
+        builder = device.CudaBuilder(self.cache, self.options.compile_seconds)
+        with self.gpu.alone():
+            control.run_control(builder, self.gpu, [inputs.sample_case(0, 0)])
 
     def fallback(self) -> "WccTask | None":
         emulated = replace(self, options=replace(self.options, device=EMULATOR))

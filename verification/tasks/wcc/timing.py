@@ -122,7 +122,16 @@ class Baselines:
         with tempfile.TemporaryDirectory() as folder:
             given, result = Path(folder, "graph.npz"), Path(folder, "result.npz")
             np.savez(given, row_ptr=self.graph.row_ptr, col_idx=self.graph.col_idx)
-            _run(library, python, "-I", _TIMER, given, result, str(WARM_UPS + ROUNDS * TIMED_CALLS))
+            _run(
+                library,
+                self.gpu,
+                python,
+                "-I",
+                _TIMER,
+                given,
+                result,
+                str(WARM_UPS + ROUNDS * TIMED_CALLS),
+            )
             with np.load(result) as found:
                 labels, times = found["labels"], found["microseconds"][WARM_UPS:].tolist()
         if len(labels) != self.graph.vertices or violations(self.graph, labels):
@@ -135,8 +144,8 @@ def python_with(library: str) -> str | None:
     return os.environ.get(LIBRARIES[library]) or (sys.executable if is_here else None)
 
 
-def _run(library: str, *command: str | Path) -> None:
-    environment = os.environ | driver_environment()
+def _run(library: str, gpu: Gpu, *command: str | Path) -> None:
+    environment = os.environ | driver_environment(gpu)
     try:
         ran = subprocess.run(
             command, env=environment, capture_output=True, timeout=_LIBRARY_SECONDS

@@ -6,6 +6,7 @@ from verification.tasks.operators.options import SHIPPED, ProblemOptions
 from verification.tasks.operators.task import OperatorTask
 
 BRIEF = {"epsilon": 0.7, "verify_seconds": 0.01, "time_seconds": 0.01, "against": "eager"}
+BRIEF["estimate_for"] = "none"
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Problem files, comparisons, rewards and fast_p."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -9,7 +11,14 @@ from verification.core.errors import InputError
 from verification.tasks.operators.arrays import Layout, Tensor
 from verification.tasks.operators.compare import Comparison
 from verification.tasks.operators.fast_p import Standing, fast_p
-from verification.tasks.operators.timing import CANDIDATE, COMPILED, EAGER, TimedRounds
+from verification.tasks.operators.guest_client import Call
+from verification.tasks.operators.timing import (
+    CANDIDATE,
+    COMPILED,
+    EAGER,
+    TimedRounds,
+    by_the_gpus_clock,
+)
 
 SIZES = "a = b = 4  # é\nc, d = 1, (2,\n  3)\ne: int = a * 2\nname = 'x'\n"
 PLAIN = candidate(CPP, "return relu(x)")
@@ -123,3 +132,33 @@ def test_a_speedup_is_rewarded_only_if_its_interval_clears_five_percent(eager, c
 def test_fast_p_is_a_share_of_all_problems():
     standings = [Standing(True, 2.5), Standing(True, 1), Standing(True, None), Standing(False, 9)]
     assert [fast_p(standings, p) for p in (0, 0.5, 1, 3)] == [0.75, 0.5, 0.25, 0]
+
+
+def traced(microseconds):
+    seconds = microseconds and microseconds / 1e6
+    return [Call([], 0.01, {"device_seconds": seconds})] * 11
+
+
+@pytest.mark.parametrize(
+    ("claimed", "in_batches", "counted", "clock"),
+    [(20, 22, 20, "cupti"), (2, 4, 2, "cupti"), (1, 40, 40, "batch"), (None, 40, 40, "batch")],
+)
+def test_a_gpus_time_counts_only_if_the_judges_clock_bears_it_out(
+    claimed, in_batches, counted, clock
+):
+    rounds = by_the_gpus_clock({EAGER: traced(30), CANDIDATE: traced(claimed)}, 0, in_batches / 1e6)
+    assert (rounds.metrics["call_microseconds"], rounds.clock) == (counted, clock)
+    assert ("judge's clock" in rounds.note) == (clock == "batch")
+
+
+def test_a_large_output_is_compared_in_little_memory():
+    expected = np.ones(2**22, np.float32)
+    actual = expected.copy()
+    actual[[5, -3]] = 2, 9
+    sides = tensor(actual), tensor(expected)
+    tracemalloc.start()
+    mismatch = Comparison(None, None).mismatch(*sides)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (mismatch.message[:14], mismatch.facts["index"]) == ("2 of 4,194,304", [2**22 - 3])
+    assert peak < expected.nbytes / 4

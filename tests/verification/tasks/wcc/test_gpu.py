@@ -261,7 +261,8 @@ def test_the_visible_gpu_is_described_from_nvml(monkeypatch):
     assert gpu.find_gpu() is None
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,1")
     assert gpu.find_gpu() == Gpu("Card 3", "GPU-1", 90, pytest.approx(3.35e12, 0.01), "580.1")
-    assert gpu.driver_environment()["CUDA_VISIBLE_DEVICES"] == "3"
+    assert gpu.driver_environment(gpu.find_gpu())["CUDA_VISIBLE_DEVICES"] == "GPU-1"
+    assert [each.name for each in gpu.visible_gpus()] == ["Card 3", "Card 1"]
 
 
 @pytest.fixture

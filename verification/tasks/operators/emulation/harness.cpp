@@ -15,7 +15,6 @@ static Call the_call = {.instruction_budget = UNLIMITED, .eager = true};  // PyT
 Call* current_call = &the_call;
 
 static int results, library;
-static bool samples_blocks;
 
 void add_report(const char* format, ...) {
     va_list arguments;
@@ -29,7 +28,7 @@ void fail_call(const char* kind, const char* file, uint32_t line, const char* fo
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
-    bool goes_on = samples_blocks && the_call.emulating && strcmp(kind, "unsupported");
+    bool goes_on = values_are_unknown && the_call.emulating && strcmp(kind, "unsupported");
     abandon_grid(), report_findings();
     the_call.instruction_budget = UNLIMITED;
     if (goes_on) throw cudaErrorLaunchFailure;
@@ -55,13 +54,9 @@ static Region* find_tensor(u64 address) {
     return &tensors[slot];
 }
 
-// Runs only the blocks at the corners of each grid, for at most so many instructions.
-static struct BlockSampler : Observer {
+// Runs only the blocks at the corners of each grid.
+static struct CornerBlocks : Observer {
     using Observer::Observer;
-    u64 budget;
-    std::set<u64> written_tensors;
-
-    bool allows_launch() override { return the_call.instruction_budget = budget; }
 
     void on_launch(const Launch&, const std::vector<Region*>&) override {
         Triple size = grid.nclusterid;
@@ -69,6 +64,20 @@ static struct BlockSampler : Observer {
             for (u64 y : {size.y - 1, 0u})
                 for (u64 x : {size.x - 1, 0u})
                     if (u64 index = (z * size.y + y) * size.x + x; !std::count(sampled_clusters.begin(), sampled_clusters.end(), index)) sampled_clusters.push_back(index);
+    }
+} corner_blocks("CornerBlocks");
+
+// For calls in which not every block runs. Each launch has the whole budget, and with none it does nothing.
+static struct UnknownValues : Observer {
+    using Observer::Observer;
+    u64 budget;
+    std::set<u64> written_tensors;
+
+    void on_begin(const char*) override { values_are_unknown = true; }
+
+    bool allows_launch() override {
+        the_call.instruction_budget = budget ?: UNLIMITED;
+        return budget;
     }
 
     // The blocks that did not run would have written there too.
@@ -84,7 +93,7 @@ static struct BlockSampler : Observer {
     void on_copy(const Region* target, const Region* source, const void*, u64) override {
         if (source && source->written && !(target && target->written)) unsupported_call("a copy of values that were not computed");
     }
-} block_sampler("BlockSampler");
+} unknown_values("UnknownValues");
 
 // Which kernels run, and which of their lines access memory whatever the data.
 static struct Coverage : Observer {
@@ -114,8 +123,7 @@ static struct Coverage : Observer {
 EXPORT void begin_model_call(int results_fd, int number, const char* observers, u64 seed, Schedule schedule, u64 budget, u8 unwritten_byte) {
     results = results_fd, library = number, poison = unwritten_byte;
     snprintf(the_call.observers, sizeof the_call.observers, "%s", observers);
-    samples_blocks = strstr(observers, block_sampler.name);
-    the_call.seed = seed, the_call.schedule = schedule, the_call.instruction_budget = block_sampler.budget = budget;
+    the_call.seed = seed, the_call.schedule = schedule, the_call.instruction_budget = (unknown_values.budget = budget) ?: UNLIMITED;
     sticky_error = 0, cudaGetLastError(), forget_findings(), sampled_clusters.clear();
     prepare_call(), begin_call();
 }

@@ -22,7 +22,7 @@ from verification.cuda.device_code.kernel import Kernel
 from verification.cuda.device_code.nvidia import entries_in, nvidia_kernels
 from verification.cuda.steps import Built, Step, StepFailedError, candidates_fault, machines_fault
 from verification.cuda.toolchain import ToolchainError, find_toolchain
-from verification.emulator.build import DeviceCode, build_emulator, build_runtime
+from verification.emulator.build import OWN_SYMBOLS, DeviceCode, build_emulator, build_runtime
 from verification.sandbox import Breach
 from verification.tasks.operators.emulation import torch_headers
 from verification.tasks.operators.extensions import (
@@ -88,7 +88,7 @@ def build_triton_kernel(
         log = step.run(cache, TOOL_LIMITS).log
     kernels = nvidia_kernels(ptx, log, "", dict.fromkeys(entries_in(ptx), shared_bytes))
     code = DeviceCode([ptx], files, {x.symbol: x.registers for x in kernels}, [], checks=checks)
-    return Emulated(build_emulator(code, cache, _HARNESS), kernels, ptx)
+    return Emulated(build_emulator(code, cache, _HARNESS, [OWN_SYMBOLS]), kernels, ptx)
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class ExtensionBuilder:
         registers = {each.symbol: each.registers for each in kernels}
         calls = sorted(filter(CUDA_CALL.fullmatch, imported))
         code = DeviceCode([ptx], [CUDA_FILE, *self.files], registers, calls, checks=checks)
-        made = Emulated(build_emulator(code, self.cache, _HARNESS), kernels, ptx)
+        made = Emulated(build_emulator(code, self.cache, _HARNESS, [OWN_SYMBOLS]), kernels, ptx)
         objects[made.emulator_name] = made.emulator.read_bytes()
         return replace(made, extension=self._link(objects))
 

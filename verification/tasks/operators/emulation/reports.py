@@ -1,7 +1,7 @@
 """What the emulators saw during one order, in terms of the candidate's own files."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,10 +18,13 @@ class Library:
 
     locate: Callable[[str, int], Place]
     is_triton: bool
+    spill_bytes: Mapping[str, int]
+    """By each kernel's symbol."""
 
 
 @dataclass
 class Observed:
+    reports: Sequence[dict[str, Any]] = ()
     faults: list[Finding] = field(default_factory=list)
     """They are errors whatever the output."""
     hazards: list[Finding] = field(default_factory=list)
@@ -38,7 +41,7 @@ class Observed:
 
 def observed_in(reports: Sequence[dict[str, Any]], libraries: Sequence[Library]) -> Observed:
     """Raises `LookupError`, `TypeError` or `ValueError` for what no emulator has written."""
-    found = Observed()
+    found = Observed(reports)
     for report in reports:
         match report:
             case {"tuned": str(name), "of": int(count), "with": str(chosen)}:

@@ -14,9 +14,10 @@ from verification.tasks.operators.guest import ahead_of_time, extensions, models
 from verification.tasks.operators.guest.caller import Caller
 from verification.tasks.operators.guest.channel import Channel, Data
 from verification.tasks.operators.guest.emulators import Allocator, Emulators
-from verification.tasks.operators.guest.fake_cuda import pretend_to_have
+from verification.tasks.operators.guest.fake_cuda import pretend_to_have, report_multiprocessors
 from verification.tasks.operators.guest.imports import around_import
 from verification.tasks.operators.guest.probes import Corrupter, Poisoner
+from verification.tasks.operators.guest.tally import LibraryWork
 from verification.tasks.operators.guest.tensors import flattened, layout_of, unobserved
 from verification.tasks.operators.guest.unbacked import NoReadingUnbacked, Unbacked
 from verification.tasks.operators.languages import Device
@@ -82,20 +83,26 @@ class _Candidate(Caller):
         lacks_dropout = models.has_dropout(reference) and not models.has_dropout(model)
         return {"replaced": replaced, "lacks_dropout": lacks_dropout}
 
+    def select(self, size: str, multiprocessors: int = 0) -> None:
+        super().select(size)
+        report_multiprocessors(multiprocessors)
+
     def survey(self, seed: int) -> Data:
         """Call the model at the selected size, with no values and a few blocks of each launch."""
-        assert self._allocator
-        problem, self._launches = self.models["problem"], 0
-        try:
-            with self._allocator.allocating_unbacked(), Unbacked(self._allocator):
-                with self._emulators.running(), NoReadingUnbacked(self._allocator):
-                    model = models.construct(self.models["module"].ModelNew, problem, seed)
-                    returned = model(*problem.get_inputs())
-                layouts = [*map(layout_of, flattened(returned))]
-        finally:
-            model = returned = None
-            gc.collect()
-        return {"layouts": layouts, "launches": self._launches}
+        self._launches = 0
+        with self._unbacked(seed) as call, self._emulators.running():
+            return {"layouts": [*map(layout_of, flattened(call()))], "launches": self._launches}
+
+    def profile(self, seed: int, counted: Data) -> None:
+        """Likewise twice. Only the second call is `counted`, as the first may tune or prepare."""
+        with self._unbacked(seed) as call:
+            with self._emulators.running():
+                call()
+            self._emulators.configure(**counted)
+            with self._emulators.running(), LibraryWork() as work:
+                call()
+        for each in work.reports:
+            self._channel.report(each)
 
     def go(self) -> Data:
         self._launches = 0
@@ -129,6 +136,22 @@ class _Candidate(Caller):
                 yield
         finally:
             self._corrupter = None
+
+    @contextmanager
+    def _unbacked(self, seed: int) -> Iterator[Callable[[], Any]]:
+        allocator, problem, held = self._allocator, self.models["problem"], list[Any]()
+        assert allocator
+        try:
+            with allocator.allocating_unbacked(), Unbacked(allocator), NoReadingUnbacked(allocator):
+                with self._emulators.running():
+                    held += (
+                        models.construct(self.models["module"].ModelNew, problem, seed),
+                        problem.get_inputs(),
+                    )
+                yield lambda: held[0](*held[1])
+        finally:
+            held.clear()
+            gc.collect()
 
     def _own(self, kernel: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         self._launches += 1

@@ -7,6 +7,8 @@ import torch
 
 _FLUSHED_BYTES = 256 * 2**20
 _LEAD_CYCLES = 1_000_000  # About half a millisecond.
+# A process that has just been woken, and is being traced, launches far slower than in a batch.
+_LEADS_OF_A_TRACED_CALL = 20
 
 
 def flush_l2() -> None:
@@ -14,7 +16,7 @@ def flush_l2() -> None:
     torch.cuda.synchronize()
 
 
-def give_the_host_a_lead(calls: int = 1) -> None:
+def give_the_host_a_lead(calls: int) -> None:
     """The GPU spins while the host queues its launches, so that they then run with no gaps."""
     torch.cuda._sleep(_LEAD_CYCLES * calls)
 
@@ -30,7 +32,7 @@ class DeviceTimer:
         )
         flush_l2()
         with profiler:
-            give_the_host_a_lead()
+            give_the_host_a_lead(_LEADS_OF_A_TRACED_CALL)
             yield
         on_device = torch.autograd.DeviceType.CUDA
         events = (x for x in profiler.kineto_results.events() if x.device_type() == on_device)

@@ -13,7 +13,7 @@ from verification.cuda.device_code.targets import Target
 from verification.tasks.operators.guest.channel import UnsupportedError
 
 # Few, so that the programs of a persistent kernel each take several tiles.
-_MULTIPROCESSORS = 4
+_FEW_MULTIPROCESSORS = 4
 
 
 class Redirection(TorchFunctionMode):  # type: ignore[misc]
@@ -56,18 +56,30 @@ class StandIn(SimpleNamespace):
         raise UnsupportedError(f"it asks for {name}, which needs a real GPU")
 
 
+class _Properties(StandIn):
+    multi_processor_count = _FEW_MULTIPROCESSORS
+
+
+def report_multiprocessors(count: int) -> None:
+    """0 stands for the usual few."""
+    _Properties.multi_processor_count = count or _FEW_MULTIPROCESSORS
+
+
 class StandInDriver(StandIn):
     """All that Triton asks of a driver in order to compile, and what launchers usually ask."""
 
     def __init__(self, target: Target) -> None:
         self._target = target
         properties = {
-            "multiprocessor_count": _MULTIPROCESSORS,
             "max_shared_mem": target.shared_bytes_a_block,
             "max_num_regs": 65_536,
             "warpSize": target.warp_size,
         }
-        self.utils = StandIn(get_device_properties=lambda _: properties)
+        self.utils = StandIn(
+            get_device_properties=lambda _: (
+                properties | {"multiprocessor_count": _Properties.multi_processor_count}
+            )
+        )
 
     def get_current_target(self) -> Any:
         from triton.backends.compiler import GPUTarget
@@ -89,11 +101,10 @@ class StandInDriver(StandIn):
 def pretend_to_have(target: Target, is_there: Callable[[Any], bool] | None = None) -> None:
     """A tensor that is not there yet is copied when it is sent to the device."""
     major, minor = (9, 4) if target.is_amd else map(int, target.name[3:])
-    properties = StandIn(
+    properties = _Properties(
         name=target.example,
         major=major,
         minor=minor,
-        multi_processor_count=_MULTIPROCESSORS,
         warp_size=target.warp_size,
         shared_memory_per_block=48 * 1024,
         shared_memory_per_block_optin=target.shared_bytes_a_block,

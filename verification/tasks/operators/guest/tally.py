@@ -4,10 +4,18 @@ import math
 import weakref
 from typing import Any
 
+import torch
+
 from verification.tasks.operators.guest.channel import Data
-from verification.tasks.operators.guest.tensors import DispatchMode, tensors_in
+from verification.tasks.operators.guest.tensors import (
+    ALLOCATIONS,
+    DispatchMode,
+    span_of,
+    tensors_in,
+)
 
 _PRODUCTS = {"mm", "addmm", "bmm", "baddbmm", "mv", "addmv", "dot"}
+_WITHOUT_A_KERNEL, _FILLS = ("_unsafe_view", "lift_fresh", "detach"), ("zero_", "fill_")
 
 
 class Tally(DispatchMode):
@@ -26,6 +34,36 @@ class Tally(DispatchMode):
             totals["elements"] += made[0].numel()
             totals["products"] += _products(operation.__name__.partition(".")[0], args, made[0])
         return result
+
+
+class LibraryWork(DispatchMode):
+    """The bytes and the arithmetic of each of PyTorch's own operations."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.reports: list[Data] = []
+
+    def __torch_dispatch__(self, operation: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result, name = operation(*args, **kwargs or {}), operation.__name__.partition(".")[0]
+        made = list(tensors_in(result))
+        is_free = operation.is_view or name in (*ALLOCATIONS, *_WITHOUT_A_KERNEL)
+        if made and not is_free and operation.namespace in ("aten", "prims"):
+            given = [] if name.endswith("_like") or name in _FILLS else tensors_in([args, kwargs])
+            size = sum(min(x.numel(), span_of(x)) * x.element_size() for x in (*given, *made))
+            flop = _flop(name, args, made[0])
+            self.reports.append({"operation": name, "count": 1, "bytes": size, "flop": flop})
+        return result
+
+
+def _flop(name: str, args: Any, result: Any) -> dict[str, int]:
+    """By unit. On tensor cores, TF32 counts double. cuDNN uses it unless it is told not to."""
+    flop = 2 * _products(name, args, result)
+    if name.startswith("_scaled_dot_product"):
+        flop = 4 * args[0].numel() * args[1].shape[-2]
+    uses_tf32 = name == "convolution" or torch.backends.cuda.matmul.fp32_precision == "tf32"
+    if "pool" in name or (result.element_size() > 2 and not uses_tf32):
+        return {"fp32": flop}
+    return {"tensor cores": flop * max(1, result.element_size() // 2)}
 
 
 def _products(name: str, args: Any, result: Any) -> int:

@@ -6,11 +6,11 @@ any tensor shrinks to 1. Whether the model still works is tried on PyTorch's met
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import accumulate
 from operator import mul
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from verification.tasks.operators.constants import UNNAMED, drawing_functions
 from verification.tasks.operators.problem import Problem
@@ -18,6 +18,7 @@ from verification.tasks.operators.reference import Footprint
 
 Size = Mapping[int, int]
 """The new value of each of the problem's own."""
+Measure = Callable[[Problem], Footprint]
 
 _SHAPES_THE_WINDOW = re.compile("kernel|stride|pad|dilat|window|pool", re.IGNORECASE)
 _COUNTS_PARTS = re.compile(r"group|n(?:um)?_?head|heads", re.IGNORECASE)
@@ -25,6 +26,7 @@ _SMALLEST, _SMALLEST_IF_NEEDED, _LARGEST_KEPT_FACTOR = 4, 2, 7
 _WORK_AN_ELEMENT = 4
 # A problem with no more work than the first is judged only at its own size.
 _SMALL_ENOUGH, _USUAL_WORK = 2_500_000, 400_000
+_MOST_KEPT_WORK = 50_000_000
 
 
 class Budget(NamedTuple):
@@ -34,16 +36,23 @@ class Budget(NamedTuple):
 
 
 class SizePlanner:
-    def __init__(self, problem: Problem, measure: Callable[[Problem], Footprint]) -> None:
-        self._problem, self._measure = problem, measure
+    def __init__(self, problem: Problem, measure: Measure, kept: Collection[str] = ()) -> None:
+        self._problem, self._measure, self._kept = problem, measure, kept
         self._footprints: dict[str, Footprint] = {}
         self.own_footprint = self._footprint_of(problem)
 
+    @classmethod
+    def of(cls, problem: Problem, measure: Measure) -> Self:
+        """It keeps the sizes that the user has set, unless those alone are too large to emulate."""
+        planner = cls(problem, measure, problem.sizes)
+        is_too_large = problem.sizes and planner.work_at(planner.usual) > _MOST_KEPT_WORK
+        return cls(problem, measure) if is_too_large else planner
+
     @cached_property
     def names(self) -> list[str]:
-        """The numbers that are sizes, and that the user has not set."""
+        """The numbers that are sizes, and may change."""
         numbers, own = self._problem.numbers, self.own_footprint
-        free = (x for x in numbers if x.partition("[")[0] not in self._problem.sizes)
+        free = (x for x in numbers if x.partition("[")[0] not in self._kept)
         plain = (x for x in free if not _SHAPES_THE_WINDOW.search(x))
         return [
             name
@@ -152,7 +161,7 @@ class SizePlanner:
     def _counts(self) -> list[str]:
         """Such as the groups of a norm. They shrink with what they divide."""
         numbers = self._problem.numbers
-        return [x for x in numbers if _COUNTS_PARTS.search(x) and x not in self._problem.sizes]
+        return [x for x in numbers if _COUNTS_PARTS.search(x) and x not in self._kept]
 
     @cached_property
     def _widths(self) -> list[int]:

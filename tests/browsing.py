@@ -8,6 +8,8 @@ from tenacity import retry, retry_if_exception_message, stop_after_delay, wait_f
 
 from benchmarks.browser import open_browser
 from benchmarks.product import running_product
+from storage.store import Store
+from tests.helpers import eventually
 
 # Generous: these tests check what happens, and the benchmarks check how soon.
 expect.set_options(timeout=90_000)
@@ -55,6 +57,8 @@ def serve(page, home):
     @contextmanager
     def serving(*command, **where):
         with running_product(home, *command, **where) as product:
+            if not {"--no-worker", "streamlit"} & {*(command[0] if command else ())}:
+                eventually(Store(home).workers.live)  # Or a banner would go, and move the buttons.
             yield product
             assert page.get_by_test_id("stException").all_inner_texts() == []
             page.goto("about:blank")

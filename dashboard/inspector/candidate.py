@@ -1,4 +1,4 @@
-"""The candidates that the inspector shows: the choice, which the URL holds, and their charts."""
+"""Where each cycle of a `vliw` program goes, for one candidate or two."""
 
 import math
 from collections.abc import Mapping
@@ -6,60 +6,20 @@ from functools import partial
 
 import streamlit as st
 
-from backend.catalog import open_task, task_settings
+from backend.catalog import task_settings
 from backend.runtime.records import as_candidate, verdict_of
 from backend.tasks.vliw.findings import bounds, findings, what_binds
 from backend.tasks.vliw.inspection import InspectedRun
 from dashboard import access, actions
 from dashboard.drawing import drawing_of
 from dashboard.inspector.figures import MOST_COLUMNS, bounds_figure, heat_map
-from dashboard.session import number_in_url, open_store, shared
+from dashboard.session import open_store, shared
 from dashboard.widgets.chart import live_chart
 from dashboard.widgets.text import literal
-from storage.records import PERSON, Result
+from storage.records import PERSON
 from verification.core.errors import InputError
 
 TASK = "vliw"
-
-_OFFERED = 100
-_NOBODY = 0
-
-
-def choose_candidates() -> dict[str, int]:
-    """None, one, or two to be set side by side, by their names in the URL."""
-    results, linked = open_store().results, [number_in_url(x) for x in ("candidate", "beside")]
-    best = results.fastest(TASK, open_task(TASK, {}).task.variant, 1)
-    named = [
-        each
-        for number in linked
-        if number
-        for each in results.newest_built(0, tasks=[TASK], also=number)
-    ]
-    newest = results.newest_built(_OFFERED, tasks=[TASK], also=None)
-    titles = {each.candidate_id: _title(each, each in best) for each in (*best, *named, *newest)}
-    if not titles:
-        return {}
-    first = _choose("Candidate", "candidate", titles, linked[0])
-    second = _choose("Beside", "beside", {_NOBODY: "Nothing", **titles}, linked[1])
-    return {"candidate": first} | ({"beside": second} if second else {})
-
-
-def _choose(label: str, parameter: str, titles: dict[int, str], linked: int | None) -> int:
-    key = f"inspected_{parameter}"
-    st.session_state[key] = linked if linked in titles else next(iter(titles))
-    return st.selectbox(
-        label,
-        list(titles),
-        format_func=titles.__getitem__,
-        key=key,
-        width=460,
-        on_change=lambda: st.query_params.update({parameter: str(st.session_state[key])}),
-    )
-
-
-def _title(result: Result, is_best: bool) -> str:
-    outcome = f"{result.objective:,.0f} cycles" if result.objective else result.status
-    return f"Candidate {result.candidate_id}: {result.entry}, {outcome}" + ", the best" * is_best
 
 
 def show_candidates(chosen: Mapping[str, int]) -> None:

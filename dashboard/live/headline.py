@@ -10,6 +10,7 @@ from storage.records import Job, JobState
 from verification.core.objective import Objective
 from verification.core.task import Task
 from verification.core.verdict import Verdict
+from verification.estimate.ranking import OBJECTIVE
 
 _LONGEST_LARGE = 14
 
@@ -52,7 +53,12 @@ def show_headline(
         elif divergence := figures_of(best).texts.get("divergence"):
             second.metric("Divergence", divergence)
         count.metric("Evaluated", f"{evaluated:,}")
-        if not objective.baseline and figures_of(best).texts:
+        if estimate := objective == OBJECTIVE and best.metrics["estimate"]:
+            said = (
+                f"For the {estimate['estimated_for']}, from counts. Times and speedups need a GPU."
+            )
+            st.caption(literal(said))
+        elif not objective.baseline and figures_of(best).texts:
             st.caption("The cost is modelled from counts, and is no time. Speedups need a GPU.")
     if run:
         st.progress(run.progress, literal(f"Job {run.id} {_describe(run)}"))

@@ -65,7 +65,7 @@ def _profiles_of(task: Task) -> list[Job]:
 
 
 def _best_candidate(task: Task) -> list[dict[str, object]]:
-    """Only if a GPU has timed one: a modelled cost is no time."""
+    """Only if a GPU has timed one: an estimate is no time."""
     store = open_store()
     for best in store.results.fastest(task.name, task.variant, 1):
         verdict = verdict_of(store, best.candidate_id)
@@ -78,9 +78,14 @@ def _best_candidate(task: Task) -> list[dict[str, object]]:
 
 
 def show_fast_p(task: Task) -> None:
-    best = open_store().results.best_by_variant(task.name, f" on {task.device}")
+    best = open_store().results.best_by_variant(
+        task.name, "".join(task.variant.rpartition(" on ")[1:])
+    )
     baseline = task.objective.baseline or 0
-    standings = [Standing(ok, least and baseline / least, judged) for ok, least, judged in best]
+    standings = [
+        Standing(ok, baseline / least if least and baseline else None, judged)
+        for ok, least, judged in best
+    ]
     if not standings:
         st.text("fast_p is the share of problems that are correct, with a speedup above p.")
         return

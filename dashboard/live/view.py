@@ -106,16 +106,19 @@ with editor_column:
     drafts = Drafts(open_kit(task, settings))
     with editor_area:
         show_editor(drafts)
+    # Results are those that the editor's code would be ranked among.
+    changes = drafts.kit.settings_for(drafts.current.candidate)
+    ranked = open_kit(task, settings | changes) if changes else drafts.kit
     with buttons:
         show_buttons(drafts, settings | evaluating, settings | optimizing if can_start else None)
     show_last_evaluation()
 with results_column:
-    runs = offered_runs(drafts.kit.task)
-    refresh.live(lambda: show_progress(drafts.kit, settings, runs), seconds=1)
+    runs = offered_runs(ranked.task)
+    refresh.live(lambda: show_progress(ranked, settings | changes, runs), seconds=1)
 
 history_column, candidate_column = st.columns([11, 10], gap="large")
 with history_column:
-    refresh.live(lambda: show_history(drafts.kit.task), seconds=2)
+    refresh.live(lambda: show_history(ranked.task), seconds=2)
 with candidate_column:
     show_open_candidate(drafts)
 show_open_sample(drafts)

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from backend.catalog import kind_named, task_named
+from backend.catalog import kind_named
 from dashboard.widgets.text import literal
 from storage.records import Job
 from verification.core.verdict import Verdict
@@ -21,10 +21,12 @@ def link_to(job: Job, label: str) -> None:
 
 
 def link_to_inspector(verdict: Verdict, candidate_id: int) -> None:
-    if task_named(verdict.task).has_inspector and "cycles" in verdict.metrics:
+    if "cycles" in verdict.metrics or "estimate" in verdict.metrics:
         st.page_link(
             "inspector/view.py",
-            label="See where its cycles go",
+            label="See where its cycles go"
+            if "cycles" in verdict.metrics
+            else "See each line's cost",
             icon=":material/grid_on:",
             query_params={"candidate": str(candidate_id)},
         )

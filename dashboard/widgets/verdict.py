@@ -9,6 +9,7 @@ from backend.catalog import figures_of
 from dashboard.widgets.tables import show_table
 from dashboard.widgets.text import literal, state_badge
 from verification.core.verdict import Verdict, marks_of, small_print
+from verification.estimate.words import hints_of
 
 
 def show_verdict(verdict: Verdict, place: str = "main") -> None:
@@ -33,6 +34,9 @@ def show_verdict(verdict: Verdict, place: str = "main") -> None:
         with st.container(horizontal=True, gap="medium"):
             for name, text in figures.texts.items():
                 st.markdown(f"{text and f'**{text}** '}:gray[{literal(name)}]", width="content")
+    if hints := hints_of(verdict.metrics["estimate"])[1:] if "estimate" in verdict.metrics else ():
+        with st.expander(f"More hints ({len(hints)})"):
+            st.markdown("\n".join(f"- {literal(each)}" for each in hints))
     if kernels := verdict.metrics.get("kernels"):
         with st.expander("Registers, shared memory and spills"):
             table = pd.DataFrame(kernels).drop(columns="symbol")

@@ -37,7 +37,7 @@ def test_the_demo_fills_the_pages_and_its_jobs_replay(page, serve, warm_home, st
         expect(page.locator(".st-key-best_vliw")).to_contain_text(vectorized)
         with suppress(StoreError):  # It may have ended.
             store.jobs.stop(1)
-        expect(page.locator(".st-key-best_wcc")).to_contain_text("cost units")
+        expect(page.locator(".st-key-best_wcc")).to_contain_text("µs, estimated")
         expect(page.get_by_text(re.compile(r"% busy, \d+ GB used"))).to_be_visible()
         eventually(lambda: not store.jobs.newest(1, active=True), 120)
         check_every_page()

@@ -91,11 +91,11 @@ def test_search_baselines_and_a_graph_of_ones_own(page, serve, warm_home, store)
         fill(page, "Graph size", "1000")
         change_setting(page, "Epsilon", "0.2")
         button(page, "Start optimization").click()
-        expect(headline(page)).to_have_text(re.compile(r"[\d,]+ cost units"))
+        expect(headline(page)).to_have_text(re.compile(r"[\d,.]+ µs, estimated"))
         expect(page.locator(".st-key-candidate_table")).to_contain_text("ecl_cc.cu")
         button(page, "Stop").click()
         expect(page.get_by_text("Job 1 stopped after")).to_be_visible()
-        assert store.results.fastest("wcc", "grid 1000 on emulator", 1)
+        assert store.results.fastest("wcc", "grid 1000 on emulator, estimated for H100", 1)
         page.get_by_text("Comparison", exact=True).click()
         expect(page.get_by_role("figure", name="Comparison chart")).to_contain_text("ECL-CC")
         button(page, "Profile baselines").click()
@@ -116,8 +116,11 @@ def test_search_baselines_and_a_graph_of_ones_own(page, serve, warm_home, store)
         expect(button(page, "my graph.txt")).to_be_visible()
         expect(page.get_by_text("No verified result yet")).to_be_visible()
         button(page, "Evaluate").click()
-        expect(verdict(page)).to_contain_text(re.compile(r"modelled cost.*atomics", re.S))
-        assert store.results.newest("wcc", "grid 1000 on emulator", 9)[0].job_id == 1
+        expect(verdict(page)).to_contain_text(re.compile(r"An estimated.*atomics", re.S))
+        assert (
+            store.results.newest("wcc", "grid 1000 on emulator, estimated for H100", 9)[0].job_id
+            == 1
+        )
         page.reload()
         expect(button(page, "my graph.txt")).to_be_visible()
 

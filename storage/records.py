@@ -111,6 +111,7 @@ class Result:
     created_at: float
     entry: str = ""
     mark: str | None = None
+    variant: str = ""
 
 
 @dataclass(frozen=True)
@@ -194,6 +195,8 @@ class StoredStep(Step):
 
 
 HOST = "host"
+PROCESSES = "processes"
+"""The part of a GPU's card that says who is using it now."""
 
 
 @dataclass(frozen=True)
@@ -225,3 +228,20 @@ class JobAttempt:
     started_at: float
     ended_at: float
     hosts: tuple[str, ...]
+
+
+class AlertKind(StrEnum):
+    THROTTLING = "throttling"
+    LOST_GPU = "lost GPU"
+    SILENT_WORKER = "silent worker"
+    COLLAPSED_REWARD = "collapsed reward"
+
+
+@dataclass(frozen=True)
+class Alert:
+    kind: str
+    subject: str
+    """The device, worker or run."""
+    message: str
+    first_at: float
+    last_at: float

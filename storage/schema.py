@@ -14,7 +14,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0007"
+REVISION = "0008"
 
 # SQLite numbers rows only for a key that is exactly INTEGER, which there has 64 bits.
 Id = BigInteger().with_variant(Integer, "sqlite")
@@ -248,4 +248,13 @@ profiles = Table(
     Column("created_at", Double, nullable=False),
     Column("data", JSON, nullable=False),
     Index(None, "candidate_id"),
+)
+
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("id", Id, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("kind", "subject", "message")),
+    *(Column(name, Double, nullable=False) for name in ("first_at", "last_at")),
+    Index(None, "last_at"),
 )

@@ -10,6 +10,7 @@ from storage.errors import StoreError
 from storage.files.blob_store import FolderBlobStore, UrlBlobStore
 from storage.files.inputs import InputFolder
 from storage.migrate import migrate
+from storage.queries.alerts import Alerts
 from storage.queries.artifacts import ArtifactFolder
 from storage.queries.jobs import JobQueue
 from storage.queries.journal import Journal
@@ -40,6 +41,7 @@ class Store:
         migrate(self.database)
         self.jobs = JobQueue(self.database)
         self.workers = Workers(self.database)
+        self.alerts = Alerts(self.database)
         self.journal = Journal(self.database)
         self.artifacts = ArtifactFolder(self.database, FolderBlobStore(home), self.shared)
         self.inputs = InputFolder(home, self.shared)

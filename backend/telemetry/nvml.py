@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import psutil
 import pynvml
 
 T = TypeVar("T")
@@ -15,7 +16,7 @@ _ARCHITECTURES = {5: "Volta", 6: "Turing", 7: "Ampere", 8: "Ada", 9: "Hopper", 1
 _CORES_PER_SM = dict.fromkeys((70, 72, 75, 80), 64) | dict.fromkeys(
     (86, 87, 89, 90, 100, 103, 120, 121), 128
 )
-_KILOBYTE = 1024
+_KILOBYTE, _MOST_PROCESSES = 1024, 16
 
 
 def ask(query: Callable[..., T], *arguments: object) -> T | None:
@@ -79,10 +80,23 @@ class NvidiaGpu:
         }
         return {name: value for name, value in found.items() if value is not None}
 
+    def processes(self) -> list[dict[str, Any]]:
+        """With each one's ancestors, among which a job's runner may be."""
+        running = ask(pynvml.nvmlDeviceGetComputeRunningProcesses, self.handle) or []
+        return [_described(each.pid) for each in running[:_MOST_PROCESSES]]
+
     def _memory(self) -> Any:
         """A GPU that shares the host's memory may report a total of zero, rather than an error."""
         memory = ask(pynvml.nvmlDeviceGetMemoryInfo, self.handle)
         return memory if memory and memory.total else None
+
+
+def _described(pid: int) -> dict[str, Any]:
+    try:
+        process = psutil.Process(pid)
+        return {"pid": pid, "name": process.name(), "ancestors": [x.pid for x in process.parents()]}
+    except psutil.Error:  # It has ended, or is outside this container.
+        return {"pid": pid, "name": "process", "ancestors": []}
 
 
 class Nvml:

@@ -10,7 +10,7 @@ from typing import Any
 import psutil
 
 from backend.telemetry.nvml import NvidiaGpu, Nvml
-from storage.records import HOST
+from storage.records import HOST, PROCESSES
 
 _LOOK_AGAIN_SECONDS = 60
 
@@ -41,7 +41,9 @@ class HostReader:
             found = {gpu.key: reading for gpu in self._gpus if (reading := gpu.read())}
             self._most_gpus = max(self._most_gpus, len(found))
             self._needs_a_look = not found or len(found) < max(self._most_gpus, len(self._gpus))
-            return Snapshot(socket.gethostname(), self._cards, found | {HOST: self._read_host()})
+            used = {x.key: {**self._cards[x.key], PROCESSES: x.processes()} for x in self._gpus}
+            cards = self._cards | used
+            return Snapshot(socket.gethostname(), cards, found | {HOST: self._read_host()})
 
     def close(self) -> None:
         self._nvml.close()

@@ -14,7 +14,8 @@ from typing import Any, Protocol
 from filelock import FileLock, Timeout
 
 from backend.telemetry.reader import HostReader, Snapshot
-from storage.records import HOST
+from backend.telemetry.throttling import TROUBLE, reasons_in
+from storage.records import HOST, AlertKind
 from storage.store import Store
 
 _CLOCK_SECONDS, _THIN_SECONDS, _LOCK_SECONDS = 60, 1800, 2
@@ -88,6 +89,7 @@ class Sampler:
         for each in snapshots:
             if each.workers is None or each.host not in working:  # Else it reads itself.
                 found |= self._readings_in(each, each.workers or working.count(each.host), seconds)
+                self._note_trouble(each)
         if found:
             self._store.telemetry.add(int(now), found)
             self._thin(now)
@@ -102,6 +104,17 @@ class Sampler:
             if "watts" in reading:
                 reading["joules"] = reading["watts"] * seconds
         return found
+
+    def _note_trouble(self, snapshot: Snapshot) -> None:
+        for (host, key), (_, card) in self._devices.items():
+            if host != snapshot.host or key == HOST:
+                continue
+            name, reading = f"{host}, GPU {card['index']}", snapshot.readings.get(key)
+            if reading is None:
+                self._store.alerts.note(AlertKind.LOST_GPU, name, "its driver does not answer")
+            elif reasons := reasons_in(int(reading.get("throttle", 0)) & TROUBLE):
+                heat = f", at {reading['celsius']:.0f} °C" if "celsius" in reading else ""
+                self._store.alerts.note(AlertKind.THROTTLING, name, ", ".join(reasons) + heat)
 
     def _id_of(self, host: str, key: str, card: Mapping[str, Any]) -> int:
         known = self._devices.get((host, key))

@@ -4,7 +4,7 @@ import gzip
 import hashlib
 import zlib
 
-from sqlalchemy import ColumnElement, and_, insert, select
+from sqlalchemy import ColumnElement, and_, func, insert, select
 
 from storage.clock import Now
 from storage.database import Database
@@ -49,6 +49,14 @@ class ArtifactFolder(Queries):
 
     def read_of_job(self, job_id: int, name: str) -> bytes:
         return self._read(_of_job(job_id), f"job {job_id}", name)
+
+    def job_with(self, name: str, content: bytes) -> int | None:
+        """The first job that has this very file."""
+        sha256 = hashlib.sha256(content).hexdigest()
+        query = select(func.min(artifacts.c.job_id)).filter_by(name=name, sha256=sha256)
+        with self._database.read() as connection:
+            found: int | None = connection.scalar(query)
+        return found
 
     def job_has(self, job_id: int, name: str) -> bool:
         return self._newest(_of_job(job_id), name) is not None

@@ -148,6 +148,11 @@ class JobQueue(Queries):
         with self._database.read() as connection:
             return _get(connection, job_id)
 
+    def find(self, job_id: int) -> Job | None:
+        with self._database.read() as connection:
+            row = connection.execute(_JOBS.where(jobs.c.id == job_id)).first()
+        return _job(row) if row else None
+
     def newest(
         self,
         limit: int,

@@ -28,6 +28,7 @@ _RESULTS = select(
     verdicts.c.created_at,
     candidates.c.entry,
     verdicts.c.mark,
+    verdicts.c.variant,
 ).join_from(verdicts, candidates, verdicts.c.candidate_id == candidates.c.id)
 _RANKED = _RESULTS.where(verdicts.c.objective.is_not(None)).order_by(
     verdicts.c.objective, verdicts.c.id
@@ -101,6 +102,14 @@ class Results(Queries):
         by = [candidates.c.proposer == proposer] if proposer else []
         by += [candidates.c.entry == entry] if entry else []
         return self._candidates(candidates.c.job_id == job_id, *by, limit=limit)
+
+    def first_ancestor(self, candidate_id: int) -> StoredCandidate:
+        """Where its line of parents begins, or first meets a person's code."""
+        own = select(*candidates.c["id", "parent_id", "proposer"])
+        line = own.where(candidates.c.id == candidate_id).cte(recursive=True)
+        goes_on = candidates.c.id == line.c.parent_id, line.c.proposer != PERSON
+        line = line.union(own.where(*goes_on))
+        return self._candidates(candidates.c.id == select(func.min(line.c.id)).scalar_subquery())[0]
 
     def children(self, candidate_id: int, proposer: str) -> list[Result]:
         """Oldest first."""

@@ -3,6 +3,7 @@
 from sqlalchemy import delete, insert, select, update
 
 from storage.clock import SILENT_SECONDS, Now
+from storage.queries.alerts import keep_silent_workers
 from storage.queries.base import Queries
 from storage.records import Worker
 from storage.schema import workers
@@ -15,6 +16,7 @@ class Workers(Queries):
         with self._database.write() as connection:
             beat = update(workers).where(workers.c.id == worker_id).values(heartbeat_at=Now())
             if not connection.execute(beat).rowcount:
+                keep_silent_workers(connection)
                 connection.execute(delete(workers).where(~_ALIVE))
                 new = {"id": worker_id, "host": host, "pid": pid}
                 connection.execute(

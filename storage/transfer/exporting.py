@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Select, Table, or_, select
 
 from storage import schema
-from storage.records import JobAttempt
+from storage.records import PROCESSES, JobAttempt
 from storage.schema import candidates, devices, readings, runs, steps
 from storage.store import Store
 
@@ -52,7 +52,7 @@ class Packer:
                 ):
                     hashes = {each["sha256"] for each in batch if name == "artifacts"}
                     files = {each: self._store.artifacts.content_of(each) for each in hashes}
-                    yield RowBatch(name, [dict(each) for each in batch], files)
+                    yield RowBatch(name, [*map(_without_processes, batch)], files)
                     self._packed[name] = 0 if name in _CHANGING else batch[-1][order]
 
     def _rows_of(self, table: Table, attempts: Sequence[JobAttempt]) -> Select[*tuple[Any, ...]]:
@@ -79,3 +79,9 @@ class Packer:
         return select(table).where(
             special[table] if table in special else table.c.job_id == self._job_id  # noqa: SIM401
         )
+
+
+def _without_processes(row: Mapping[Any, Any]) -> Row:
+    """Who uses a GPU now is no part of a job."""
+    card = row.get("card")
+    return {**row, **({"card": {x: card[x] for x in card if x != PROCESSES}} if card else {})}

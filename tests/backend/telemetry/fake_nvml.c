@@ -41,3 +41,7 @@ GPU(GetClockInfo, (long gpu, int clock, unsigned* out), *out = clock == 1 ? 1980
 GPU(GetPcieThroughput, (long gpu, int way, unsigned* out), *out = 1000 * way)
 // As an older driver has it, without the newer name.
 GPU(GetCurrentClocksThrottleReasons, (long gpu, u64* out), *out = gpu == 7 ? 0x44 : 0)
+// As the real one does, it first asks for room. Process 1 is on GPU 0.
+enum { INSUFFICIENT_SIZE = 7 };
+GPU(GetComputeRunningProcesses_v3, (long gpu, unsigned* count, unsigned* pids), if (gpu) return (*count = 0, OK);
+    if (!*count) return (*count = 1, INSUFFICIENT_SIZE); *count = 1; pids[0] = 1)

@@ -4,6 +4,7 @@ import ctypes
 import threading
 import time
 
+import psutil
 import pynvml
 import pytest
 
@@ -43,6 +44,7 @@ def test_eight_gpus_are_read_and_what_one_lacks_is_a_gap(store, driver):
         "bytes_per_second": pytest.approx(3.35e12, 0.01),
         "driver": "580.1",
         "mig": False,
+        "processes": [{"pid": 1, "name": psutil.Process(1).name(), "ancestors": []}],
     }
     (idle,), (mig,), (shared,), (hot,) = (rows[f"GPU-{index}"] for index in (0, 1, 2, 7))
     assert (idle["utilization"], idle["sent_bytes_per_second"], idle["throttle"]) == (0, 0, 0)
@@ -78,6 +80,8 @@ def test_a_lost_gpu_or_driver_is_a_gap_until_it_is_back(
         sampler.sample(start + second)
     counts = {key: len(rows) for key, rows in by_key(store).items()}
     assert (counts["GPU-3"], counts["GPU-4"], counts["host"]) == (3, others, 5)
+    lost_ones = [each.subject for each in store.alerts.newest(9) if each.kind == "lost GPU"]
+    assert any(each.endswith("GPU 3") for each in lost_ones)
 
 
 def test_with_no_driver_only_the_host_is_read(store, driver):

@@ -10,7 +10,7 @@ from backend.runtime.context import JobContext
 from backend.runtime.records import as_record
 from backend.training.scorer import Score
 from backend.training.summary import FUNNEL, warning_about
-from storage.records import Stage, Step
+from storage.records import AlertKind, Stage, Step
 from verification.core.verdict import Verdict
 
 POLICY = "policy"
@@ -19,7 +19,7 @@ POLICY = "policy"
 class Recorder:
     def __init__(self, context: JobContext, name: str, step: int | None) -> None:
         """`step` is that of the weights that training goes on from, if any."""
-        self._context, self._runs = context, context.store.runs
+        self._context, self._runs, self._name = context, context.store.runs, name
         self.run_id = self._runs.take_over(context.job, name, step)
         self.steps: list[Step] = [*self._runs.steps(self.run_id)]
         self._recorded: dict[tuple[str, int | None], int] = {}
@@ -41,15 +41,17 @@ class Recorder:
     ) -> Step:
         context, warned = self._context, warning_about(self.steps)
         completions = [self.completion(each) for each in scores]
-        measured = {**logs, **(_statistics(completions, group or len(scores)) if scores else {})}
+        measured = {**(_statistics(completions, group or len(scores)) if scores else {}), **logs}
         metrics = {name: value for name, value in measured.items() if math.isfinite(value)}
         step = Step(context.job.id, stage.value, number, metrics)
         self._runs.add_step(context.job, self.run_id, step, completions)
         self.steps = [
             each for each in self.steps if (each.stage, each.number) != (stage, number)
         ] + [step]
-        if (warning := warning_about(self.steps)) and warning != warned:
-            context.log(warning)
+        if warning := warning_about(self.steps):
+            context.store.alerts.note(AlertKind.COLLAPSED_REWARD, f"run {self._name}", warning)
+            if warning != warned:
+                context.log(warning)
         return step
 
     def add_episode(self, number: int, turns: Sequence[Mapping[str, Any]], seconds: float) -> None:

@@ -1,6 +1,7 @@
 """The base of our trainer callbacks: it measures each step, and hands the figures on."""
 
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from transformers import TrainerCallback
@@ -19,6 +20,9 @@ class StepMeter(TrainerCallback):  # type: ignore[misc]
         """Since the last step. The model was idle then."""
         return 0
 
+    def figures_in(self, logs: Mapping[str, Any]) -> dict[str, float]:
+        return {_LOGGED[key]: float(logs[key]) for key in _LOGGED if logs.get(key) is not None}
+
     def on_step(self, number: int, metrics: dict[str, float], args: Any) -> None:
         raise NotImplementedError
 
@@ -30,11 +34,7 @@ class StepMeter(TrainerCallback):  # type: ignore[misc]
     ) -> None:
         if "loss" not in logs:  # An evaluation, or the closing summary.
             return
-        metrics = {
-            ours: float(logs[theirs])
-            for theirs, ours in _LOGGED.items()
-            if logs.get(theirs) is not None
-        }
+        metrics = self.figures_in(logs)
         seconds, self._since = time.monotonic() - self._since, time.monotonic()
         working = max(seconds - self.judging_seconds(), 1e-6)
         metrics |= {"seconds": seconds, "peak_memory_bytes": peak_memory_bytes(model)}

@@ -14,6 +14,9 @@ FUNNEL = {
     "past_target": "Past the target",
 }
 
+REWARD_PREFIX = "reward/"
+"""What begins the metric of each of a script's reward functions."""
+
 _WATCHED_STEPS = 3
 
 

@@ -20,6 +20,10 @@ pytestmark = pytest.mark.slow
 
 SMALL = "--shape", "3,16,6"
 EXAMPLE = Path(__file__).parents[3] / "examples/own_training.py"
+OWN_REWARD = """
+def length(completions, **_): return [len(each[-1]["content"]) / 100 for each in completions]
+both, held = [reward, length], prompts.select([0])
+"""
 
 
 @pytest.fixture
@@ -161,6 +165,23 @@ def test_a_script_of_ones_own_fills_the_dashboard(tiny_model, tmp_path, store):
     assert [(each.number, each.metrics["episodes"]) for each in steps] == [(1, 8), (2, 8)]
     assert "correct" in {each["status"] for each in store.runs.completions(1, "grpo", 2)}
     assert store.jobs.get(1).state is JobState.FINISHED
+
+
+def test_a_scripts_own_rewards_and_evaluations_give_trls_figures(tiny_model, tmp_path, store):
+    evaluating = 'eval_strategy="steps", eval_steps=1, reward_weights=[1, 0.5], logging_steps=1'
+    script = EXAMPLE.read_text().replace("logging_steps=1", evaluating)
+    script = script.replace("model, reward, args, prompts,", "model, both, args, prompts, held,")
+    script = script.replace("trainer = ", f"{OWN_REWARD}\ntrainer = ")
+    script += "import json; json.dump(trainer.state.log_history, open('logs.json', 'w'))"
+    (tmp_path / "own_training.py").write_text(script)
+    subprocess.run(
+        [sys.executable, tmp_path / "own_training.py", tiny_model, "2"], cwd=tmp_path, check=True
+    )
+    logs = json.loads((tmp_path / "logs.json").read_text())
+    theirs = [(x["reward"], x["rewards/length/mean"], 8) for x in logs if "reward" in x]
+    ours = (each.metrics for each in grpo_steps(store, "script-1"))
+    assert [(x["reward"], x["reward/length"], x["episodes"]) for x in ours] == theirs
+    assert len(store.runs.completions(1, "assessment", 2)) == 8
 
 
 @pytest.mark.parametrize(

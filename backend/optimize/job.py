@@ -10,6 +10,7 @@ from backend.runtime.context import JobContext
 from backend.runtime.errors import JobFailedError
 from backend.runtime.evaluation import Evaluation
 from backend.runtime.records import as_candidate, as_record
+from backend.runtime.summary import summary_of_search
 from storage.records import PERSON, NewCandidate, StoredCandidate
 from verification.core.options import read_options
 from verification.core.verdict import Status, Verdict
@@ -72,8 +73,8 @@ class _Loop:
         context, status = self._context, self._proposer.status
         spent = context.elapsed_seconds / self._options.seconds
         context.progress = min(1, max(spent, self._proposer.progress))
-        best = f"best {self._objective.format(self._best)}" if self._best else "none correct"
-        context.message = f"{self._trials:,} evaluated, {best}" + (f"; {status}" if status else "")
+        summary = summary_of_search(self._trials, self._best, self._objective)
+        context.message = summary + (f"; {status}" if status else "")
 
     def _is_judging_a_given_candidate(self) -> bool:
         return any(isinstance(each, StoredCandidate) for each in self._in_flight.values())

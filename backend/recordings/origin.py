@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from backend.optimize.llm.options import ADMIN_URL
+from backend.runtime.summary import with_true_summary
 from backend.tasks.hardware import GPU_MODEL, NO_GPU
 from storage.records import Job, JobAttempt
 from storage.store import Store
 
-ORIGIN_ARTIFACT = "origin.json"
+ORIGIN_ARTIFACT, DIGEST_ARTIFACT = "origin.json", "recording.sha256"
+OF_AN_IMPORT = {ORIGIN_ARTIFACT, DIGEST_ARTIFACT}
+"""The artifacts that importing adds, and that no recording may hold."""
 V = TypeVar("V")
 
 # Addresses may hold a password, and mean nothing elsewhere.
@@ -68,8 +71,8 @@ class Origin:
 def origin_of(store: Store, job: Job) -> Origin:
     if job.is_recording:
         return Origin.from_dict(json.loads(store.artifacts.read_of_job(job.id, ORIGIN_ARTIFACT)))
-    stays = tuple(store.jobs.attempts(job.id))
-    facts = job.state.value, job.message, job.created_at, _device_of(store, job)
+    stays, message = tuple(store.jobs.attempts(job.id)), with_true_summary(store, job).message
+    facts = job.state.value, message, job.created_at, _device_of(store, job)
     return Origin(job.kind, job.task, job.settings, *facts, stays)
 
 

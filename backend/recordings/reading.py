@@ -9,11 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 
 from backend.catalog import JOB_KINDS, TASKS, task_settings
 from backend.recordings.checking import check_links, checked_rows
-from backend.recordings.origin import ORIGIN_ARTIFACT, Origin
+from backend.recordings.origin import DIGEST_ARTIFACT, OF_AN_IMPORT, ORIGIN_ARTIFACT, Origin
 from backend.recordings.writing import FORMAT, MANIFEST
 from backend.runtime.runner import this_process
 from backend.tasks.hardware import GPU_MODEL
@@ -34,25 +35,34 @@ _LATEST_DATE = 1e10
 
 
 def import_recording(store: Store, file: Path | IO[bytes], name: str) -> Job:
-    """All of it is checked before any of it is stored."""
-    with _opened(file, name) as archive:
-        origin = _origin_in(archive, name)
-        check_links(_batches_in(archive))
-        settings = _settings_for(store, origin, archive)
-        job = store.jobs.enqueue(RECORDING, origin.task, settings, runner=this_process())
-        state, suffix = JobState.FAILED, recording_suffix(job.id)
-        try:
-            store.artifacts.attach(job, ORIGIN_ARTIFACT, origin.with_hosts_ending(suffix).to_json())
-            unpacker = Unpacker(store, job, suffix)
-            for batch in _batches_in(archive):
-                unpacker.unpack(batch)
-            message = f"imported from {name}: {unpacker.renumbered(origin.message)}"
-            store.jobs.heartbeat(job, elapsed_seconds=origin.seconds, progress=1, message=message)
-            state = JobState.FINISHED
-        finally:
-            with suppress(StoreError):
-                store.jobs.end(job, state)
-    return store.jobs.get(job.id)
+    """All of it is checked before any of it is stored. Importing it again adds nothing."""
+    with _opened(file, name) as archive, FileLock(store.home / "import.lock"):
+        digest = hashlib.sha256()
+        for member in sorted(archive.namelist()):
+            digest.update(archive.read(member))
+        known = store.artifacts.job_with(DIGEST_ARTIFACT, digest.digest())
+        return store.jobs.get(known or _unpack(store, archive, name, digest.digest()))
+
+
+def _unpack(store: Store, archive: zipfile.ZipFile, name: str, digest: bytes) -> int:
+    origin = _origin_in(archive, name)
+    check_links(_batches_in(archive))
+    settings = _settings_for(store, origin, archive)
+    job = store.jobs.enqueue(RECORDING, origin.task, settings, runner=this_process())
+    state, suffix = JobState.FAILED, recording_suffix(job.id)
+    try:
+        store.artifacts.attach(job, ORIGIN_ARTIFACT, origin.with_hosts_ending(suffix).to_json())
+        unpacker = Unpacker(store, job, suffix)
+        for batch in _batches_in(archive):
+            unpacker.unpack(batch)
+        message = f"imported from {name}: {unpacker.renumbered(origin.message)}"
+        store.jobs.heartbeat(job, elapsed_seconds=origin.seconds, progress=1, message=message)
+        store.artifacts.attach(job, DIGEST_ARTIFACT, digest)
+        state = JobState(origin.state)
+    finally:
+        with suppress(StoreError):
+            store.jobs.end(job, state)
+    return job.id
 
 
 @contextmanager
@@ -90,6 +100,8 @@ def _origin_in(archive: zipfile.ZipFile, name: str) -> Origin:
     origin = TypeAdapter(Origin).validate_python(manifest["origin"])
     if origin.kind not in JOB_KINDS or origin.task not in ("", *TASKS):
         raise InputError(f"{name} is of a job that this version does not know: {origin.title}")
+    if JobState(origin.state).active:
+        raise ValueError("its job has not ended")
     spans = [(origin.created_at,) * 2, *((x.started_at, x.ended_at) for x in origin.stays)]
     if not all(0 < start <= end < _LATEST_DATE for start, end in spans):
         raise ValueError("its times are impossible")
@@ -100,8 +112,8 @@ def _batches_in(archive: zipfile.ZipFile) -> Iterator[RowBatch]:
     for member in sorted(each for each in archive.namelist() if each.startswith("rows/")):
         data = _json_in(archive, member)
         rows = checked_rows(data["table"], data["rows"])
-        if data["table"] == "artifacts" and any(x["name"] == ORIGIN_ARTIFACT for x in rows):
-            raise ValueError(f"an artifact is called {ORIGIN_ARTIFACT}")
+        if data["table"] == "artifacts" and (ours := OF_AN_IMPORT & {x["name"] for x in rows}):
+            raise ValueError(f"an artifact is called {min(ours)}")
         hashes = {each["sha256"] for each in rows if data["table"] == "artifacts"}
         files = {each: archive.read(f"files/{each}") for each in hashes}
         if any(hashlib.sha256(content).hexdigest() != each for each, content in files.items()):

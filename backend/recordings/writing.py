@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from typing import IO
 
 from backend.catalog import input_files, task_settings
-from backend.recordings.origin import ORIGIN_ARTIFACT, origin_of, scrubbed, shareable_settings
+from backend.recordings.origin import OF_AN_IMPORT, origin_of, scrubbed, shareable_settings
 from storage.records import Job
 from storage.store import Store
 from storage.transfer.exporting import Packer, Row, RowBatch
@@ -49,7 +49,7 @@ def _wanted(batches: Iterable[RowBatch], *, with_code: bool) -> Iterator[RowBatc
     for batch in batches:
         rows = batch.rows
         if batch.table == "artifacts":
-            rows = [each for each in rows if with_code and each["name"] != ORIGIN_ARTIFACT]
+            rows = [each for each in rows if with_code and each["name"] not in OF_AN_IMPORT]
         elif not with_code:
             rows = [] if batch.table == "samples" else [_bare(batch.table, each) for each in rows]
         if rows:

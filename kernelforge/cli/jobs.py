@@ -43,7 +43,10 @@ def default(context: typer.Context, as_json: JsonFlag = False) -> None:
 @app.command("list")
 def list_jobs(as_json: JsonFlag = False) -> None:
     """List the newest 100 jobs."""
-    jobs = _open_store().jobs.newest(_LISTED)
+    from backend.runtime.summary import with_true_summary
+
+    store = _open_store()
+    jobs = [with_true_summary(store, job) for job in store.jobs.newest(_LISTED)]
     if as_json:
         print_json([asdict(job) for job in jobs])
     elif jobs:
@@ -56,8 +59,10 @@ def list_jobs(as_json: JsonFlag = False) -> None:
 @app.command()
 def show(job_id: JobId, as_json: JsonFlag = False) -> None:
     """Show a job with its settings, its best result and the end of its log."""
+    from backend.runtime.summary import with_true_summary
+
     store = _open_store()
-    job, lines = store.jobs.get(job_id), store.journal.lines(job_id)
+    job, lines = with_true_summary(store, store.jobs.get(job_id)), store.journal.lines(job_id)
     if as_json:
         best = store.results.best_of_job(job_id)
         details = {

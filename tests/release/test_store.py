@@ -96,7 +96,8 @@ def test_a_recording_is_imported_whole(name):
 
     job = answer("jobs", "import", DATA / "recordings" / name)["job"]
     shown = answer("jobs", "show", job)
-    assert (shown["kind"], shown["state"]) == ("recording", "finished")
+    state = "stopped" if name.startswith("stopped") else "finished"
+    assert (shown["kind"], shown["state"]) == ("recording", state)
     assert {each["mark"] for each in rows("verdicts", job)} == {"imported"}
     assert run("jobs", "resume", job).code == 2
 

@@ -15,9 +15,8 @@ run: .venv/.base
 extras: .venv/.base
 	$(BIN)/pip install -r requirements.txt -e ".[$(EXTRAS)]"
 
-# A search lowers its own priority to 19 at most. From 15 it yields to other tests, and never starves.
 test: .venv/.dev browser
-	nice -n 15 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 quick: .venv/.dev
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
@@ -59,6 +58,7 @@ $(BIN)/pip:
 
 .venv/.base: pyproject.toml requirements.txt | $(BIN)/pip
 	$(BIN)/pip install -r requirements.txt -e ".[cuda]"
+	$(BIN)/python -m backend.runtime.compile_ahead
 	@touch $@
 
 .venv/.dev: .venv/.base

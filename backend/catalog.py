@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, TypeVar
 
 from backend.entries import Entry, Figures, JobKind, TaskEntry
-from backend.tasks.hardware import GPU_MODEL, HardwareOptions
+from backend.tasks.hardware import GPU_MODEL, NO_GPU, HardwareOptions
 from storage.files.inputs import InputFolder, folder_of
-from storage.records import Stage
+from storage.records import Job, Stage
 from verification.core.errors import InputError
 from verification.core.verdict import Verdict
 
@@ -77,8 +77,10 @@ JOB_KINDS = {
     "check": JobKind(
         "backend.check.job:run",
         ("verification.check.options:CheckOptions", "backend.check.options:ProgramOptions"),
+        check="backend.check.sources:check",
         quick=True,
         needs_task=False,
+        page="check",
     ),
     "dataset": JobKind(
         "backend.training.dataset:run", (f"{_TRAINING}:DatasetOptions", _DASK), command="dataset"
@@ -160,6 +162,12 @@ def open_task(name: str, settings: Mapping[str, object]) -> "TaskKit":
     entry = look_up(TASKS, "task", name)
     kit: TaskKit = entry.load()(*entry.read_options(settings))
     return kit
+
+
+def open_task_of(job: Job) -> "TaskKit":
+    """As the job had it. One that has run and names no GPU had none, whatever this host has."""
+    had_none = job.attempt and job.task in GPU_TASKS and not job.settings.get(GPU_MODEL)
+    return open_task(job.task, {**job.settings, GPU_MODEL: NO_GPU} if had_none else job.settings)
 
 
 def open_task_here(name: str, settings: Mapping[str, object]) -> "TaskKit":

@@ -26,6 +26,7 @@ GROUPS = (
     "mutants",
     "estimates",
     "machine_faults",
+    "stage",
     "cluster",
     "scale",
     "viewers",

@@ -11,7 +11,7 @@ from playwright.sync_api import Page
 
 from backend.service.request import Request
 from backend.service.service import Service
-from benchmarks.browser import open_browser
+from benchmarks.browser import open_browser, type_code
 from benchmarks.commands import median_seconds, run_command, seconds_of
 from benchmarks.figure import Figure
 from benchmarks.product import KERNELFORGE, environment_for, running_product
@@ -61,7 +61,7 @@ def _on_the_page(home: Path, program: str) -> Iterator[Figure]:
         page = browser.new_page(viewport={"width": 1920, "height": 1080})
         page.goto(f"{product.url}/live")
         for name, source in (("the baseline", baseline), ("1,300 cycles", program)):
-            page.get_by_label("Kernel code").fill(source)
+            type_code(page, source)
             seconds = median_seconds(partial(_click_to_verdict, page), pause=1)
             yield Figure(f"Evaluate to verdict on the page: {name}", seconds, 2)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 
 # The headless shell has no window to draw, so it opens a page with less work.
 _NAMES = (
@@ -37,6 +37,13 @@ def open_browser() -> Iterator[Browser]:
         playwright.chromium.launch(executable_path=installed_browser(), args=_FLAGS) as browser,
     ):
         yield browser
+
+
+def type_code(page: Page, text: str) -> None:
+    """In place of all that the editor holds."""
+    page.locator(".ace_editor .ace_content").click(force=True)
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.insert_text(text)
 
 
 if __name__ == "__main__":

@@ -76,7 +76,7 @@ def _stopped_in_its_sandbox(started: "subprocess.Popen[bytes]") -> "subprocess.P
                 for each in confined:
                     each.send_signal(signal.SIGSTOP)
                 return started
-        time.sleep(0.5)
+        time.sleep(0.02)
     raise RuntimeError(f"{started.args!r} ended before it could be stopped")
 
 

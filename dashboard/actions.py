@@ -5,10 +5,12 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from pathlib import Path
 from typing import IO, Concatenate, ParamSpec, TypeVar
 
 from backend import demo
+from backend.diagnostics import Error
 from backend.recordings.reading import import_recording
 from backend.runtime.processes import start_module
 from backend.service.permissions import allowed_options
@@ -16,7 +18,7 @@ from backend.service.request import Request
 from backend.service.service import Service
 from dashboard import access
 from dashboard.session import open_store
-from dashboard.widgets.text import refusal_toast
+from dashboard.widgets.text import in_words_of_the_page, refusal_toast
 from storage.errors import StoreError
 from storage.records import Job
 from verification.core.candidate import Candidate
@@ -42,7 +44,7 @@ def _action(change: Callable[Concatenate[Service, P], R]) -> Callable[P, R | Non
             service.require_permission()
             return change(service, *args, **kwargs)
         except (InputError, StoreError) as error:
-            refusal_toast(str(error))
+            refusal_toast(in_words_of_the_page(str(error)))
             return None
 
     return guarded
@@ -64,9 +66,13 @@ def submit(
 
 
 @_action
+def diagnose(service: Service, candidate: Candidate) -> "Future[list[Error]]":
+    return service.diagnose(candidate)
+
+
+@_action
 def run_demo(service: Service) -> None:
-    for request in demo.requests():
-        service.submit(request)
+    demo.start(service)
 
 
 @_action

@@ -1,13 +1,17 @@
-"""The script that Streamlit runs."""
+"""What `streamlit run` serves: the pages, and the store's files."""
 
 import sys
 from pathlib import Path
 
-# Streamlit only adds this script's own folder, and a checkout need not be installed.
-ROOT = str(Path(__file__).resolve().parents[1])
-if ROOT not in sys.path:
-    sys.path.insert(0, ROOT)
+import streamlit as st
+from starlette.middleware import Middleware
 
-from dashboard.shell import show_app  # noqa: E402
+# A checkout need not be installed.
+ROOT = Path(__file__).resolve().parents[1]
+if str(ROOT) not in sys.path:
+    sys.path.insert(0, str(ROOT))
 
-show_app()
+from dashboard.browser_state import BrowserCookie  # noqa: E402
+from dashboard.files import ROUTES  # noqa: E402
+
+app = st.App(ROOT / "dashboard/script.py", routes=ROUTES, middleware=[Middleware(BrowserCookie)])

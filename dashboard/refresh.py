@@ -98,19 +98,31 @@ def live(part: Callable[[], None], *, seconds: float) -> None:
     every(seconds if taken().has_long_job else None, part)
 
 
-def when_done(part: Callable[[], None], job_id: int) -> None:
-    """Show `part`, and refresh it as soon as this job ends."""
+def when_done(part: Callable[[], object], job_id: int) -> None:
+    """Show `part`, and run the page again as soon as this job ends."""
     drawn = False
 
     def wait_and_show() -> None:
         nonlocal drawn
         # Waiting here answers sooner than frequent refreshes would, and renders less.
-        if drawn:
-            Service(open_store()).wait(job_id, _LONGEST_WAIT_SECONDS)
+        if drawn and not Service(open_store()).wait(job_id, _LONGEST_WAIT_SECONDS).state.active:
+            st.rerun()
         drawn = True
         part()
 
     every(0.3 if job_id in taken().active_jobs else None, wait_and_show)
+
+
+def rerun_when(is_due: Callable[[], bool], seconds: float) -> None:
+    is_refresh = False
+
+    def look() -> None:
+        nonlocal is_refresh
+        if is_refresh and is_due():
+            st.rerun()
+        is_refresh = True
+
+    st.fragment(look, run_every=seconds)()
 
 
 @Recent

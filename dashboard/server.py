@@ -7,13 +7,14 @@ import sys
 import threading
 import tomllib
 from collections.abc import Iterator, Mapping
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
 from streamlit import net_util
 from streamlit.web import cli
 
+from backend.catalog import TASKS, open_task
 from backend.runtime.processes import when_parent_ends
 from backend.service.access import is_read_only
 
@@ -46,10 +47,11 @@ def serve(host: str, port: str) -> None:
 
 
 def load_ahead() -> None:
-    """Or the first visitor would wait for pandas and Plotly."""
-    importlib.import_module(
-        "dashboard.replay.timeline"
-    ).empty_figure().add_scatter().add_bar().to_json()
+    """Or the first visitor would wait for pandas, Plotly and the tasks."""
+    importlib.import_module("dashboard.figures").empty_figure().add_scatter().add_bar().to_json()
+    for name in TASKS:
+        with suppress(Exception):  # A page will meet the same fault, and show it.
+            open_task(name, {}).starters()
 
 
 def _shipped_settings() -> dict[str, Any]:

@@ -7,6 +7,7 @@ import streamlit as st
 from dashboard import access, actions, refresh
 from dashboard.server import stay_offline
 from dashboard.session import open_store
+from dashboard.url import NotFoundError, note_visit
 from dashboard.widgets.text import literal, refusal_toast, show_recent_refusal
 from storage.errors import StoreError
 from verification.core.errors import InputError
@@ -17,6 +18,7 @@ _HERE = Path(__file__).parent
 PAGES = {
     "overview": ("Overview", "home"),
     "live": ("Live Optimization", "speed"),
+    "check": ("Check", "bug_report"),
     "pac": ("PAC Verification", "verified"),
     "training": ("Training Monitor", "model_training"),
     "models": ("Models", "deployed_code"),
@@ -44,11 +46,15 @@ def show_app() -> None:
         for place, (name, (title, icon)) in enumerate(PAGES.items())
     ]
     page = st.navigation(pages, position="top")
+    note_visit(page.url_path)
     try:
         activity = refresh.take()
         with st.container():
             _banners(has_worker=activity.has_worker)
         page.run()
+    except NotFoundError as error:
+        st.error(literal(str(error)), icon=":material/search_off:")
+        st.button("Show what there is", on_click=st.query_params.clear)
     except StoreError as error:
         refresh.show_outage(error)
     show_recent_refusal()

@@ -1,6 +1,7 @@
 """Runs a page with no browser or server, for tests of what it says."""
 
 import json
+import re
 from pathlib import Path
 from unittest.mock import patch
 from urllib.parse import parse_qs, urlsplit
@@ -10,7 +11,7 @@ from streamlit.runtime import context
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
-APP = Path(__file__).parents[1] / "dashboard/app.py"
+APP = Path(__file__).parents[1] / "dashboard/script.py"
 _TEXTS = ("subheader", "text", "markdown", "caption", "code", "info", "warning", "metric")
 
 
@@ -36,7 +37,10 @@ def rerun(app):
 def text_of(app):
     shown = [each.value for kind in _TEXTS for each in app.get(kind)]
     offered = [option for each in app.selectbox for option in each.options]
-    return "\n".join([*shown, *offered]).replace("\\", "")
+    sent = (json.loads(each.proto.json or "{}") for each in app.get("bidi_component"))
+    tabs = [name for each in sent for name, _ in each.get("files", ())]
+    markup = [re.sub("<.*?>", " ", each.proto.body) for each in app.get("html")]
+    return "\n".join([*shown, *offered, *tabs, *markup]).replace("\\", "")
 
 
 def button_of(app, label):

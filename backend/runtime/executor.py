@@ -22,7 +22,6 @@ P = ParamSpec("P")
 R = TypeVar("R")
 Watcher = Callable[..., Any]
 
-_BACKGROUND_NICENESS = 10
 _MOST_PROCESSES = 8
 
 
@@ -51,9 +50,8 @@ class LocalExecutor:
     """A pool of processes on this machine. They end when the process that owns the pool does."""
 
     def __init__(self, *, quick: bool, environment: Mapping[str, str] | None = None) -> None:
-        """A quick executor is a single process. Otherwise it takes every core, at low priority."""
+        """A quick executor is a single process. Otherwise it takes every core."""
         self.width = 1 if quick else usable_cores()
-        self._niceness = 0 if quick else _BACKGROUND_NICENESS
         self._environment = environment
         self._threads = ThreadPoolExecutor(self.width)
         self._lock = threading.RLock()
@@ -66,7 +64,7 @@ class LocalExecutor:
         with self._lock:
             self._idle = [process for process in self._idle if process.is_alive()]
             while len(self._idle) + len(self._busy) < self.width:
-                self._idle.insert(0, _Process(self._niceness, self._environment))
+                self._idle.insert(0, _Process(self._environment))
 
     def submit(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Future[R]:
         call = partial(function, *args, **kwargs)
@@ -108,12 +106,11 @@ class LocalExecutor:
 class _Process:
     """Calls and results are pickled. Both ends are ours: candidate code never runs in here."""
 
-    def __init__(self, niceness: int, environment: Mapping[str, str] | None) -> None:
+    def __init__(self, environment: Mapping[str, str] | None) -> None:
         self._connection, theirs = Pipe()
         with theirs:
-            arguments = str(theirs.fileno()), str(niceness)
             self._popen = start_module(
-                __name__, *arguments, pass_fds=[theirs.fileno()], environment=environment
+                __name__, str(theirs.fileno()), pass_fds=[theirs.fileno()], environment=environment
             )
 
     def is_alive(self) -> bool:
@@ -141,9 +138,8 @@ class _Process:
         self._popen.wait()
 
 
-def _serve(descriptor: int, niceness: int) -> None:
+def _serve(descriptor: int) -> None:
     when_parent_ends(lambda: os._exit(0))
-    os.nice(niceness)
     gc.set_threshold(50_000)  # Or collecting takes a quarter of the time that imports take.
     os.dup2(2, 1)  # Native libraries print, as HiGHS does, and stdout may be a command's JSON.
     connection = Connection(descriptor)
@@ -170,4 +166,4 @@ def _answer(call: Callable[[], R]) -> tuple[R | None, Exception | None]:
 
 
 if __name__ == "__main__":
-    _serve(*map(int, sys.argv[1:]))
+    _serve(int(sys.argv[1]))

@@ -17,6 +17,7 @@ _ALLOWED = {
     "baselines": "",
     "profile": "candidate csv",
     "explore": "arch stage_seconds onnx problem_file set",
+    "check": "arch no_races profile estimate_for seed seconds",
     "dataset": "count",
     "train": """name action model preset chunk_steps auto_continue max_steps minutes target_cycles
         warm_start data warm_steps generations learning_rate max_tokens quantization lora_rank

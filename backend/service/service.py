@@ -6,10 +6,12 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from backend.catalog import JOB_KINDS
+from backend.diagnostics import Error, errors_of
 from backend.runtime.executor import LocalExecutor
 from backend.runtime.modal.options import is_on_modal
 from backend.runtime.placement import check_place, run_in_its_place
@@ -20,11 +22,12 @@ from backend.service.request import Request
 from backend.tasks.hardware import GPU_MODEL
 from storage.records import PERSON, Job, JobState
 from storage.store import Store
+from verification.core.candidate import Candidate
 from verification.core.errors import InputError
 from verification.core.options import Option
 
 _COMPARED_JOBS, _POLL_SECONDS = 20, 0.03
-_one_at_a_time = threading.Lock()
+_one_at_a_time, _diagnosing = threading.Lock(), ThreadPoolExecutor(1)
 
 
 class Service:
@@ -103,6 +106,11 @@ class Service:
                 paths.append(Path(folder, plain))
                 paths[-1].write_bytes(content)
             return self.store.inputs.keep(option.read_files(*paths))
+
+    def diagnose(self, candidate: Candidate) -> "Future[list[Error]]":
+        """One compiler at a time serves everybody who is typing."""
+        self.require_permission()
+        return _diagnosing.submit(errors_of, candidate)
 
     def require_permission(self) -> None:
         if self._visitor and (refusal := self._visitor.refusal):

@@ -123,6 +123,11 @@ class TaskKit(Sources):
         """The task's name, or its problem's."""
         return self.task.name
 
+    @property
+    def workload(self) -> str:
+        """What results are ranked on, in words."""
+        return self.task.variant.rpartition(" on ")[0] or self.task.variant
+
     def emulated_starters(self) -> Mapping[str, Candidate]:
         """Those that get an estimate on the emulator."""
         return self.starters()
@@ -133,6 +138,9 @@ class TaskKit(Sources):
 
     def warm_up(self) -> None:
         """Load what evaluating needs, so that the first verdict comes as quickly as the rest."""
+
+    def compile_ahead(self) -> None:
+        """Fill the caches that last as long as the install."""
 
 
 def artifact_exporters(*names: str) -> dict[str, Exporter]:

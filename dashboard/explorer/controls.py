@@ -1,6 +1,6 @@
 """What to compile, for which target, and what to set beside it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import streamlit as st
 
@@ -8,6 +8,7 @@ from backend.explorer.options import ExploreOptions
 from backend.runtime.records import as_candidate
 from dashboard import access, actions
 from dashboard.session import open_store
+from dashboard.widgets.editor import show_ways_to_load
 from dashboard.widgets.editor.draft import Draft, Editing
 from dashboard.widgets.options_form import options_form
 from dashboard.widgets.task_choice import choose_gpu_candidate
@@ -20,13 +21,16 @@ Settings = Mapping[str, object]
 
 KIND, SECOND = "explore", "beside"
 
-_SCOPE, _KNOWN_JOBS, _OFFERED_JOBS = "explore", "known_explorations", 30
+_SCOPE, _OFFERED_JOBS = "explore", 30
 
 
-def show_controls(editing: Editing, shown: Job | None) -> None:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+def show_controls(editing: Editing, shown: Job | None) -> Callable[[], None]:
+    """Returns what Compile does."""
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
         row = st.container(horizontal=True, vertical_alignment="bottom", width="content")
         buttons = st.container(horizontal=True, vertical_alignment="bottom", width="content")
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        show_ways_to_load(editing)
         model = _model_picker(editing.current.revision)
         with st.popover("Stored"):
             if stored := choose_gpu_candidate(key="explored_candidate"):
@@ -37,25 +41,22 @@ def show_controls(editing: Editing, shown: Job | None) -> None:
             settings = options_form(
                 ExploreOptions, initial, leave_out=("onnx",), places={"arch": row}, scope=_SCOPE
             )
+
+    def compile_it() -> None:
+        _start("job", settings | {"onnx": model}, None if model else editing.current, editing)
+
     allowed, active = access.may_act(), (shown.id,) if shown and shown.state.active else ()
     if buttons.button("Compile", icon=":material/build:", type="primary", disabled=not allowed):
-        _start("job", settings | {"onnx": model}, None if model else editing.current)
+        compile_it()
     off = not (allowed and active)
     buttons.button("Stop", icon=":material/stop:", disabled=off, on_click=actions.stop, args=active)
     if model:
         st.caption("Compile takes the uploaded model, and not the editor's text.")
+    return compile_it
 
 
-def follow_link(editing: Editing, job: Job) -> None:
-    """A job that this visitor did not start brings its source into the editor, once."""
-    if job.id not in st.session_state.setdefault(_KNOWN_JOBS, set()):
-        st.session_state[_KNOWN_JOBS].add(job.id)
-        for given in open_store().results.candidates_of(job.id):
-            editing.offer(as_candidate(given), given.parent_id)
-
-
-def _model_picker(revision: int) -> str | None:
-    """The path of the store's copy. It gives way to whatever is loaded into the editor later."""
+def _model_picker(revision: str) -> str | None:
+    """The path of the store's copy. It gives way to any later change in the editor."""
     state = st.session_state
     key = f"model_uploader_{state.setdefault('model_uploads', 0)}"  # A new key empties it.
 
@@ -106,9 +107,12 @@ def show_comparison_menu(shown: Job, *, is_comparing: bool) -> None:
             st.rerun()
 
 
-def _start(parameter: str, settings: Settings, draft: Draft | None) -> None:
+def _start(
+    parameter: str, settings: Settings, draft: Draft | None, editing: Editing | None = None
+) -> None:
     source = (draft.candidate, draft.parent_id) if draft else (None, None)
     if job := actions.submit(KIND, "", settings, *source):
-        st.session_state.setdefault(_KNOWN_JOBS, set()).add(job.id)
+        if editing:
+            editing.stored_in(job)
         st.query_params[parameter] = str(job.id)
         st.rerun()

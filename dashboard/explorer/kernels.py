@@ -1,5 +1,7 @@
 """Every kernel of an exploration: its resources, its instruction mix and its machine code."""
 
+from typing import NamedTuple
+
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
@@ -17,7 +19,14 @@ from verification.cuda.device_code.nvidia import sass_listings
 from verification.cuda.device_code.targets import TARGETS, Target
 
 
-def show_kernels(job_id: int, found: Exploration, *, side: str) -> None:
+class Chosen(NamedTuple):
+    job_id: int
+    module: Module
+    kernel: Kernel
+    target: Target
+
+
+def choose_kernel(job_id: int, found: Exploration, *, side: str) -> Chosen:
     target = TARGETS[found.arch]
     owned = [(module, kernel) for module in found.modules for kernel in module.kernels]
     table = pd.DataFrame([_row(kernel, target) for _, kernel in owned])
@@ -29,10 +38,15 @@ def show_kernels(job_id: int, found: Exploration, *, side: str) -> None:
         format_func=lambda place: f"{place + 1}. {owned[place][1].name}",
         key=f"kernel_{side}_{job_id}",
     )
-    module, kernel = owned[place]
+    return Chosen(job_id, *owned[place], target)
+
+
+def show_kernel(chosen: Chosen, top: int, *, side: str) -> None:
+    job_id, module, kernel, target = chosen
+    place = f"{module.listing} {kernel.symbol}"
     with st.container(key=f"small_charts_{side}"):
-        figure = mix_figure(pd.DataFrame(kernel.mix.items(), columns=["kind", "instructions"]))
-        live_chart(figure, key=f"mix_{side}_{job_id}_{place}", description="Instruction mix")
+        figure = mix_figure(pd.DataFrame(kernel.mix.items(), columns=["kind", "instructions"]), top)
+        live_chart(figure, key=f"mix_{side}_{job_id}", description="Instruction mix")
     source, listings = _texts(str(open_store().database), job_id, module, target.is_amd)
     st.caption(
         literal(f"Pick a line of {module.source} to mark its instructions.")
@@ -71,9 +85,9 @@ def _texts(
     return read(module.source) if module.source else None, listings
 
 
-def mix_figure(mix: pd.DataFrame) -> go.Figure:
+def mix_figure(mix: pd.DataFrame, top: int) -> go.Figure:
     """`mix` has `kind` and `instructions`."""
     kinds, counts = mix["kind"].str.replace(" ", "<br>"), mix["instructions"]
     figure = bar_figure(kinds, counts, (f"{count:,}" for count in counts), orientation="v")
     figure.update_xaxes(tickangle=0, tickfont_size=13)
-    return figure.update_yaxes(title_text="instructions", range=[0, 1.2 * max(counts, default=1)])
+    return figure.update_yaxes(title_text="instructions", range=[0, 1.2 * top])

@@ -1,8 +1,10 @@
 """Compiler Explorer: compile a model or a kernel, and read what each stage made of it."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from backend.explorer.iree import INSTALL_HINT, missing_packages
 from backend.explorer.record import Exploration, Stage, exploration_of
@@ -11,13 +13,14 @@ from dashboard import refresh
 from dashboard.explorer.controls import (
     KIND,
     SECOND,
-    follow_link,
     show_comparison_menu,
     show_controls,
 )
-from dashboard.explorer.kernels import show_kernels
-from dashboard.session import job_in_url, open_store
+from dashboard.explorer.kernels import choose_kernel, show_kernel
+from dashboard.session import open_store
+from dashboard.url import job_in_url, keep_in_url
 from dashboard.widgets.code_view import show_code
+from dashboard.widgets.download import download_link
 from dashboard.widgets.editor import show_editor
 from dashboard.widgets.editor.draft import Editing
 from dashboard.widgets.text import literal, state_badge
@@ -76,16 +79,7 @@ def _show_stage(job_id: int, stage: Stage, key: str) -> None:
             show_code(stage.output.strip() or stage.error, None)
         with st.container(horizontal=True):
             for name in stage.files:
-                read = partial(open_store().artifacts.read_of_job, job_id, name)
-                st.download_button(
-                    literal(name),
-                    read,
-                    name,
-                    "application/octet-stream",
-                    key=f"{key}_{name}",
-                    icon=":material/download:",
-                    on_click="ignore",
-                )
+                download_link(name, f"jobs/{job_id}/artifacts/{name}")
         for name in (each for each in stage.files if each.endswith(_TEXT_SUFFIXES)):
             content = open_store().artifacts.read_of_job(job_id, name)[:_SHOWN_BYTES]
             rows = content.decode(errors="replace").splitlines()  # Weights make endless rows.
@@ -102,10 +96,19 @@ def show_empty() -> None:
         st.info(f"PyTorch scripts need {', '.join(missing)}. {INSTALL_HINT}")
 
 
-def show_compiled(job: Job, side: str) -> None:
-    found = None if job.state.active else exploration_of(open_store(), job.id)
-    if found and found.kernels:
-        show_kernels(job.id, found, side=side)
+def show_compiled(jobs: Mapping[str, Job], places: Sequence[DeltaGenerator]) -> None:
+    """By their sides. Their charts get one scale."""
+    ended = {side: job for side, job in jobs.items() if not job.state.active}
+    found = {side: x for side, job in ended.items() if (x := exploration_of(open_store(), job.id))}
+    chosen = {}
+    for side, place in zip(jobs, places, strict=True):
+        if side in found and found[side].kernels:
+            with place:
+                chosen[side] = place, choose_kernel(jobs[side].id, found[side], side=side)
+    top = max((n for _, each in chosen.values() for n in each.kernel.mix.values()), default=1)
+    for side, (place, each) in chosen.items():
+        with place:
+            show_kernel(each, top, side=side)
 
 
 def follow_stages(job: Job, side: str) -> None:
@@ -113,19 +116,24 @@ def follow_stages(job: Job, side: str) -> None:
     refresh.every(0.5 if is_active else None, partial(show_stages, job.id, side))
 
 
-second = job_in_url(SECOND, kind=KIND)
-# A comparison's own job is the newest, and is not the one that it is set beside.
-newest = (job for job in open_store().jobs.newest(2, kind=KIND) if job != second)
-first = job_in_url("job", kind=KIND) or next(newest, None)
 editing = Editing("explorer", ExplorerSources())
-if linked := job_in_url("job", kind=KIND):
-    follow_link(editing, linked)
+second = job_in_url(SECOND, kind=KIND)
+if first := job_in_url(kind=KIND) or editing.job_of_its_code(KIND):
+    keep_in_url("job", first.id)
+    editing.follow(first)
 
 results_column, editor_column = st.columns([11, 10], gap="large")
-with editor_column:
-    show_editor(editing)
-    show_controls(editing, first)
+with editor_column, st.container(gap="xsmall"):
+    compile_it = show_controls(editing, first)
+    if show_editor(editing):
+        compile_it()
 with results_column:
+    compiled = [x.digest for x in open_store().results.candidates_of(first.id)] if first else []
+    if compiled and editing.current.candidate.digest not in compiled:
+        st.warning(
+            "These results are out of date: the editor's code differs from what was compiled."
+        )
+        st.button("Open the compiled code", on_click=editing.load_from, args=(first,))
     follow_stages(first, "first") if first else show_empty()
 
 if first:
@@ -133,13 +141,10 @@ if first:
         st.subheader("Kernels", anchor=False)
         show_comparison_menu(first, is_comparing=second is not None)
     if second is None:
-        show_compiled(first, "first")
+        show_compiled({"first": first}, [st.container()])
     else:
-        tops, bottoms = (st.columns(2, gap="large") for _ in range(2))
-        for job, side, top, bottom in zip(
-            (first, second), ("left", "right"), tops, bottoms, strict=True
-        ):
+        pair = {"left": first, "right": second}
+        for (side, job), top in zip(pair.items(), st.columns(2, gap="large"), strict=True):
             with top:
                 follow_stages(job, side)
-            with bottom:
-                show_compiled(job, side)
+        show_compiled(pair, st.columns(2, gap="large"))

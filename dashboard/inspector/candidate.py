@@ -15,6 +15,7 @@ from dashboard.drawing import drawing_of
 from dashboard.inspector.figures import MOST_COLUMNS, bounds_figure, heat_map
 from dashboard.session import open_store, shared
 from dashboard.widgets.chart import live_chart
+from dashboard.widgets.download import download_link
 from dashboard.widgets.text import literal
 from storage.records import PERSON
 from verification.core.errors import InputError
@@ -64,15 +65,7 @@ def _show_findings(run: InspectedRun, number: int, parameter: str, *, is_wide: b
     with right:
         st.markdown("\n".join(f"- {literal(each)}" for each in others))
         st.caption("A language model gets these findings as its hints.")
-        st.download_button(
-            "Trace for Perfetto",
-            run.perfetto_trace,
-            f"candidate-{number}.trace.json",
-            "application/json",
-            icon=":material/download:",
-            on_click="ignore",
-            key=f"trace_{parameter}",
-        )
+        download_link("Trace for Perfetto", f"candidates/{number}/trace")
 
 
 @st.fragment

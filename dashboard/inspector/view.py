@@ -4,7 +4,7 @@ import streamlit as st
 
 from backend.catalog import GPU_TASKS
 from dashboard.inspector.candidate import show_candidates
-from dashboard.inspector.choice import choose_candidates
+from dashboard.inspector.choice import choose_candidates, task_of
 from dashboard.inspector.examples import show_examples
 from dashboard.inspector.kernels import show_kernels
 from dashboard.inspector.search import show_search
@@ -19,6 +19,8 @@ if not chosen:
         "Evaluate or optimize a kernel on Live Optimization. This page then shows where its time "
         "goes, and what keeps it from being faster."
     )
+elif any(task_of(number) != task for number in chosen.values()):
+    st.warning("Only candidates of one task can stand side by side.")
 elif task in GPU_TASKS:
     show_kernels(chosen)
 else:

@@ -1,20 +1,21 @@
 """Jobs: state, progress and log of each, Stop and Resume, and the system's status."""
 
-import io
 from datetime import timedelta
 
 import streamlit as st
 
-from backend.catalog import TASKS
+from backend.catalog import TASKS, task_named
 from backend.doctor import examine
-from backend.recordings.writing import SUFFIX, write_recording
+from backend.runtime.summary import with_true_summary
 from dashboard import access, actions, refresh
-from dashboard.report import report_of
-from dashboard.session import job_in_url, number_in_url, open_store
+from dashboard.files import key_for
+from dashboard.session import open_store
+from dashboard.url import job_in_url, keep_in_url
 from dashboard.widgets.code_view import show_log
+from dashboard.widgets.download import download_link
 from dashboard.widgets.links import link_to
 from dashboard.widgets.table import opening_table
-from dashboard.widgets.text import local_time, state_badge
+from dashboard.widgets.text import literal, local_time, state_badge
 from storage.records import Job, JobState
 
 LISTED = 200
@@ -22,7 +23,7 @@ LISTED = 200
 
 def show_jobs() -> None:
     jobs = refresh.current(listed)
-    if not jobs:
+    if not opened:
         st.subheader("No jobs yet", anchor=False)
         st.text("Each evaluation and each search is a job, and is listed here with its log.")
         if st.button("Start optimization", type="primary", disabled=not access.may_act()):
@@ -36,10 +37,7 @@ def show_jobs() -> None:
     with table:
         show_table(jobs)
     with detail:
-        opened = job_in_url()
-        if opened is None and (number := number_in_url("job")):
-            st.caption(f"There is no job {number}.")
-        show_job(opened or next((job for job in jobs if job.state.active), jobs[0]))
+        show_job(with_true_summary(open_store(), open_store().jobs.get(opened.id)))
 
 
 def show_table(jobs: list[Job]) -> None:
@@ -92,12 +90,7 @@ def show_job(job: Job) -> None:
 
 
 def show_ways_out(job: Job) -> None:
-    store, has_ended = open_store(), bool(job.attempt) and not job.state.active
-
-    def exported() -> bytes:
-        write_recording(store, job, file := io.BytesIO())
-        return file.getvalue()
-
+    has_ended = bool(job.attempt) and not job.state.active
     with st.container(horizontal=True, vertical_alignment="center"):
         link_to(job, "Its page")
         selection = {"job": str(job.id)}
@@ -109,20 +102,20 @@ def show_ways_out(job: Job) -> None:
             query_params=selection,
             disabled=not has_ended,
         )
-        files = {
-            "Report": (lambda: report_of(store, job), ".html", bool(job.attempt)),
-            "Export": (exported, SUFFIX, has_ended and access.may_act()),  # It is held in memory.
-        }
-        for label, (content, suffix, is_offered) in files.items():
-            st.download_button(
-                label,
-                content,
-                f"job-{job.id}{suffix}",
-                "application/octet-stream",
-                icon=":material/download:",
-                on_click="ignore",
-                disabled=not is_offered,
-            )
+        download_link("Report", f"jobs/{job.id}/report", disabled=not job.attempt)
+        _show_export(job, disabled=not (has_ended and access.may_act()))
+
+
+def _show_export(job: Job, *, disabled: bool) -> None:
+    def link(label: str, content: str) -> None:
+        key = "" if disabled else key_for(job.id)
+        download_link(label, f"jobs/{job.id}/recording/{content}/{key}", disabled=disabled)
+
+    with st.popover("Export", icon=":material/download:", disabled=disabled):
+        if note := task_named(job.task).publishing_note:
+            st.caption(literal(note))
+        link("Without its code", "without-code")
+        link("With its code", "with-code")
 
 
 def show_system_status() -> None:
@@ -134,6 +127,8 @@ def show_system_status() -> None:
         detail.text(f"{finding.detail}\n{finding.fix}".strip())
 
 
-listed = open_store().jobs.newest(LISTED)
+listed = [with_true_summary(open_store(), job) for job in open_store().jobs.newest(LISTED)]
+if opened := job_in_url() or min(listed, key=lambda job: not job.state.active, default=None):
+    keep_in_url("job", opened.id)
 refresh.every(1 if refresh.taken().active_jobs else None, show_jobs)
 show_system_status()

@@ -8,16 +8,17 @@ from backend.catalog import PROPOSERS
 from backend.optimize.llm.endpoint import HOW_TO_CONNECT, find_endpoint
 from backend.optimize.llm.options import ADMIN_URL, LoopOptions, ModelOptions
 from backend.optimize.options import OptimizeOptions, SearchOptions
-from backend.runtime.records import verdict_of_evaluation
+from backend.runtime.records import verdict_of, verdict_of_evaluation
 from dashboard import access, actions, refresh
-from dashboard.session import job_in_url, open_store
+from dashboard.session import open_store
+from dashboard.url import job_in_url
 from dashboard.widgets.editor.draft import Drafts
+from dashboard.widgets.editor.marks import Judgement
 from dashboard.widgets.links import link_to_inspector
 from dashboard.widgets.options_form import options_form
 from dashboard.widgets.task_choice import linked_settings
-from dashboard.widgets.text import literal, state_badge
+from dashboard.widgets.text import in_words_of_the_page, literal, state_badge
 from dashboard.widgets.verdict import show_verdict
-from storage.records import PERSON
 from verification.core.candidate import Candidate
 from verification.core.errors import InputError
 from verification.core.options import read_options
@@ -38,13 +39,26 @@ def show_buttons(drafts: Drafts, evaluating: Settings, optimizing: Settings | No
     """Start optimization is disabled while `optimizing` is None."""
     off = not access.may_act()
     if st.button("Evaluate", icon=":material/fact_check:", disabled=off):
-        _submit("evaluate", "evaluation", evaluating, drafts, drafts.current.candidate)
+        evaluate(drafts, evaluating)
     off = off or optimizing is None
     if st.button("Start optimization", icon=":material/play_arrow:", type="primary", disabled=off):
         # A search needs no candidate to start from, so an empty editor is no fault here.
         start = drafts.current.candidate
         _submit("optimize", "job", optimizing or {}, drafts, start if start.text.strip() else None)
-    _stop_button(drafts.kit.task.name)
+    _stop_button()
+
+
+def evaluate(drafts: Drafts, settings: Settings) -> None:
+    _submit("evaluate", "evaluation", settings, drafts, drafts.current.candidate)
+
+
+def judgement_of(drafts: Drafts) -> Judgement | None:
+    """On the code as it was last stored."""
+    judged = drafts.parent
+    verdict = verdict_of(open_store(), judged.id) if judged else None
+    if judged and not verdict and (job := open_store().jobs.get(judged.job_id)).state.active:
+        return Judgement(judged, f"Candidate {judged.id}", job.state, f"It is job {job.id}.")
+    return Judgement.of_verdict(judged, verdict) if judged and verdict else None
 
 
 def _submit(
@@ -52,33 +66,30 @@ def _submit(
 ) -> None:
     if job := actions.submit(kind, drafts.kit.task.name, settings, given, drafts.current.parent_id):
         st.query_params[url_parameter] = str(job.id)
-        if given:
-            (stored,) = open_store().results.candidates_of(job.id, proposer=PERSON)
-            drafts.stored_as(stored.id)
+        drafts.stored_in(job)
         st.rerun()  # Live parts must start to refresh, and the editor must learn its new parent.
 
 
-def _stop_button(task: str) -> None:
-    """Stops the jobs that this page shows; if those have ended, the newest search."""
-    shown = [job_in_url("evaluation"), job_in_url("job")]
-    active = [job for job in shown if job and job.state.active]
-    active = active or open_store().jobs.newest(1, kind="optimize", task=task, active=True)
+def _stop_button() -> None:
+    """Stops the jobs that this page shows, and no other."""
+    active = [job for job in map(job_in_url, ("evaluation", "job")) if job and job.state.active]
     off = not (active and access.may_act())
     ids = tuple(job.id for job in active)
     st.button("Stop", icon=":material/stop:", disabled=off, on_click=actions.stop, args=ids)
 
 
-def show_last_evaluation() -> None:
-    if job := job_in_url("evaluation"):
-        refresh.when_done(lambda: _show_evaluation(job.id), job.id)
-    else:
-        st.caption("Evaluate builds the code in a sandbox and checks it on fresh random inputs.")
+def show_last_evaluation(drafts: Drafts) -> None:
+    if job := job_in_url("evaluation", kind="evaluate"):
+        refresh.when_done(lambda: _show_evaluation(job.id, drafts.current.candidate), job.id)
 
 
-def _show_evaluation(job_id: int) -> None:
+def _show_evaluation(job_id: int, edited: Candidate) -> None:
     store = open_store()
     job, verdict = store.jobs.get(job_id), verdict_of_evaluation(store, job_id)
     with st.container(border=True, key="verdict"):
+        for judged in store.results.candidates_of(job_id):
+            stale = " Out of date: the editor's code differs." * (judged.digest != edited.digest)
+            st.caption(literal(f"Candidate {judged.id}, {judged.entry}.{stale}"))
         if verdict:
             show_verdict(verdict)
             if verdict.seed is not None:
@@ -138,7 +149,11 @@ def show_connection(settings: Mapping[str, object]) -> bool:
     try:
         endpoint = find_endpoint(read_options(ModelOptions, settings))
     except InputError as error:
-        st.info(_HOW_TO_CONNECT if str(error) == HOW_TO_CONNECT else literal(f"Model: {error}"))
+        st.info(
+            _HOW_TO_CONNECT
+            if str(error) == HOW_TO_CONNECT
+            else literal(in_words_of_the_page(f"Model: {error}"))
+        )
         return False
     caveat = "" if endpoint.is_admins else " No key is sent to it, as its URL was typed here."
     st.caption(literal(f"It asks {endpoint}.{caveat}"))

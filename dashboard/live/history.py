@@ -1,15 +1,16 @@
 """The table of past candidates, and the one that is open."""
 
 from datetime import datetime, timedelta
-from functools import partial
 
 import streamlit as st
 
-from backend.catalog import open_task
+from backend.catalog import open_task_of
 from backend.runtime.options import RECHECK
 from backend.runtime.records import as_candidate, verdict_of
-from dashboard.session import number_in_url, open_store, revision, shared
+from dashboard.session import open_store, revision, shared
+from dashboard.url import candidate_in_url
 from dashboard.widgets.code_view import show_code, show_difference
+from dashboard.widgets.download import download_link
 from dashboard.widgets.editor.draft import Drafts
 from dashboard.widgets.links import link_to_inspector
 from dashboard.widgets.table import opening_table
@@ -69,13 +70,9 @@ def _status_of(result: Result) -> str:
 
 
 def show_open_candidate(drafts: Drafts) -> None:
-    store, number = open_store(), number_in_url("candidate")
-    stored = store.results.candidate(number) if number else None
+    store, stored = open_store(), candidate_in_url()
     if stored is None:
-        missing = f"There is no candidate {number}. " if number else ""
-        st.caption(
-            f"{missing}Click a row to see its code or plan, and how it differs from its parent."
-        )
+        st.caption("Click a row to see its code or plan, and how it differs from its parent.")
         return
     verdict = verdict_of(store, stored.id)
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -110,7 +107,6 @@ def show_open_candidate(drafts: Drafts) -> None:
 def _export_menu(stored: StoredCandidate) -> None:
     store = open_store()
     job = store.jobs.get(stored.job_id)
-    read = partial(store.artifacts.read, stored.id)
     with st.popover("Export"):
-        for name, export in open_task(job.task, job.settings).exporters.items():
-            st.download_button(name, partial(export, read), name, "text/plain", on_click="ignore")
+        for name in open_task_of(job).exporters:
+            download_link(name, f"candidates/{stored.id}/exports/{name}")

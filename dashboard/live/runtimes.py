@@ -1,11 +1,11 @@
 """How the best candidates compare with the baselines: their times, and fast_p."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import pandas as pd
 import streamlit as st
 
-from backend.catalog import open_task
+from backend.catalog import open_task_of
 from backend.runtime.records import baselines_of, verdict_of
 from dashboard import access, actions
 from dashboard.figures import fast_p_figure, runtimes_figure
@@ -19,13 +19,8 @@ from verification.tasks.operators.fast_p import Standing
 _SEARCHED_JOBS = 50
 
 
-def show_profile_button(
-    task: Task, settings: Mapping[str, object], switch_to_runtimes: Callable[[], None]
-) -> None:
-    off = not access.may_act()
-    if st.button(
-        "Profile baselines", icon=":material/timer:", disabled=off, on_click=switch_to_runtimes
-    ):
+def show_profile_button(task: Task, settings: Mapping[str, object]) -> None:
+    if st.button("Profile baselines", icon=":material/timer:", disabled=not access.may_act()):
         actions.submit("baselines", task.name, settings)
         st.rerun()
 
@@ -61,7 +56,7 @@ def show_runtimes(task: Task) -> None:
 
 def _profiles_of(task: Task) -> list[Job]:
     jobs = open_store().jobs.newest(_SEARCHED_JOBS, kind="baselines", task=task.name)
-    return [job for job in jobs if open_task(job.task, job.settings).task.variant == task.variant]
+    return [job for job in jobs if open_task_of(job).task.variant == task.variant]
 
 
 def _best_candidate(task: Task) -> list[dict[str, object]]:

@@ -7,6 +7,8 @@ from backend.runtime.records import as_candidate, verdict_of
 from dashboard import refresh
 from dashboard.live.controls import (
     choose_proposer,
+    evaluate,
+    judgement_of,
     model_form,
     show_buttons,
     show_connection,
@@ -14,24 +16,24 @@ from dashboard.live.controls import (
     time_limit_form,
 )
 from dashboard.live.history import show_history, show_open_candidate
-from dashboard.live.progress import offered_runs, show_progress
-from dashboard.session import number_in_url, open_store
+from dashboard.live.progress import show_progress
+from dashboard.live.selection import choose_shown
+from dashboard.session import open_store
+from dashboard.url import sample_in_url
 from dashboard.widgets.code_view import show_code, show_difference
-from dashboard.widgets.editor import show_editor
+from dashboard.widgets.editor import show_editor, show_ways_to_load
 from dashboard.widgets.editor.draft import Drafts
 from dashboard.widgets.options_form import options_form
 from dashboard.widgets.task_choice import PROBLEM_CHOICE, choose_task, open_kit, task_form
 from dashboard.widgets.verdict import show_verdict
 from storage.records import Sample
 
-PROMINENT = ("graph_type", "graph_size", "level", "graph", *PROBLEM_CHOICE)
+PROMINENT = ("graph_type", "graph_size", "graph", *PROBLEM_CHOICE)
 
 
-def show_open_sample(drafts: Drafts) -> None:
-    number = number_in_url("sample")
-    if sample := number and open_store().samples.get(number):
-        title = f"Attempt {sample.attempt}, sample {sample.number}"
-        st.dialog(title, width="large", on_dismiss=_close)(_show)(sample, drafts)
+def show_open_sample(sample: Sample, drafts: Drafts) -> None:
+    title = f"Attempt {sample.attempt}, sample {sample.number}"
+    st.dialog(title, width="large", on_dismiss=_close)(_show)(sample, drafts)
 
 
 def _close() -> None:
@@ -87,38 +89,40 @@ def _facts(sample: Sample) -> str:
     return " · ".join(facts)
 
 
-results_column, editor_column = st.columns([11, 10], gap="large")
-task_row = results_column.container(horizontal=True, vertical_alignment="bottom")
+opened_sample = sample_in_url()
+results_column, editor_column = st.columns([11, 10], gap="medium")
+task_row = results_column.container(horizontal=True, vertical_alignment="bottom", gap="xsmall")
 with task_row:
     task = choose_task()
-with editor_column:
-    editor_area = st.container()
-    button_row = st.container(horizontal=True, vertical_alignment="center")
-    buttons = button_row.container(horizontal=True, width="content")
-    with button_row:
+with editor_column, st.container(gap="xsmall"):
+    first_row, second_row = (
+        st.container(horizontal=True, vertical_alignment="center", gap="xsmall") for _ in range(2)
+    )
+    buttons = first_row.container(horizontal=True, width="content", gap="xsmall")
+    with second_row:
         proposer = choose_proposer()
         optimizing = {"proposer": proposer} | (model_form(task) if proposer == "llm" else {})
     can_start = proposer != "llm" or show_connection(optimizing)
-    with button_row.popover("Settings"):
+    with first_row.popover("Settings"):
         optimizing |= time_limit_form(proposer)
         settings = task_form(task, dict.fromkeys(PROMINENT, task_row))
-        evaluating = options_form(EvaluateOptions, {})
+        evaluating = settings | options_form(EvaluateOptions, {})
     drafts = Drafts(open_kit(task, settings))
-    with editor_area:
-        show_editor(drafts)
-    # Results are those that the editor's code would be ranked among.
-    changes = drafts.kit.settings_for(drafts.current.candidate)
-    ranked = open_kit(task, settings | changes) if changes else drafts.kit
+    with second_row:
+        show_ways_to_load(drafts)
+    shown = choose_shown(drafts, settings)
     with buttons:
-        show_buttons(drafts, settings | evaluating, settings | optimizing if can_start else None)
-    show_last_evaluation()
+        show_buttons(drafts, evaluating, settings | optimizing if can_start else None)
+    if show_editor(drafts, judgement_of(drafts)):
+        evaluate(drafts, evaluating)
+    show_last_evaluation(drafts)
 with results_column:
-    runs = offered_runs(ranked.task)
-    refresh.live(lambda: show_progress(ranked, settings | changes, runs), seconds=1)
+    refresh.live(lambda: show_progress(shown), seconds=1)
 
-history_column, candidate_column = st.columns([11, 10], gap="large")
+history_column, candidate_column = st.columns([11, 10], gap="medium")
 with history_column:
-    refresh.live(lambda: show_history(ranked.task), seconds=2)
+    refresh.live(lambda: show_history(shown.kit.task), seconds=2)
 with candidate_column:
     show_open_candidate(drafts)
-show_open_sample(drafts)
+if opened_sample:
+    show_open_sample(opened_sample, drafts)

@@ -1,9 +1,6 @@
 """One export: its lineage, its stages, its probes and its files."""
 
-import io
-import zipfile
-from collections.abc import Iterable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +23,8 @@ from dashboard.figures import bar_figure
 from dashboard.session import open_store
 from dashboard.widgets.chart import live_chart
 from dashboard.widgets.code_view import show_log
-from dashboard.widgets.text import literal, state_badge
+from dashboard.widgets.download import download_link
+from dashboard.widgets.text import in_words_of_the_page, literal, state_badge
 from storage.records import Job
 
 Report = Mapping[str, Any]
@@ -73,7 +71,7 @@ def _show_headline(job: Job, report: Report | None) -> None:
     if job.state.active:
         st.progress(job.progress, literal(f"Job {job.id} is {job.state}: {job.message}"))
     elif job.state.resumable:
-        st.warning(literal(f"Job {job.id} {job.state}: {job.message}"))
+        st.warning(literal(f"Job {job.id} {job.state}: {in_words_of_the_page(job.message)}"))
 
 
 def _lineage(report: Report) -> str:
@@ -110,28 +108,11 @@ def _show_files(job: Job, report: Report) -> None:
         sizes[top] = sizes.get(top, 0) + file["bytes"]
     with st.container(horizontal=True, gap="xsmall"):
         for name, size in sizes.items():
-            path = Path(report["folder"], name)
-            read, saved_as = (
-                (partial(zipped, path), f"{report['name']}-{name}.zip")
-                if path.is_dir()
-                else (path.read_bytes, name)
-            )
-            _download(f"{name}, {megabytes(size)}", read, saved_as, is_here=path.exists())
-        _download(
-            REPORT,
-            partial(open_store().artifacts.read_of_job, job.id, REPORT),
-            REPORT,
-            is_here=True,
-        )
+            label, is_gone = f"{name}, {megabytes(size)}", not Path(report["folder"], name).exists()
+            download_link(label, f"jobs/{job.id}/model/{name}", disabled=is_gone)
+        download_link(REPORT, f"jobs/{job.id}/artifacts/{REPORT}")
     if report["gguf"]:
         st.code("\n".join(serving_commands(report)), "bash", wrap_lines=True)
-
-
-def _download(label: str, read: Any, name: str, *, is_here: bool) -> None:
-    kind, icon = "application/octet-stream", ":material/download:"
-    st.download_button(
-        literal(label), read, name, kind, icon=icon, on_click="ignore", disabled=not is_here
-    )
 
 
 def _show_probe(probe: Report) -> None:
@@ -161,12 +142,3 @@ def timings_figure(stages: pd.DataFrame) -> go.Figure:
 
 def megabytes(size: int) -> str:
     return f"{size / 1e6:,.{0 if size >= 1e7 else 1}f} MB"
-
-
-def zipped(folder: Path, names: Iterable[str] = ()) -> bytes:
-    """Those files, or all. Weights hardly compress, so nothing is compressed."""
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as opened:
-        for path in [folder / name for name in names] or sorted(folder.iterdir()):
-            opened.write(path, path.name)
-    return archive.getvalue()

@@ -11,11 +11,13 @@ from backend.training.finetune.options import DEFAULT_BASE, TuneOptions
 from backend.training.finetune.plan import ADAPTER_FILES
 from backend.training.recipe import OFFERED_MODELS
 from dashboard import access, actions, refresh
-from dashboard.models.export import megabytes, show_export, zipped
-from dashboard.session import job_in_url, open_store
+from dashboard.models.export import megabytes, show_export
+from dashboard.session import open_store
+from dashboard.url import job_in_url, keep_in_url
+from dashboard.widgets.download import download_link
 from dashboard.widgets.options_form import options_form
 from dashboard.widgets.table import opening_table
-from dashboard.widgets.text import literal, local_time
+from dashboard.widgets.text import in_words_of_the_page, literal, local_time, refusal_toast
 from storage.records import Job, JobState
 from verification.core.errors import InputError
 from verification.core.options import option_named
@@ -52,9 +54,12 @@ def show_form(shown: Job | None) -> None:
         settings = options_form(
             TuneOptions, {}, leave_out=("base", "adapter"), places=places, scope="tune"
         )
-    if buttons.button(
+    is_asked = buttons.button(
         "Tune and export", icon=":material/play_arrow:", type="primary", disabled=not allowed
-    ):
+    )
+    if is_asked and not (settings["name"] and (data_job or settings["data"])):
+        refusal_toast("Give the model a name, and choose or upload its data.")
+    elif is_asked:
         if data_job and not settings["data"]:
             content = store.artifacts.read_of_job(data_job, DATASET_ARTIFACT)
             settings["data"] = actions.keep_files(
@@ -88,10 +93,7 @@ def show_adapters() -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             trained = f"{saved.step} steps of GRPO on {saved.task}, writing {saved.action}"
             st.text(f"{run.name}: {saved.model} → {trained}, {megabytes(size)}", width="stretch")
-            read = partial(zipped, latest, ADAPTER_FILES)
-            st.download_button(
-                "Download", read, f"{run.name}.zip", key=f"get_{run.id}", on_click="ignore"
-            )
+            download_link("Download", f"adapters/{run.name}")
             if st.button("Export", key=f"export_{run.id}", disabled=not access.may_act()):
                 start({"name": f"{run.name[:64]}-step{saved.step}", "adapter": str(latest)})
     if is_empty:
@@ -122,11 +124,12 @@ def show_empty() -> None:
     )
     for finding in examine_export():
         if finding.fix:
-            st.info(literal(f"{finding.name}: {finding.fix}"))
+            st.info(literal(f"{finding.name}: {in_words_of_the_page(finding.fix)}"))
 
 
 jobs = open_store().jobs.newest(LISTED, kind="tune")
-shown = job_in_url(kind="tune") or next(iter(jobs), None)
+if shown := job_in_url(kind="tune") or next(iter(jobs), None):
+    keep_in_url("job", shown.id)
 with st.container(horizontal=True, vertical_alignment="bottom"):
     show_form(shown)
 if shown:

@@ -7,18 +7,22 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from backend.catalog import TASKS, open_task
+from backend.catalog import TASKS, open_task, open_task_of
 from backend.runtime.records import verdict_of
+from backend.runtime.summary import with_true_summary
 from dashboard import refresh
 from dashboard.drawing import drawing_of
-from dashboard.figures import BLUE, GREY, ORANGE, quick_figure
+from dashboard.figures import BLUE, GREY, ORANGE, SKY, quick_figure
 from dashboard.live.headline import with_measured_baseline
+from dashboard.live.progress import last_recheck
+from dashboard.series import VerdictSeries
 from dashboard.session import open_store, revision, shared
 from dashboard.widgets.chart import live_chart
 from dashboard.widgets.links import link_to
 from dashboard.widgets.text import literal
 from storage.records import Job, JobState
 from verification.core.errors import InputError
+from verification.core.objective import Objective
 from verification.core.verdict import Status
 
 _LISTED = 5
@@ -30,6 +34,7 @@ class Best(NamedTuple):
     value: str
     speedup: str | None
     where: str
+    drawing: str
 
 
 def show_bests() -> None:
@@ -45,6 +50,8 @@ def show_bests() -> None:
                 delta_arrow="off",
                 delta_color="off",
             )
+            if best:
+                live_chart(best.drawing, key=f"trend_{task}", description=f"Progress of {task}")
             st.page_link(
                 "live/view.py",
                 label=literal(best.where) if best else "No result yet. Open its editor",
@@ -67,18 +74,54 @@ def _best_of(task: str) -> Best | None:
         for result in store.results.fastest(task, variant, 1):
             job, verdict = store.jobs.get(result.job_id), verdict_of(store, result.candidate_id)
             try:
-                own = open_task(task, job.settings).task.objective
+                kit = open_task_of(job)
+                place = kit.workload
             except InputError:  # Its problem's file is on a host that shares none.
-                own = open_task(task, {}).task.objective
-            objective, value = with_measured_baseline(own, verdict), result.objective or 0
+                kit, place = open_task(task, {}), variant
+            objective = with_measured_baseline(kit.task.objective, verdict)
+            value = result.objective or 0
             gain = (
                 objective.baseline and value and f"{objective.baseline / value:,.2f}× the baseline"
             )
-            place = (
-                variant if " on " in variant else f"{variant} on the {verdict and verdict.device}"
+            drawing = drawing_of(
+                trend_figure(_series(task, variant, last_recheck(task)).rows(), objective)
             )
-            return Best(result.candidate_id, objective.format(value), gain or None, place)
+            where = f"{place}, on the {verdict and verdict.device}"
+            return Best(result.candidate_id, objective.format(value), gain or None, where, drawing)
     return None
+
+
+@shared
+def _series(task: str, variant: str, last_recheck: object) -> VerdictSeries:
+    return VerdictSeries.of_variant(open_store(), task, variant)
+
+
+def trend_figure(results: pd.DataFrame, objective: Objective) -> go.Figure:
+    """The best so far, candidate by candidate."""
+    correct = results.dropna(subset="objective")
+    x, y = correct["number"].to_numpy(), correct["objective"]
+    hover = {"hovertemplate": f"%{{y:,}} {objective.unit}<extra></extra>"}
+    dots = {"y": y.to_numpy(), "mode": "markers", "marker": {"color": SKY, "size": 7}}
+    line = {"y": y.cummin().to_numpy(), "line": {"color": BLUE, "width": 4, "shape": "hv"}}
+    small = {"tickfont": {"size": 13}, "tickformat": ",~r"}
+    return quick_figure(
+        [{"x": x, **dots, **hover}, {"x": x, "mode": "lines", **line, **hover}],
+        xaxis={
+            "title": {"text": "candidates", "font": {"size": 13}},
+            "rangemode": "tozero",
+            "nticks": 4,
+            **small,
+        },
+        yaxis={
+            "title": {"text": objective.unit, "font": {"size": 13}},
+            "type": "log",
+            **small,
+            "dtick": "D2",
+            "minorloglabels": "complete",
+        },
+        showlegend=False,
+        margin={"t": 4},
+    )
 
 
 @shared
@@ -113,7 +156,8 @@ def _show_job(job: Job) -> None:
 
 @shared
 def _ended(activity: refresh.Activity) -> list[Job]:
-    return [each for each in open_store().jobs.newest(2 * _LISTED) if not each.state.active]
+    jobs = open_store().jobs.newest(2 * _LISTED)
+    return [with_true_summary(open_store(), each) for each in jobs if not each.state.active]
 
 
 @shared

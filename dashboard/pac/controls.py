@@ -6,7 +6,8 @@ import streamlit as st
 
 from backend.runtime.records import as_candidate
 from dashboard import access, actions
-from dashboard.session import job_in_url, number_in_url, open_store
+from dashboard.session import open_store
+from dashboard.url import job_in_url, keep_in_url, number_in_url
 from dashboard.widgets.editor import show_upload
 from dashboard.widgets.editor.draft import Draft, Drafts
 from storage.records import Job
@@ -16,9 +17,10 @@ _EDITOR = "The editor's"
 
 def shown_job(task: str) -> Job | None:
     """The evaluation in the URL, or else the task's newest."""
-    if named := job_in_url("evaluation", kind="evaluate"):
-        return named
-    return next(iter(open_store().jobs.newest(1, kind="evaluate", task=task)), None)
+    newest = iter(open_store().jobs.newest(1, kind="evaluate", task=task))
+    if job := job_in_url("evaluation", kind="evaluate") or next(newest, None):
+        keep_in_url("evaluation", job.id)
+    return job
 
 
 def choose_candidate(drafts: Drafts) -> Draft:
@@ -38,7 +40,7 @@ def choose_candidate(drafts: Drafts) -> Draft:
         ),
         # Whatever is loaded into the editor is what the visitor means to verify next.
         key=f"kernel_{task.name}_{drafts.current.revision}",
-        width=300,
+        width=240,
     )
     show_upload(drafts)
     return offered[chosen]

@@ -12,6 +12,7 @@ from dashboard.pac.controls import verify
 from dashboard.pac.figures import counterexample_figure, laid_out
 from dashboard.session import open_store
 from dashboard.widgets.chart import live_chart
+from dashboard.widgets.download import download_link
 from dashboard.widgets.editor.draft import Draft, Drafts
 from storage.records import Job, StoredCandidate
 from verification.core.options import option_named
@@ -29,7 +30,6 @@ def show_counterexample(
         content = open_store().artifacts.read(candidate.id, COUNTEREXAMPLE_ARTIFACT)
         _draw(json.loads(content), job.id)
     else:
-        content = json.dumps(brief).encode()
         st.text("\n".join(f"{name.replace('_', ' ')}: {value}" for name, value in brief.items()))
     if verdict.seed is None:
         return  # It did not build, so there is nothing to replay.
@@ -48,14 +48,8 @@ def show_counterexample(
             replay(Draft(as_candidate(candidate), candidate.id))
         if st.button("Replay with the editor's code", disabled=off):
             replay(drafts.current)
-        st.download_button(
-            "Download",
-            content,
-            COUNTEREXAMPLE_ARTIFACT,
-            "application/json",
-            icon=":material/download:",
-            on_click="ignore",
-        )
+        file = f"artifacts/{COUNTEREXAMPLE_ARTIFACT}" if is_graph else "counterexample"
+        download_link("Download", f"candidates/{candidate.id}/{file}")
 
 
 def _draw(data: Mapping[str, Any], job_id: int) -> None:

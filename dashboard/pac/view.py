@@ -12,7 +12,7 @@ from dashboard.widgets.editor.draft import Drafts
 from dashboard.widgets.options_form import options_form
 from dashboard.widgets.task_choice import PROBLEM_CHOICE, choose_task, open_kit, task_form
 
-with st.container(horizontal=True, vertical_alignment="bottom"):
+with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
     task = choose_task()
     candidate_place, bounds, buttons = (
         st.container(horizontal=True, vertical_alignment="bottom", width="content")

@@ -13,7 +13,8 @@ from backend.recordings.reading import SHIPPED, import_recording
 from backend.recordings.writing import SUFFIX
 from dashboard import access, actions
 from dashboard.replay.timeline import Timeline
-from dashboard.session import job_in_url, open_store, shared
+from dashboard.session import open_store, shared
+from dashboard.url import NotFoundError, job_in_url
 from storage.records import Job
 from storage.store import Store
 
@@ -32,8 +33,13 @@ def choose_timeline() -> Timeline:
         f"Recording: {x.stem.replace('-', ' ')}": x for x in sorted(SHIPPED.glob(f"*{SUFFIX}"))
     }
     offered: dict[str, Job | Path] = {**ended, **shipped}
-    named = (x for x, path in shipped.items() if path.stem == st.query_params.get("recording"))
-    st.session_state["played"] = title = next(named, next(iter(offered)))
+    wanted = st.query_params.get("recording")
+    named = [title for title, path in shipped.items() if path.stem == wanted]
+    if wanted and not named:
+        raise NotFoundError("recording", wanted)
+    if linked and linked not in ended.values():
+        raise NotFoundError("ended run to play of job", f"{linked.id}, which is {linked.state}")
+    st.session_state["played"] = title = next(iter(named or offered))
 
     def keep_in_url() -> None:
         chosen = offered[st.session_state["played"]]
@@ -51,6 +57,7 @@ def choose_timeline() -> Timeline:
     )
     chosen = offered[title]
     if isinstance(chosen, Path):
+        st.query_params["recording"] = chosen.stem
         return _of_file(chosen)
     st.query_params["job"] = str(chosen.id)  # A job that ends meanwhile must not take its place.
     return _of_job(chosen.id, chosen.attempt)
@@ -130,8 +137,6 @@ class Player:
 
     def show_controls(self) -> None:
         state, speed = st.session_state, f"{self._key}_speed"
-        # A new slider on Play, or a slow browser's word of the old place would count as a jump.
-        place = f"{self._key}_place_{self.head.is_playing}"
         # Two buttons and no toggle, so that a click that is heard twice does not undo itself.
         pause, play = ("Pause", "pause", Playhead.paused), ("Play", "play_arrow", Playhead.playing)
         label, icon, change = pause if self.head.is_playing else play
@@ -142,7 +147,7 @@ class Player:
             type="primary",
             on_click=lambda: self._set(change(self.head)),
         )
-        state[speed], state[place] = self.head.speed, round(100 * self.head.now / self.head.length)
+        state[speed] = self.head.speed
         st.selectbox(
             "Speed",
             SPEEDS,
@@ -152,15 +157,9 @@ class Player:
             label_visibility="collapsed",
             width=120,
         )
-        st.slider(
-            "Jump to",
-            0,
-            100,
-            format="%d%%",
-            key=place,
-            on_change=lambda: self._set(self.head.moved(state[place] / 100 * self.head.length)),
-            label_visibility="collapsed",
-        )
+
+    def jump(self, share: float) -> None:
+        self._set(self.head.moved(share * self.head.length))
 
     def _set(self, head: Playhead) -> None:
         st.session_state[self._key] = head

@@ -10,7 +10,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from networkx import NetworkXError
 
-from backend.catalog import kind_named, open_task
+from backend.catalog import kind_named, open_task, open_task_of
 from backend.recordings.origin import origin_of
 from backend.runtime.records import SAMPLES_PASSED, verdict_of
 from dashboard.figures import SERIES_COLOURS, empty_figure, progress_figure
@@ -41,11 +41,7 @@ class Timeline:
     @cached_property
     def objective(self) -> Objective | None:
         with suppress(InputError):
-            return (
-                open_task(self.job.task, self.job.settings).task.objective
-                if self.job.task
-                else None
-            )
+            return open_task_of(self.job).task.objective if self.job.task else None
         return open_task(self.job.task, {}).task.objective
 
     def facts_at(self, seconds: float) -> dict[str, str]:

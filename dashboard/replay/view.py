@@ -7,6 +7,7 @@ import streamlit as st
 from dashboard import refresh
 from dashboard.drawing import drawing_of
 from dashboard.replay.controls import Player, choose_timeline, show_import
+from dashboard.replay.slider import playhead_slider
 from dashboard.replay.timeline import Timeline, clock, date_of
 from dashboard.session import shared
 from dashboard.widgets.chart import live_chart
@@ -35,9 +36,8 @@ def show_marking(timeline: Timeline) -> None:
 def show_moment(timeline: Timeline, seconds: float) -> None:
     frame, key = _frame(timeline, seconds), f"{timeline.origin.created_at}"
     facts = frame.facts or {"Time": clock(seconds)}
-    st.progress(
-        seconds / timeline.seconds, literal(f"{clock(seconds)} of {clock(timeline.seconds)}")
-    )
+    label = f"{clock(seconds)} of {clock(timeline.seconds)}"
+    playhead_slider(seconds / timeline.seconds, label, player.jump)
     main, side = st.columns([11, 10], gap="large")
     with main, st.container(key="headline"):
         label, value = next(iter(facts.items()))

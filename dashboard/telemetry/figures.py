@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from backend.telemetry.throttling import REASONS
 from dashboard.drawing import PlainFigure, packed
 from dashboard.figures import SERIES_COLOURS
 
@@ -18,18 +19,7 @@ Window = tuple[datetime, datetime]
 Layout = Mapping[str, Any]
 Devices = Mapping[str, Mapping[Any, "np.ndarray[Any, Any]"]]
 
-# NVML's bits. The first, idleness, holds nothing back.
-_THROTTLE_REASONS = {
-    0x2: "set clocks",
-    0x4: "power cap",
-    0x8: "hardware slowdown",
-    0x10: "sync boost",
-    0x20: "heat (software)",
-    0x40: "heat (hardware)",
-    0x80: "power brake",
-    0x100: "display clocks",
-}
-_LONGEST_JOIN, _NAMED_BAND_SHARE = 2.5, 0.08
+_LONGEST_JOIN, _LABEL_SHARE = 2.5, 0.14
 
 
 @dataclass(frozen=True)
@@ -39,10 +29,6 @@ class Chart:
     """The columns to draw, each with its name in the legend."""
     unit: float = 1
     top: float | None = None
-
-
-def throttle_reasons(bits: int) -> list[str]:
-    return [reason for bit, reason in _THROTTLE_REASONS.items() if bits & bit]
 
 
 def with_gaps(readings: pd.DataFrame, step: int) -> pd.DataFrame:
@@ -86,47 +72,48 @@ def reading_figure(devices: Devices, chart: Chart, axis: Layout) -> PlainFigure:
             if not np.array_equal(means, spikes, equal_nan=True):
                 faint = {"y": packed(spikes, "f4"), "opacity": 0.35, "showlegend": False}
                 lines.append(line | faint | {"name": f"{line['name']} spike"})
-    top = {"range": [0, 1.03 * chart.top]} if chart.top else {}
+    top = (
+        {"autorangeoptions": {"minallowed": 0, "maxallowed": 1.03 * chart.top}} if chart.top else {}
+    )
     yaxis = {"title": {"text": chart.title}, "rangemode": "tozero", **top}
     layout = {**axis, "showlegend": len(devices) * len(chart.columns) > 1, "yaxis": yaxis}
     return {"data": lines, "layout": layout if is_reported else _saying("not reported", layout)}
 
 
 def throttle_figure(devices: Devices, axis: Layout) -> PlainFigure:
-    """A thick line for each reason, broken where it did not hold."""
-    lines: list[dict[str, Any]] = []
-    for place, (bit, reason) in enumerate(_THROTTLE_REASONS.items()):
-        held = {x: own["throttle"] // bit % 2 == 1 for x, own in devices.items()}
-        for device in (each for each in devices if held[each].any()):
-            row = np.where(held[device], list(devices).index(device), np.nan)
-            lines.append(
-                {
-                    "name": reason,
-                    # Each reading is a short stroke, so that a lone one shows too.
-                    "x": packed(np.add.outer(devices[device]["time"], [0, 1000]).ravel(), "f8"),
-                    "y": packed(row.repeat(2), "f4"),
-                    "mode": "lines",
-                    "line": {"color": SERIES_COLOURS[place % len(SERIES_COLOURS)], "width": 10},
-                    "legendgroup": reason,
-                    "showlegend": all(each["name"] != reason for each in lines),
-                }
-            )
-    ticks: dict[str, object] = {"tickvals": list(range(len(devices))), "ticktext": list(devices)}
-    layout = {**axis, "showlegend": True, "yaxis": dict(ticks, title={"text": "throttled"})}
+    """A row for each device and reason, with a thick line that is broken where it did not hold."""
+    lines, rows = list[dict[str, Any]](), list[str]()
+    for device, own in devices.items():
+        for (bit, reason), colour in zip(REASONS.items(), SERIES_COLOURS, strict=True):
+            if (held := own["throttle"] // bit % 2 == 1).any():
+                # Each reading is a short stroke, so that a lone one shows too.
+                x, y = np.add.outer(own["time"], [0, 1000]), np.where(held, len(rows), np.nan)
+                points = {"x": packed(x.ravel(), "f8"), "y": packed(y.repeat(2), "f4")}
+                looks = {"mode": "lines", "line": {"color": colour, "width": 10}}
+                lines.append({"name": reason, **points, **looks})
+                rows.append(f"{device}: {reason}")
+    ticks = {"tickvals": [*range(len(rows))], "ticktext": rows, "tickfont": {"size": 13}}
+    yaxis = {**ticks, "range": [len(rows) - 0.5, -0.5], "title": {"text": "throttled"}}
+    layout = {**axis, "showlegend": False, "yaxis": yaxis}
     is_told = any(not np.isnan(own["throttle"]).all() for own in devices.values())
     silence = "never throttled" if is_told else "not reported"
     return {"data": lines, "layout": layout if lines else _saying(silence, layout)}
 
 
 def time_axis(bands: pd.DataFrame, window: Window) -> Layout:
-    """Each job is a band, named if there is room."""
-    shapes: list[dict[str, object]] = []
+    """Each job is a band. The longest come first, and are named where no other name is."""
+    shapes, named = list[dict[str, object]](), list[tuple[str, datetime]]()
+    room = _LABEL_SHARE * (window[1] - window[0])
     for band in bands.to_dict("records"):
         start, end = max(band["start"], window[0]), band["end"]
-        has_room = (end - start) / (window[1] - window[0]) > _NAMED_BAND_SHARE
+        is_late = start > window[1] - room
+        at = end - room if is_late else start
+        free = (x for x in ("top", "bottom") if all(y != x or abs(at - t) > room for y, t in named))
+        if row := next(free, None):
+            named.append((row, at))
         label = {
-            "text": f"job {band['job_id']}" * has_room,
-            "textposition": "top left",
+            "text": f"job {band['job_id']}" * bool(row),
+            "textposition": f"{row or 'top'} {'right' if is_late else 'left'}",
             "font": {"size": 13},
         }
         place: dict[str, object] = {
@@ -138,7 +125,9 @@ def time_axis(bands: pd.DataFrame, window: Window) -> Layout:
         }
         looks = {"fillcolor": "rgba(138, 148, 160, 0.22)", "line": {"width": 0}, "layer": "below"}
         shapes.append({"type": "rect", "label": label, **place, **looks})
-    xaxis = {"type": "date", "range": [*map(str, window)]}
+    # A new `range` would end a visitor's zoom at each refresh.
+    low, high = (pd.Timestamp(each).value / 1e6 for each in window)
+    xaxis = {"type": "date", "autorangeoptions": {"minallowed": low, "maxallowed": high}}
     margin = {"l": 84, "b": 52}  # With too little, each chart is drawn again to make room.
     return {"shapes": shapes, "xaxis": xaxis, "margin": margin, "legend": {"font": {"size": 13}}}
 

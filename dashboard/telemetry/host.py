@@ -1,4 +1,4 @@
-"""One host: its cards, its charts, and the energy of its jobs."""
+"""One host: its charts, and the energy of its jobs."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,6 @@ import streamlit as st
 
 from dashboard.drawing import drawing_of
 from dashboard.session import open_store, shared
-from dashboard.telemetry.cards import GIGABYTE, show_cards, title_of
 from dashboard.telemetry.figures import (
     Chart,
     by_device,
@@ -20,6 +19,7 @@ from dashboard.telemetry.figures import (
     time_axis,
     with_gaps,
 )
+from dashboard.telemetry.table import GIGABYTE, title_of
 from dashboard.widgets.chart import live_chart
 from dashboard.widgets.tables import csv_button
 from dashboard.widgets.text import local_time
@@ -55,7 +55,6 @@ def show_host(devices: Sequence[Device], seconds: int) -> None:
     now = open_store().telemetry.now()
     tick = int(now) // refresh_seconds(seconds)
     drawings, attempts = _drawn(devices[0].host, seconds, tick, local_time(0))
-    show_cards(devices, now)
     if not drawings:
         st.text("There is no reading in this window.")
         return
@@ -91,7 +90,9 @@ def _drawn(
         x: of_gpus.pop(x) for x in (titles[each] for each in titles.keys() - gpus) if x in of_gpus
     }
     figures = {each.title: reading_figure(of_gpus, each, axis) for each in _GPU_CHARTS if of_gpus}
-    figures |= {"throttling": throttle_figure(of_gpus, axis)} if of_gpus else {}
+    if of_gpus:
+        throttling = {"throttling": throttle_figure(of_gpus, axis)}
+        figures = throttling | figures if throttling["throttling"]["data"] else figures | throttling
     figures |= {each.title: reading_figure(of_host, each, axis) for each in _HOST_CHARTS}
     return {title: drawing_of(figure) for title, figure in figures.items()}, attempts
 

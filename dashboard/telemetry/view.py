@@ -11,6 +11,9 @@ from dashboard import access, actions, refresh
 from dashboard.session import open_store
 from dashboard.telemetry.host import refresh_seconds, show_host
 from dashboard.telemetry.profile import show_profile, show_profile_buttons
+from dashboard.telemetry.table import as_they_are_now, show_devices
+from dashboard.url import NotFoundError
+from dashboard.widgets.download import download_link
 from dashboard.widgets.tables import csv_button
 from dashboard.widgets.task_choice import choose_gpu_candidate
 from dashboard.widgets.text import literal
@@ -83,27 +86,52 @@ def devices_of(host: str | None) -> Sequence[Device]:
     return [each for each in devices if each.host == (host or devices[0].host)]
 
 
-def show_readings(host: str | None, seconds: int) -> None:
-    if devices := devices_of(host):
-        show_host(devices, seconds)
-    else:
+def show_now(host: str | None) -> None:
+    if not (devices := as_they_are_now(devices_of(host))):
         st.subheader("No readings yet", anchor=False)
         st.text("A running worker reads its machine and that machine's GPUs once a second.")
+        return
+    gpus = [each for each in devices if each.device.key != HOST]
+    busy = [x for each in gpus or devices if (x := each.level("utilization")) is not None]
+    figures, table = st.columns([1, 7])
+    with figures:
+        with st.container(key="headline"):
+            share = f"{sum(busy) / len(busy):.0f}%" if busy else None
+            st.metric("GPUs busy" if gpus else "CPU busy", share)
+        if gpus:
+            st.metric("In trouble", f"{sum(each.is_in_trouble for each in gpus)} of {len(gpus)}")
+    with table:
+        show_devices(devices)
+        if not gpus:
+            st.info("No NVIDIA GPU or driver was found on this host.")
+
+
+def show_history(host: str | None, seconds: int) -> None:
+    if devices := devices_of(host):
+        show_host(devices, seconds)
 
 
 hosts = list(dict.fromkeys(each.host for each in open_store().telemetry.devices()))
-with st.container(horizontal=True, vertical_alignment="bottom"):
+if (named := st.query_params.get("host")) and named not in hosts:
+    raise NotFoundError("host", named)
+host = (
+    st.selectbox("Host", hosts, key="host", bind="query-params", width=300) if hosts[1:] else None
+)
+refresh.every(1, lambda: show_now(host))
+with st.container(horizontal=True, vertical_alignment="center"):
     window = st.segmented_control(
         "Window",
         list(WINDOWS),
         default="5 min",
         required=True,
         key="window",
+        bind="query-params",
         label_visibility="collapsed",
     )
-    host = st.selectbox("Host", hosts, key="host", bind="query-params") if hosts[1:] else None
-seconds = WINDOWS[window or "5 min"]
-refresh.every(refresh_seconds(seconds), lambda: show_readings(host, seconds))
+    seconds = WINDOWS[window or "5 min"]
+    if hosts:
+        download_link("Readings as CSV", f"readings/{seconds}/{host or hosts[0]}")
+refresh.every(refresh_seconds(seconds), lambda: show_history(host, seconds))
 
 st.subheader("One kernel", anchor=False)
 with st.container(horizontal=True, vertical_alignment="bottom"):

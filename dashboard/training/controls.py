@@ -1,7 +1,6 @@
 """Which runs are shown, and the buttons that start and stop work."""
 
 from collections.abc import Mapping
-from functools import partial
 
 import streamlit as st
 
@@ -11,6 +10,8 @@ from backend.training.options import DatasetOptions, TrainOptions
 from backend.training.recipe import OFFERED_MODELS
 from dashboard import access, actions
 from dashboard.session import open_store
+from dashboard.url import NotFoundError, job_in_url
+from dashboard.widgets.download import download_link
 from dashboard.widgets.options_form import options_form
 from dashboard.widgets.task_choice import task_form
 from dashboard.widgets.text import literal
@@ -23,15 +24,18 @@ _SCOPE = _TRAIN
 
 
 def choose_runs(task: str) -> list[Run]:
-    """Those in the URL, or else the newest. The first is shown in full."""
-    runs = {
-        each.name: each
-        for each in open_store().runs.newest(_OFFERED_RUNS)
-        if each.task in (task, "")
-    }
-    if not runs:
+    """Those in the URL, by name or by their job; or else the newest. The first is shown in full."""
+    stored, job, chosen = open_store().runs, job_in_url(), st.query_params.get_all("run")
+    runs = {x.name: x for x in stored.newest(_OFFERED_RUNS) if x.task in (task, "")}
+    linked = [x for name in chosen for x in stored.newest(1, name=name)]
+    if missing := set(chosen) - {each.name for each in linked}:
+        raise NotFoundError("run", min(missing))
+    linked = linked or (stored.of_job(job.id) if job else list(runs.values())[:1])
+    if not linked:
         return []
-    chosen = [name for name in st.query_params.get_all("run") if name in runs] or [next(iter(runs))]
+    runs |= {each.name: each for each in linked}
+    if not chosen:
+        st.query_params["run"] = chosen = [each.name for each in linked]
     if st.session_state.get("runs") != chosen:
         st.session_state["runs"] = chosen
 
@@ -67,8 +71,7 @@ def show_controls(task: str, shown: Run | None) -> None:
             of_task, of_data = task_form(task, {}), options_form(DatasetOptions, {})
 
     last = store.jobs.get(shown.job_id) if shown else None
-    active = store.jobs.newest(1, kind=_TRAIN, task=task, active=True)
-    active = [last] if last and last.state.active else active
+    active = [each for each in (job_in_url(), last) if each and each.state.active][:1]
     with buttons:
         if st.button("Start training", icon=":material/play_arrow:", type="primary", disabled=off):
             _train(task, settings | of_task | {"model": model})
@@ -101,23 +104,22 @@ def _go_on(run: Run, last: Job) -> None:
 
 
 def _train(task: str, settings: Mapping[str, object]) -> None:
-    if actions.submit(_TRAIN, task, settings):
-        st.query_params.from_dict({"task": task})  # The newest run is then this one.
+    if job := actions.submit(_TRAIN, task, settings):
+        st.query_params.from_dict({"job": str(job.id)})  # It has no run yet.
         st.rerun()
 
 
 def show_data_set(task: str) -> None:
     """And any training job that has no run to show for itself."""
     store = open_store()
-    for job in store.jobs.newest(1, kind=_TRAIN, task=task):
-        if not store.runs.newest(1, job_id=job.id):
+    linked = job_in_url()
+    for job in [linked] if linked else store.jobs.newest(1, kind=_TRAIN, task=task):
+        if not store.runs.of_job(job.id):
             st.info(literal(f"Job {job.id} is {job.state}. {job.message}"))
     for job in store.jobs.newest(1, kind=_DATASET, task=task):
         if job.state is JobState.FINISHED:
-            read = partial(store.artifacts.read_of_job, job.id, DATASET_ARTIFACT)
-            label, name = f"Training data: {job.message}", f"{task}.jsonl"
-            st.download_button(
-                label, read, name, type="tertiary", icon=":material/download:", on_click="ignore"
+            download_link(
+                f"Training data: {job.message}", f"jobs/{job.id}/artifacts/{DATASET_ARTIFACT}"
             )
         else:
             st.progress(job.progress, literal(f"Training data: {job.state}. {job.message}"))

@@ -6,7 +6,7 @@ from itertools import cycle
 import pandas as pd
 import plotly.graph_objects as go
 
-from backend.training.summary import FUNNEL
+from backend.training.summary import FUNNEL, REWARD_PREFIX
 from dashboard.figures import SERIES_COLOURS, bar_figure, empty_figure
 from dashboard.series import thinned
 from storage.records import StoredStep
@@ -23,7 +23,8 @@ _METRICS = (
 
 
 def steps_table(run: str, steps: Sequence[StoredStep]) -> pd.DataFrame:
-    metrics = pd.DataFrame([each.metrics for each in steps], columns=list(_METRICS), dtype=float)
+    parts = sorted({x for each in steps for x in each.metrics if x.startswith(REWARD_PREFIX)})
+    metrics = pd.DataFrame([x.metrics for x in steps], columns=[*_METRICS, *parts], dtype=float)
     return metrics.assign(
         run=run,
         stage=pd.Series([each.stage for each in steps], dtype=str),
@@ -57,6 +58,17 @@ def reward_figure(steps: pd.DataFrame) -> go.Figure:
         figure.add_scatter(
             name=f"{prefix}smoothed", x=x, y=run["smoothed"].tolist(), mode="lines", line=line
         )
+    return figure.update_layout(showlegend=True)
+
+
+def each_reward_figure(steps: pd.DataFrame) -> go.Figure:
+    """A script's reward functions, before their weights."""
+    figure, parts = _over_steps("each reward"), steps.filter(like=REWARD_PREFIX).columns
+    for column, colour in zip(parts, cycle(SERIES_COLOURS), strict=False):
+        for _, _, run in _runs_in(steps, column):
+            points = {"x": run["step"].tolist(), "y": run[column].tolist(), "mode": _mode_for(run)}
+            name = column.removeprefix(REWARD_PREFIX)
+            figure.add_scatter(name=name, line={"color": colour}, **points)
     return figure.update_layout(showlegend=True)
 
 

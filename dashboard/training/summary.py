@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 import plotly.graph_objects as go
 
-from backend.training.summary import describe_gain, warning_about
+from backend.training.summary import REWARD_PREFIX, describe_gain, warning_about
 from dashboard.drawing import drawing_of
 from dashboard.session import open_store, shared
 from dashboard.training import figures
@@ -100,6 +100,8 @@ def _digest(
     if learning.empty:
         main = {"Warm start": figures.metric_figure(supervised, "loss", "the warm start's loss")}
     small = {x: figures.metric_figure(learning, metric, x) for metric, x in _SMALL_CHARTS.items()}
+    if len(own.filter(like=REWARD_PREFIX).columns) > 1:
+        main["Each reward"] = figures.each_reward_figure(own[own["stage"] == stage])
     drawings = _drawn(main), _drawn(beside), _drawn(small)
     return RunsSummary(steps, own, facts, *drawings, warning_about(steps), describe_gain(steps))
 

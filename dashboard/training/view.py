@@ -11,6 +11,7 @@ from dashboard import refresh
 from dashboard.session import open_store
 from dashboard.training.controls import STARTED_HERE, choose_runs, show_controls, show_data_set
 from dashboard.training.summary import RunsSummary, digest_of
+from dashboard.url import job_in_url
 from dashboard.widgets.chart import live_chart
 from dashboard.widgets.code_view import show_log
 from dashboard.widgets.tables import csv_button
@@ -157,7 +158,7 @@ if runs:
     objective = open_kit(task, {}).task.objective
     is_learning = {each.job_id for each in runs} & {each.id for each in active}
     refresh.every(2 if is_learning else None, lambda: show_runs([x.name for x in runs], objective))
-else:
+elif not job_in_url():
     st.subheader("No training run yet", anchor=False)
     st.text(
         "Start training runs GRPO on this task's verified reward. Without a GPU, a small model "

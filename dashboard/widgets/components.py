@@ -6,11 +6,18 @@ from typing import Any
 
 import streamlit as st
 from streamlit import runtime
+from streamlit.components.v1 import declare_component
 
 
 def component(folder: Path, html: str | None = None, *, isolate_styles: bool = True) -> Any:
     """Its script, and any markup and styles, are the folder's files that have the folder's name."""
     return _registered(runtime.exists() and runtime.get_instance(), folder, html, isolate_styles)
+
+
+@functools.lru_cache
+def address_of(name: str, folder: Path, for_component: object) -> str:
+    """Declaring a folder is the one public way to have Streamlit serve another package's files."""
+    return f"component/{declare_component(name, path=folder).name}"
 
 
 @functools.lru_cache

@@ -11,7 +11,7 @@ from verification.core.verdict import Verdict
 def link_to(job: Job, label: str) -> None:
     page = kind_named(job.kind).page
     # How a page's URL selects what it shows.
-    selections = {"pac": {"evaluation": str(job.id)}, "training": {"task": job.task}}
+    selections = {"pac": {"evaluation": str(job.id)}}
     st.page_link(
         f"{page}/view.py",
         label=literal(label),

@@ -1,6 +1,6 @@
 """Form widgets from an options model."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Literal
@@ -9,10 +9,10 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from dashboard import access, actions
-from dashboard.widgets.text import literal
+from dashboard.widgets.text import label_of, literal
 from verification.core.options import Option, options_of
 
-_WIDTH_IN_A_ROW, _CHOICE_WIDTH_IN_A_ROW = 110, 175
+_WIDTH_IN_A_ROW, _CHOICE_WIDTH_IN_A_ROW = 100, 155
 
 
 def options_form(
@@ -22,26 +22,29 @@ def options_form(
     leave_out: tuple[str, ...] = (),
     places: Mapping[str, DeltaGenerator] | None = None,
     scope: str = "",
+    imposed: Collection[str] = (),
 ) -> dict[str, object]:
     """The values as typed. They are checked when used, with the same messages as the commands.
 
     `places` gives the rows that some options go into.
-    Forms with the same `scope` share their values.
+    Forms with the same `scope` share their values. Those that are `imposed` start anew.
     """
     values: dict[str, object] = {}
     for option in options_of(model):
         if option.name in leave_out:
             continue
         start, key = initial.get(option.name, option.default), f"option_{scope}_{option.name}"
+        is_new = key not in st.session_state or option.name in imposed
         if option.is_switch:
-            st.session_state.setdefault(key, bool(start))
+            if is_new:
+                st.session_state[key] = bool(start)
             values[option.name] = (
                 (places or {})
                 .get(option.name, st)
-                .checkbox(_label(option), key=key, help=option.help, persist_state="session")
+                .checkbox(label_of(option.name), key=key, help=option.help, persist_state="session")
             )
             continue
-        if key not in st.session_state:
+        if is_new:
             st.session_state[key] = (
                 f"{start:.12g}" if isinstance(start, float) else str("" if start is None else start)
             )
@@ -55,12 +58,8 @@ def options_form(
     return values
 
 
-def _label(option: Option) -> str:
-    return option.name.replace("_", " ").capitalize().replace("url", "URL").replace("Lora", "LoRA")
-
-
 def _field(option: Option, key: str, *, in_a_row: bool) -> None:
-    label = _label(option)
+    label = label_of(option.name)
     narrow = _CHOICE_WIDTH_IN_A_ROW if option.choices else _WIDTH_IN_A_ROW
     width: int | Literal["stretch"] = narrow if in_a_row else "stretch"
     common: dict[str, Any] = {"key": key, "help": option.help, "persist_state": "session"}
@@ -86,7 +85,7 @@ def _file_picker(option: Option, key: str) -> None:
         st.button(
             literal(Path(chosen).name[:24]),
             icon=":material/close:",
-            help=f"Go on without this {_label(option).lower()}.",
+            help=f"Go on without this {label_of(option.name).lower()}.",
             on_click=lambda: st.session_state.update({key: ""}),
         )
     else:

@@ -13,7 +13,9 @@ from streamlit.delta_generator import DeltaGenerator
 from backend.catalog import GPU_TASKS, TASKS, open_task, open_task_here
 from backend.tasks.hardware import GPU_MODEL, NO_GPU, HardwareOptions, label_of
 from backend.tasks.kit import TaskKit
-from dashboard.session import job_in_url, number_in_url, open_store
+from dashboard import browser_state
+from dashboard.session import open_store
+from dashboard.url import NotFoundError, candidate_in_url, has_just_arrived, job_in_url, keep_in_url
 from dashboard.widgets.options_form import options_form
 from dashboard.widgets.text import literal
 from storage.clock import SILENT_SECONDS
@@ -22,14 +24,18 @@ from verification.core.errors import InputError
 from verification.cuda.task import gpu_of
 
 PROBLEM_CHOICE = ("example", "problem_file")
+_REMEMBERED = (*PROBLEM_CHOICE, "set", "graph")
 _OFFERED = 200
 
 
 def choose_task() -> str:
     """A job or candidate in the URL decides it; then the URL's `task`; then the last choice."""
     named = [*(job.task for job in _linked_jobs()), st.query_params.get("task")]
-    task = next((name for name in named if name in TASKS), None)
-    st.session_state["task"] = task = task or st.session_state.get("task") or next(iter(TASKS))
+    named += [st.session_state.get("task"), browser_state.recall("task"), *TASKS]
+    st.session_state["task"] = task = next(name for name in named if name in TASKS)
+    if st.session_state.get("remembered_task") != task:  # Or two tabs would take turns.
+        st.session_state["remembered_task"] = task
+        browser_state.remember("task", task)
     st.segmented_control(
         "Task",
         list(TASKS),
@@ -47,8 +53,7 @@ def _switch_task() -> None:
 
 
 def _linked_jobs() -> list[Job]:
-    store, number = open_store(), number_in_url("candidate")
-    candidate = store.results.candidate(number) if number else None
+    store, candidate = open_store(), candidate_in_url()
     jobs = [job_in_url("job"), job_in_url("evaluation")]
     return [job for job in (*jobs, candidate and store.jobs.get(candidate.job_id)) if job]
 
@@ -63,7 +68,9 @@ def task_form(
     task: str, prominent: Mapping[str, DeltaGenerator], leave_out: Collection[str] = ()
 ) -> dict[str, object]:
     """`prominent` gives the options that go elsewhere than into the current container."""
-    settings, initial = dict[str, object](), linked_settings()
+    settings, linked, memory = dict[str, object](), linked_settings(), f"workload_{task}"
+    initial = (browser_state.recall(memory) or {}) | linked
+    imposed = linked if has_just_arrived() else ()
     scope = task if TASKS[task].problems else ""  # Its defaults and choices are its own.
     for model in TASKS[task].models:
         if model is HardwareOptions:
@@ -71,8 +78,17 @@ def task_form(
                 settings |= choose_hardware(task, initial)
             continue
         settings |= options_form(
-            model, initial, leave_out=("replay", *leave_out), places=prominent, scope=scope
+            model,
+            initial,
+            leave_out=("replay", *leave_out),
+            places=prominent,
+            scope=scope,
+            imposed=imposed,
         )
+    workload = {name: value for name, value in settings.items() if name in _REMEMBERED}
+    if st.session_state.get(memory) != workload:
+        st.session_state[memory] = workload
+        browser_state.remember(memory, workload)
     return settings
 
 
@@ -110,12 +126,14 @@ def choose_hardware(task: str, linked: Mapping[str, object]) -> dict[str, object
 
 def choose_gpu_candidate(*, key: str, in_url: bool = False) -> StoredCandidate | None:
     """The newest are offered. The one in the URL comes first, however old."""
-    store, linked = open_store(), number_in_url("candidate")
+    store, linked = open_store(), named.id if (named := candidate_in_url()) else None
     found = store.results.newest_built(_OFFERED, tasks=list(GPU_TASKS), also=linked)
     titles = {
         each.candidate_id: f"Candidate {each.candidate_id}: {each.entry}, {each.status}"
         for each in found
     }
+    if in_url and linked and linked not in titles:
+        raise NotFoundError("built GPU candidate", str(linked))
     if not titles:
         st.text("None is stored yet. Evaluate a WCC or operator kernel on Live Optimization.")
         return None
@@ -131,4 +149,6 @@ def choose_gpu_candidate(*, key: str, in_url: bool = False) -> StoredCandidate |
         if in_url
         else None,
     )
+    if in_url:
+        keep_in_url("candidate", chosen)
     return store.results.candidate(chosen)

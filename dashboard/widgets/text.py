@@ -9,6 +9,8 @@ import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 _LAST_REFUSAL, _REPEATED_SECONDS = "last_refusal", 5
+_FLAG, _OTHER_PROGRAM = re.compile(r"(?<![\w-])--([a-z][a-z-]+)"), re.compile(r"\b(ncu|pip) ")
+_NO_FIELD = {"from": "Upload"}
 _Colour = Literal["blue", "green", "red", "orange", "gray"]
 # Each has an icon too, so that colour is never the only sign.
 _LOOKS: dict[str, tuple[_Colour, str]] = {
@@ -48,6 +50,18 @@ def show_recent_refusal() -> None:
     st.session_state[_LAST_REFUSAL] = reason, (first_shown := first_shown or time.monotonic())
     if reason and time.monotonic() - first_shown < _REPEATED_SECONDS:
         st.toast(literal(reason), icon=":material/error:", duration="long")
+
+
+def label_of(option_name: str) -> str:
+    words = option_name.replace("_", " ").replace("-", " ").capitalize()
+    return words.replace("url", "URL").replace("Lora", "LoRA")
+
+
+def in_words_of_the_page(message: str) -> str:
+    """Our messages name flags, where a page has fields. Another program's flags stay."""
+    if _OTHER_PROGRAM.search(message):
+        return message
+    return _FLAG.sub(lambda found: f"“{_NO_FIELD.get(found[1]) or label_of(found[1])}”", message)
 
 
 def literal(text: str) -> str:

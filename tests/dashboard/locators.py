@@ -2,13 +2,34 @@
 
 import re
 
+from tests.helpers import eventually
+
 
 def button(page, name):
     return page.get_by_role("button", name=re.compile(rf"\b{name}\b")).locator("visible=true")
 
 
 def editor(page):
-    return page.get_by_label("Kernel code")
+    return page.locator(".ace_editor textarea")
+
+
+def code_in(page):
+    return page.locator(".ace_editor").evaluate("node => node.env.editor.getValue()")
+
+
+def expect_code(page, wanted):
+    pattern = re.compile(rf"\A{re.escape(wanted)}\Z") if isinstance(wanted, str) else wanted
+    eventually(lambda: pattern.search(code_in(page)))
+
+
+def problems(page):
+    return page.locator(".code-editor .problems")
+
+
+def lines_marked(page, severity):
+    annotations = "node => node.env.editor.session.getAnnotations()"
+    found = page.locator(".ace_editor").evaluate(annotations)
+    return sorted({each["row"] + 1 for each in found if each["type"] == severity})
 
 
 def verdict(page):

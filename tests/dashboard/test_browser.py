@@ -13,14 +13,17 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from benchmarks.browser import type_code
 from storage.records import JobState
 from tests.dashboard.locators import (
     button,
     change_setting,
     chart_layout,
-    editor,
+    expect_code,
+    fill,
     headline,
     history_row,
+    problems,
     verdict,
 )
 from tests.helpers import BASELINE, LOOP, eventually, is_alive
@@ -41,12 +44,11 @@ def test_edit_reject_optimize_and_watch_the_count_fall(page, serve, store):
         page.goto(f"{product.url}/live")
         page.evaluate("window.neverReloaded = true")
         expect(page.get_by_text("No verified result yet")).to_be_visible()
-        expect(editor(page)).to_have_value(BASELINE)
-        expect(page.locator(".colours .keyword").first).to_have_text("import")
-        expect(page.locator(".gutter")).to_contain_text("1\n2\n3")
+        expect_code(page, BASELINE)
+        expect(page.locator(".ace_keyword").first).to_have_text("import")
 
         wrong = BASELINE.replace('("^", value, value, node)', '("|", value, value, node)')
-        editor(page).fill(wrong)
+        type_code(page, wrong)
         button(page, "Evaluate").click()  # At once: the click must carry the last keystroke.
         expect(verdict(page)).to_contain_text(re.compile(r"incorrect.*item 0: expected \d+, got"))
 
@@ -67,7 +69,8 @@ def test_edit_reject_optimize_and_watch_the_count_fall(page, serve, store):
             "document.querySelector('.js-plotly-plot').layout.xaxis.autorange === false"
         )
         zoom = chart_layout(page, "xaxis.range")
-        editor(page).press("Control+End")
+        page.locator(".ace_content").click(force=True)
+        page.keyboard.press("Control+End")
         page.keyboard.type("if x:\npass", delay=150)
         history_row(page, 3).hover()
         aimed_at = history_row(page, 3).get_attribute("data-id")
@@ -79,7 +82,7 @@ def test_edit_reject_optimize_and_watch_the_count_fall(page, serve, store):
         expect(
             page.get_by_role("heading", name=f"Candidate {aimed_at}", exact=True)
         ).to_be_visible()
-        expect(editor(page)).to_have_value(wrong + "if x:\n    pass")
+        expect_code(page, wrong + "if x:\n    pass")
 
         button(page, "Stop").click()
         expect(page.get_by_text("Job 2 stopped after")).to_be_visible()
@@ -101,20 +104,27 @@ def test_edit_reject_optimize_and_watch_the_count_fall(page, serve, store):
         with page.expect_download() as download:
             button(page, "program.json").click()
         assert len(json.loads(Path(download.value.path()).read_text())) == best.objective
+        expect(
+            page.get_by_text(re.compile(r"by the search, from the built-in plan"))
+        ).to_be_visible()
+        expect(page.get_by_text("The code that it was given is incorrect")).to_be_visible()
+        page.keyboard.press("Escape")
+        button(page, "Open in the editor").first.click()
+        expect_code(page, re.compile('"vectorize": true'))
         assert page.evaluate("window.neverReloaded")
 
 
 def test_files_come_and_go_and_no_edit_is_lost(page, serve, store):
     with serve() as product:
         page.goto(f"{product.url}/live")
-        editor(page).fill("# mine")
+        type_code(page, "# mine")
         page.reload()
-        expect(editor(page)).to_have_value("# mine")
+        expect_code(page, "# mine")
         button(page, "Examples").click()
         page.get_by_text("Scalar loop (snippet)").click()
-        expect(editor(page)).to_have_value(LOOP)
+        expect_code(page, LOOP)
         button(page, "Restore my edits").click()
-        expect(editor(page)).to_have_value("# mine")
+        expect_code(page, "# mine")
 
         main = (
             "from base import KernelBuilder\nraise ValueError('![x](http://127.0.0.1:9/x) <b>')\n"
@@ -130,7 +140,7 @@ def test_files_come_and_go_and_no_edit_is_lost(page, serve, store):
                 for name, data in files.items()
             ]
         )
-        expect(editor(page)).to_have_value(main)
+        expect_code(page, main)
         page.keyboard.press("Escape")
         button(page, "Evaluate").click()
         expect(verdict(page)).to_contain_text(
@@ -138,20 +148,35 @@ def test_files_come_and_go_and_no_edit_is_lost(page, serve, store):
         )
 
         page.reload()  # Its name, the module beside it and its parent come back with the text.
-        expect(page.get_by_text("main.py + base.py")).to_be_visible()
-        editor(page).fill(mended := "from base import KernelBuilder\n")
+        expect(page.get_by_role("tablist", name="Files")).to_have_text("main.pybase.py")
+        type_code(page, mended := "from base import KernelBuilder\n")
         with page.expect_download() as download:
-            page.get_by_role("button", name="Download", exact=True).click()
+            button(page, "Save").click()
         assert (download.value.suggested_filename, Path(download.value.path()).read_text()) == (
             "main.py",
             mended,
         )
+        page.get_by_role("tab", name="base.py").click()
+        page.get_by_role("tab", name="base.py").click()  # A second click renames it.
+        fill(page, "File name", "other.py")
+        page.keyboard.press("Control+Enter")
+        expect(verdict(page)).to_contain_text("No module named 'base'")
+        eventually(lambda: set(store.results.candidate(2).files) == {"main.py", "other.py"})
+        page.get_by_role("tab", name="other.py").click()
+        fill(page, "File name", "base.py")
+        page.get_by_role("tab", name="main.py").click()
         button(page, "Evaluate").click()
         expect(verdict(page)).to_contain_text("147,734 cycles")
-        assert store.results.candidate(2).parent_id == 1
+        assert store.results.candidate(3).parent_id == 2
 
-        editor(page).fill('{"vectorize": true}')
-        expect(page.get_by_text("plan.json + base.py")).to_be_visible()
+        type_code(page, '{"vectorize": true}')
+        expect(page.get_by_role("tablist", name="Files")).to_have_text("plan.jsonbase.py")
+        expect(verdict(page)).to_contain_text("Candidate 3, main.py. Out of date")
+        expect(problems(page)).to_contain_text("Out of dateCandidate 3: correct")
+        second = page.context.new_page()
+        second.goto(f"{product.url}/live")
+        expect_code(second, '{"vectorize": true}')
+        second.close()
         change_setting(page, "Shape", "3,16")
         expect(page.get_by_text("shape must be height,batch,rounds").first).to_be_visible()
 
@@ -198,7 +223,7 @@ def bare_environment(folder):
 
 
 def copy_of_the_checkout(folder):
-    unwanted = shutil.ignore_patterns(".git", ".venv", "__pycache__", ".*_cache", "dist", ".tools")
+    unwanted = shutil.ignore_patterns(".git", ".venv*", "__pycache__", ".*_cache", "dist", ".tools")
     return shutil.copytree(ROOT, folder, ignore=unwanted)
 
 
@@ -216,7 +241,7 @@ def test_plain_streamlit_run_offers_to_start_a_worker(page, serve, tmp_path):
     with serve(command, cwd=ROOT) as product:
         page.goto(f"{product.url}/live")
         expect(page.get_by_text("No worker is running")).to_be_visible()
-        editor(page).fill(LOOP)
+        type_code(page, LOOP)
         button(page, "Evaluate").click()
         expect(verdict(page)).to_contain_text("queued")
         button(page, "Start a worker").click()

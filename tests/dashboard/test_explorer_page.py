@@ -5,7 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.locators import button, editor, headline
+from benchmarks.browser import type_code
+from tests.dashboard.locators import button, expect_code, headline
 from tests.verification.cuda.profiles.samples import NSIGHT
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("warm_home")]
@@ -15,7 +16,7 @@ def test_the_example_compiles_and_compares_and_an_error_stays_text(page, serve):
     with serve() as product:
         page.goto(f"{product.url}/explorer")
         expect(page.get_by_text("Nothing is compiled yet")).to_be_visible()
-        expect(editor(page)).to_have_value(re.compile(r"relu\(x \+ y\)"))
+        expect_code(page, re.compile(r"relu\(x \+ y\)"))
         button(page, "Compile").click()
         page.locator(".source .linked", has_text="st.global").click()
         expect(page.locator('.code [aria-current="true"]').last).to_contain_text("STG")
@@ -34,7 +35,10 @@ def test_the_example_compiles_and_compares_and_an_error_stays_text(page, serve):
         expect(page.locator(".st-key-listing_right .code")).to_contain_text("s_endpgm")
         expect(page.locator(".st-key-listing_left .code")).to_contain_text("EXIT")
 
-        editor(page).fill("#error ![x](x.png) **loud**")
+        button(page, "End comparison").click()
+        expect(page.locator(".st-key-listing_first .code")).to_contain_text("EXIT")
+
+        type_code(page, "#error ![x](x.png) **loud**")
         button(page, "Compile").click()
         expect(page.get_by_role("alert").filter(has_text="**loud**").first).to_contain_text("PTX: ")
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.locators import button, change_setting, editor, headline
+from tests.dashboard.locators import button, change_setting, expect_code, headline
 from tests.helpers import LOOP, builder
 from tests.pages import button_of, open_page, rerun, text_of
 from tests.scripted_endpoint import HANG, fenced
@@ -71,8 +71,8 @@ def test_samples_appear_as_they_are_judged_and_open(page, serve, endpoint, monke
             "+        self.instrs = nothing"
         )
         expect(tab(page, "Feedback")).to_contain_text("The next prompt held this")
-        button(page, "Open in the editor").click()
-        expect(editor(page)).to_have_value(re.compile("nothing_here"))
+        button(page.get_by_role("dialog"), "Open in the editor").click()
+        expect_code(page, re.compile("nothing_here"))
 
         button(page, "Stop").click()
         expect(page.get_by_text("Job 1 stopped after")).to_be_visible()

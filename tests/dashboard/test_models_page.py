@@ -20,7 +20,7 @@ def test_an_adapter_from_train_is_exported_judged_and_downloaded(
         page.goto(f"{product.url}/models")
         expect(page.get_by_text("No model is tuned yet")).to_be_visible()
         button(page, "Tune and export").click()
-        expect(page.get_by_text("tune needs a")).to_be_visible()
+        expect(page.get_by_text("Give the model a name")).to_be_visible()
         with page.expect_download() as download:
             button(page, "Download").click()
         assert "adapter_model.safetensors" in zipfile.ZipFile(download.value.path()).namelist()

@@ -5,7 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.locators import button, choose, editor, fill, headline, verdict
+from benchmarks.browser import type_code
+from tests.dashboard.locators import button, choose, expect_code, fill, headline, verdict
 from tests.verification.tasks.operators.sources import CPP, RELU, candidate
 
 
@@ -14,15 +15,15 @@ def test_an_uploaded_problem_is_judged_and_timed(page, serve, warm_home, tmp_pat
     (tmp_path / "mine.py").write_text(RELU)
     with serve() as product:
         page.goto(f"{product.url}/?task=operator")
-        expect(editor(page)).to_have_value(re.compile("pragma omp"))
+        expect_code(page, re.compile("pragma omp"))
         button(page, "Own problem").click()
         page.locator("input[type=file]").set_input_files(tmp_path / "mine.py")
-        expect(editor(page)).to_have_value(re.compile(r"class ModelNew\(Model\)"))
+        expect_code(page, re.compile(r"class ModelNew\(Model\)"))
         button(page, "Settings").click()
         choose(page, "Against", "Eager only")
         fill(page, "Time seconds", "0.1")
         page.keyboard.press("Escape")
-        editor(page).fill(candidate(CPP, "return relu(x)"))
+        type_code(page, candidate(CPP, "return relu(x)"))
         button(page, "Evaluate").click()
         expect(verdict(page)).to_contain_text("over eager", timeout=240_000)
         expect(headline(page)).to_contain_text("% of eager")
@@ -34,3 +35,6 @@ def test_an_uploaded_problem_is_judged_and_timed(page, serve, warm_home, tmp_pat
             page.get_by_text(re.compile("None of .* random inputs failed")).first
         ).to_be_visible()
         expect(button(page, "mine.py")).to_be_visible()
+        page.goto(f"{product.url}/live")  # As after a closed tab.
+        expect(button(page, "mine.py")).to_be_visible()
+        expect_code(page, candidate(CPP, "return relu(x)"))

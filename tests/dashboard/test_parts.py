@@ -11,7 +11,7 @@ from dashboard import actions
 from dashboard.figures import comparison_figure, progress_figure
 from dashboard.server import stay_offline
 from dashboard.widgets.code_view import difference
-from dashboard.widgets.text import literal
+from dashboard.widgets.text import in_words_of_the_page, literal
 from storage.records import JobState, StoredCandidate
 from tests.pages import button_of, open_page, text_of
 from verification.core.candidate import Candidate
@@ -115,3 +115,8 @@ def test_a_visitor_through_a_proxy_can_only_look(monkeypatch):
     app = open_page("/live")
     assert "Read-only" in text_of(app)
     assert [button_of(app, x).disabled for x in ("Evaluate", "Start optimization")] == [True, True]
+
+
+def test_a_refusal_names_the_pages_fields_and_not_our_flags():
+    assert in_words_of_the_page("give another --name") == "give another “Name”"
+    assert in_words_of_the_page("profile with: ncu --set full").endswith("--set full")

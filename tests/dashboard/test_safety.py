@@ -21,7 +21,7 @@ def test_on_another_platform_the_demo_says_what_it_leaves_out(monkeypatch):
 
 def test_a_spreadsheet_gets_numbers_and_no_formula():
     cells = ["=1+1", " @x", "-2+3", "\tx", "-1,234.5", "3,16,6", 'a "b"', -7]
-    rows = as_csv(pd.DataFrame({"+name": cells})).decode("utf-8-sig").splitlines()
+    rows = as_csv(pd.DataFrame({"+name": cells})).removeprefix("\ufeff").splitlines()
     expected = ["'+name", "'=1+1", "' @x", "'-2+3", "'\tx", "-1234.5", "3,16,6", 'a ""b""', "-7"]
     assert rows == [f'"{each}"' for each in expected]
 

@@ -1,11 +1,12 @@
 """Hardware Telemetry, with a real worker to read the hardware."""
 
 import re
+from datetime import datetime
 
 import pandas as pd
 import pytest
 
-from dashboard.telemetry.figures import with_gaps
+from dashboard.telemetry.figures import time_axis, with_gaps
 from tests.backend.telemetry.fake import build_fake_nvml
 from tests.helpers import eventually, running_worker, submit
 from tests.pages import charts_of, open_page, rerun, text_of
@@ -37,13 +38,21 @@ def test_gpus_have_cards_charts_job_bands_and_energy(store, tmp_path, monkeypatc
         job = submit(store, "optimize", "vliw", {"seconds": 4, "shape": "3,16,6"})
         eventually(lambda: not store.jobs.get(job.id).state.active)
         app = open_page("/telemetry")
-    assert re.search("GPU 7: Fake H100.*132 SMs.*3,352 GB/s", text_of(app), re.S)
+        overview = text_of(open_page("/"))
+    (table,) = (x.proto.body for x in app.get("html") if 'class="devices"' in x.proto.body)
+    first, second = table.split("<tr")[2:4]
+    assert re.search(r"trouble.*132 SMs.*3,352 GB/s.*GPU 7.*70%.*67 °C.*power cap, heat", first)
+    assert re.search(r'class="".*GPU 0.*2\.0 of 80 GB.*300 W.*1,980 MHz.*ok.* 1<', second)
+    assert re.search(r"throttling.*GPU 7: power cap, heat \(hardware\), at 67 °C", overview, re.S)
     charts = {name.split()[0]: chart for name, chart in charts_of(app).items()}
-    assert "power cap" in str(charts["throttling"])
+    rows = charts["throttling"]["layout"]["yaxis"]["ticktext"]
+    assert rows == ["GPU 7: power cap", "GPU 7: heat (hardware)"]
     assert len(charts["power"]["layout"]["shapes"]) == 1
     assert re.search(r"optimize vliw.*[1-9]\d*\.\d\d Wh", app.table[0].value.to_string())
     app.button_group[0].set_value("1 week")
     assert "GPU 7" in str(charts_of(rerun(app)))
+    assert "readings/604800/" in str([each.proto.body for each in app.get("html")])
+    assert open_page("/telemetry?window=1+day").button_group[0].value == "1 day"
 
 
 def test_no_line_is_drawn_across_a_silence():
@@ -58,3 +67,11 @@ def test_no_line_is_drawn_across_a_silence():
         False,
         False,
     ]
+
+
+def test_jobs_that_begin_together_do_not_share_a_place_for_their_names():
+    start, end = datetime(2030, 1, 1), datetime(2030, 1, 2)
+    bands = pd.DataFrame({"job_id": [1, 2, 3], "start": start, "end": end})
+    labels = [each["label"] for each in time_axis(bands, (start, end))["shapes"]]
+    named = [(each["text"], each["textposition"]) for each in labels if each["text"]]
+    assert named == [("job 1", "top left"), ("job 2", "bottom left")]

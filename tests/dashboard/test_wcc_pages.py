@@ -7,8 +7,18 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from benchmarks.browser import type_code
 from dashboard.pac.figures import counterexample_figure, laid_out
-from tests.dashboard.locators import button, change_setting, choose, editor, fill, headline, verdict
+from tests.dashboard.locators import (
+    button,
+    change_setting,
+    choose,
+    expect_code,
+    fill,
+    headline,
+    lines_marked,
+    verdict,
+)
 from tests.helpers import BASELINE, eventually
 from tests.verification.tasks.wcc.sources import HONEST, LOST_UPDATE
 from verification.tasks.wcc.levels import preset
@@ -23,13 +33,14 @@ def traces(page):
 def test_a_race_is_found_drawn_kept_replayed_and_mended(page, serve, warm_home, store):
     with serve() as product:
         page.goto(f"{product.url}/live")
-        expect(editor(page)).to_have_value(BASELINE)
-        editor(page).fill("# mine")
+        expect_code(page, BASELINE)
+        type_code(page, "# mine")
         page.get_by_text("WCC", exact=True).click()
-        expect(editor(page)).to_have_value(preset("baseline").text)
-        expect(page.locator(".colours .keyword").first).to_have_text("#include")
-        editor(page).fill(LOST_UPDATE)
+        expect_code(page, preset("baseline").text)
+        expect(page.locator(".ace_keyword").first).to_have_text("#include")
+        type_code(page, LOST_UPDATE)
         button(page, "Evaluate").click()
+        eventually(lambda: len(lines_marked(page, "error")) >= 2, 90)
         page.get_by_text("See the counterexample").click()
 
         expect(headline(page)).to_have_text("Incorrect")
@@ -39,20 +50,21 @@ def test_a_race_is_found_drawn_kept_replayed_and_mended(page, serve, warm_home, 
             re.compile(r"bridge.*fail", re.S)
         )
         with page.expect_download() as download:
-            page.get_by_test_id("stDownloadButton").first.click()
+            page.locator("a.download").click()
         saved = json.loads(Path(download.value.path()).read_text())
         mine, true = (each for each in traces(page) if "customdata" in each)
         assert (mine["customdata"], true["customdata"]) == (saved["labels"], saved["components"])
-        button(page, "Replay").first.click()
+        page.reload()  # The editor's code is still the racy one, on this page too.
+        button(page, "Replay with the editor's code").click()
         expect(verdict(page)).to_contain_text("the replay of counterexample.json")
 
         page.get_by_role("link", name="Live Optimization").click()
-        expect(editor(page)).to_have_value(LOST_UPDATE)
-        editor(page).fill(HONEST)
+        expect_code(page, LOST_UPDATE)
+        type_code(page, HONEST)
         page.get_by_text("VLIW", exact=True).click()
-        expect(editor(page)).to_have_value("# mine")
+        expect_code(page, "# mine")
         page.get_by_text("WCC", exact=True).click()
-        expect(editor(page)).to_have_value(HONEST)
+        expect_code(page, HONEST)
         page.get_by_role("link", name="PAC Verification").click()
         button(page, "Replay with the editor's code").click()
         expect(headline(page)).to_have_text("1%")
@@ -87,9 +99,11 @@ def test_search_baselines_and_a_graph_of_ones_own(page, serve, warm_home, store)
     with serve() as product:
         page.goto(f"{product.url}?task=wcc")
         choose(page, "Graph type", "Grid")
-        choose(page, "Level", "2. ECL-CC")
         fill(page, "Graph size", "1000")
-        change_setting(page, "Epsilon", "0.2")
+        button(page, "Settings").click()
+        choose(page, "Level", "2. ECL-CC")
+        fill(page, "Epsilon", "0.2")
+        page.keyboard.press("Escape")
         button(page, "Start optimization").click()
         expect(headline(page)).to_have_text(re.compile(r"[\d,.]+ µs, estimated"))
         expect(page.locator(".st-key-candidate_table")).to_contain_text("ecl_cc.cu")
@@ -98,6 +112,8 @@ def test_search_baselines_and_a_graph_of_ones_own(page, serve, warm_home, store)
         assert store.results.fastest("wcc", "grid 1000 on emulator, estimated for H100", 1)
         page.get_by_text("Comparison", exact=True).click()
         expect(page.get_by_role("figure", name="Comparison chart")).to_contain_text("ECL-CC")
+        expect(button(page, "Compare all 5 examples")).to_be_enabled()
+        page.get_by_text("Runtimes", exact=True).click()
         button(page, "Profile baselines").click()
         expect(page.get_by_role("figure", name="Runtime comparison")).to_contain_text("SciPy (cpu)")
 
@@ -114,7 +130,7 @@ def test_search_baselines_and_a_graph_of_ones_own(page, serve, warm_home, store)
         expect(page.get_by_test_id("stToast")).to_contain_text("my graph.txt, line 2")
         upload(b"1 2\n2 3\n8 9\n")
         expect(button(page, "my graph.txt")).to_be_visible()
-        expect(page.get_by_text("No verified result yet")).to_be_visible()
+        expect(page.get_by_text("my graph.txt: vertices 5, edges 3, components 2")).to_be_visible()
         button(page, "Evaluate").click()
         expect(verdict(page)).to_contain_text(re.compile(r"An estimated.*atomics", re.S))
         assert (
@@ -130,6 +146,7 @@ def test_a_refusal_outlives_the_rerun_that_follows_it(page, serve):
     with serve() as product:
         page.goto(f"{product.url}/live?task=wcc")
         change_setting(page, "Epsilon", "many")
+        page.get_by_text("Runtimes", exact=True).click()
         button(page, "Profile baselines").click()
         expect(page.get_by_test_id("stToast")).to_contain_text("epsilon")
         button(page, "Evaluate").click()

@@ -100,6 +100,12 @@ def nvcc_ptx(main: str, files: Sources, arch: str, flags: Sequence[str], output:
     return Step(_nvcc(arch), [*ours, *flags, main, "-o", output], files, [output])
 
 
+def nvcc_front_end(main: str, files: Sources, arch: str) -> Step:
+    """The quickest step that finds most errors, in host code too."""
+    flags = ["-ptx", f"-arch={_specific(arch, files)}", "--fdevice-syntax-only"]
+    return Step(_nvcc(arch), [*_LANGUAGE, *flags, main, "-o", "unused.ptx"], files, [])
+
+
 def ptxas(name: str, ptx: str, arch: str, preferred: Path | None) -> Step:
     """The step that makes a cubin and logs its resources, with the ptxas in `preferred` if any."""
     specific = "a" * bool(re.search(rf"^\.target {arch}a\b", ptx, re.MULTILINE))

@@ -3,8 +3,11 @@
 import functools
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+
+from filelock import FileLock
 
 from verification.cuda.cache import CompileCache
 from verification.cuda.commands import build_native, run_gxx
@@ -22,6 +25,7 @@ OWN_SYMBOLS = "-Wl,-Bsymbolic,--default-symver"
 _SELDOM_RUN = ("api_*.cpp", "faults.cpp", "race_messages.cpp")
 # Thrust and CUB bring so many kernels that optimizing them takes longer than it saves.
 _LARGEST_OPTIMIZED_SOURCE = 1_500_000
+_LONGEST_WAIT_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,9 @@ def build_runtime(cache: CompileCache, extras: Sequence[Path] = ()) -> list[Path
     seldom = [path for pattern in _SELDOM_RUN for path in sorted(_HERE.glob(f"runtime/{pattern}"))]
     often = sorted({*_HERE.glob("runtime/*.cpp")} - {*seldom})
     units = [(often, ["-c"]), (seldom, ["-c", "-O0"]), *[(extras, ["-c", "-O1"])] * bool(extras)]
-    with ThreadPoolExecutor() as threads:
+    with ExitStack() as turn, ThreadPoolExecutor() as threads:
+        with suppress(OSError):  # Waiting for another's build is quicker than doing it beside them.
+            turn.enter_context(FileLock(cache.folder.with_suffix(".lock"), _LONGEST_WAIT_SECONDS))
         return list(threads.map(lambda unit: build_native(cache, *unit), units))
 
 

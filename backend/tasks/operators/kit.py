@@ -42,6 +42,11 @@ class OperatorKit(TaskKit):
     def subject(self) -> str:
         return self._problem.name
 
+    @property
+    def workload(self) -> str:
+        sizes = (f"{name}={value}" for name, value in self._problem.sizes.items())
+        return ", ".join([self._problem.name, *sizes])
+
     @cached_property
     def prompter(self) -> Prompter:
         return prompter_for(self.task)

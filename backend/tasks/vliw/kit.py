@@ -78,6 +78,12 @@ class VliwKit(TaskKit):
     def prompter(self) -> Prompter:
         return prompter_for(self.task)
 
+    @property
+    def workload(self) -> str:
+        shape = self.task.options.shape
+        words = f"tree height {shape.height}, batch {shape.batch:,}, {shape.rounds:,} rounds"
+        return words + ", with indices" * self.task.options.with_indices
+
     def starters(self) -> Mapping[str, Candidate]:
         return {**starters(), "Compiler plan (all off)": VliwPlans().candidate_with({})}
 
@@ -103,6 +109,10 @@ class VliwKit(TaskKit):
 
     def warm_up(self) -> None:
         VliwTask(VliwOptions(shape=Shape(0, 1, 1))).evaluate(Candidate.of(PROGRAM_ARTIFACT, "[]"))
+
+    def compile_ahead(self) -> None:
+        plan = Candidate.of(PLAN_FILE, '{"schedule": true, "repack": true}')
+        CompilingTask(VliwOptions(shape=Shape(1, 2, 2))).evaluate(plan)
 
     def _as_builder(self, read: ReadArtifact) -> bytes:
         lines = "".join(

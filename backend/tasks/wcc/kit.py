@@ -15,6 +15,7 @@ from verification.cuda.compile import DEFAULT_ARCHITECTURE
 from verification.tasks.wcc import PTX_ARTIFACT, SOURCE_ARTIFACT
 from verification.tasks.wcc.levels import LEVELS, levels_for, preset
 from verification.tasks.wcc.options import WccOptions
+from verification.tasks.wcc.own_files import describe_graph
 from verification.tasks.wcc.task import WccTask
 
 
@@ -30,6 +31,10 @@ class WccKit(TaskKit):
     @cached_property
     def prompter(self) -> Prompter:
         return prompter_for(self.task)
+
+    @property
+    def workload(self) -> str:
+        return describe_graph(self.task.options)
 
     def starters(self) -> Mapping[str, Candidate]:
         return {title: preset(level) for level, title in LEVELS.items()}

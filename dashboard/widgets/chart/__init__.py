@@ -4,16 +4,14 @@
 This updates the chart in place, with the plotly.js that comes in the `plotly` package.
 """
 
-import functools
 from collections.abc import Callable
 from pathlib import Path
 
 import plotly.graph_objects as go
 import streamlit as st
-from streamlit.components.v1 import declare_component
 
 from dashboard.drawing import LIBRARY, drawing_of
-from dashboard.widgets.components import component
+from dashboard.widgets.components import address_of, component
 
 _HTML = '<div class="live-chart" role="figure">\n</div>'
 
@@ -33,7 +31,7 @@ def live_chart(
     chart = component(Path(__file__).parent, _HTML, isolate_styles=False)  # As plotly.js needs.
     data = {
         "drawing": figure if isinstance(figure, str) else drawing_of(figure),
-        "library": _library(chart),
+        "library": f"{address_of('plotly', LIBRARY.parent, chart)}/{LIBRARY.name}",
         "description": description,
         "clickable": bool(on_click),
         "reportsZoom": bool(on_zoom),
@@ -51,9 +49,3 @@ def live_chart(
                 on_zoom(None)
 
     chart(key=key, data=data, on_clicked_change=clicked, on_zoomed_change=zoomed)
-
-
-@functools.lru_cache
-def _library(of_component: object) -> str:
-    """Declaring a folder is the one public way to have Streamlit serve another package's file."""
-    return f"component/{declare_component('plotly', path=LIBRARY.parent).name}/{LIBRARY.name}"

@@ -1,150 +1,274 @@
-const PYTHON_WORDS =
-  "and as assert async await break case class continue def del elif else except finally for from " +
-  "global if import in is lambda match nonlocal not or pass raise return try while with yield " +
-  "None True False null true false";
-const CUDA_WORDS =
-  "alignas asm auto bool break case char class const constexpr continue default do double else " +
-  "enum extern false float for if inline int long namespace nullptr return short size_t sizeof " +
-  "static struct switch template true typedef typename unsigned using void volatile while " +
-  "__global__ __device__ __host__ __shared__ __constant__ __managed__ __restrict__ " +
-  "__forceinline__ threadIdx blockIdx blockDim gridDim";
-const QUOTED = /"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?/.source;
+const REPORT_AFTER_MS = 400;
+const HEAT_LEVELS = [0.02, 0.1, 0.25, 0.5];
+const MARGIN_BELOW = 12;
 
-function tokens(comment, string, keyword) {
-  const kinds = { comment, string, number: "\\b\\d[\\w.]*", keyword, call: "\\b\\w+(?=\\(|<<<)" };
-  const groups = Object.entries(kinds).map(([kind, pattern]) => `(?<${kind}>${pattern})`);
-  return new RegExp(groups.join("|"), "g");
+function loadAce(folder) {
+  return (window.kernelforgeAce ??= new Promise((resolve) => {
+    const script = element("script", { src: `${folder}/ace.js` });
+    script.onload = () => {
+      window.ace.config.set("basePath", folder);
+      resolve(window.ace);
+    };
+    script.onerror = () => {
+      delete window.kernelforgeAce; // The next refresh tries again.
+      resolve(null);
+    };
+    document.head.append(script);
+  }));
 }
 
-const anyOf = (words) => `\\b(?:${words.replaceAll(" ", "|")})\\b`;
-// Python's tokens cover JSON's.
-const PYTHON = tokens("#.*", `"""[^]*?(?:"""|$)|'''[^]*?(?:'''|$)|${QUOTED}`, anyOf(PYTHON_WORDS));
-const CUDA = tokens(/\/\/.*|\/\*[^]*?(?:\*\/|$)/.source, QUOTED, `#\\w+|${anyOf(CUDA_WORDS)}`);
-const INDENT = "    ";
-const LONGEST_COLOURED = 150_000; // Past this, colouring would slow typing down.
-const REPORT_AFTER_MS = 600;
-
-function coloured(text, language) {
-  const nodes = document.createDocumentFragment();
-  let done = 0;
-  for (const match of text.matchAll(language)) {
-    const span = document.createElement("span");
-    span.className = Object.keys(match.groups).find((kind) => match.groups[kind] !== undefined);
-    span.textContent = match[0];
-    nodes.append(text.slice(done, match.index), span);
-    done = match.index + match[0].length;
-  }
-  nodes.append(text.slice(done));
-  return nodes;
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
 }
 
-// Unlike setting the value, this keeps the browser's undo history.
-function insert(text) {
-  document.execCommand("insertText", false, text);
+function modeOf(name) {
+  return `ace/mode/${/\.py$/i.test(name) ? "python" : /\.json$/i.test(name) ? "json" : "c_cpp"}`;
 }
 
-function lineStart(area) {
-  return area.value.slice(0, area.selectionStart).lastIndexOf("\n") + 1;
+function isDark(node) {
+  const [red, green, blue] = getComputedStyle(node).backgroundColor.match(/[\d.]+/g);
+  return +red + +green + +blue < 384;
 }
 
-function indent(area, outward) {
-  if (!outward && area.selectionStart === area.selectionEnd) return insert(INDENT);
-  const start = lineStart(area);
-  const caretOnly = area.selectionStart === area.selectionEnd;
-  const lines = area.value.slice(start, area.selectionEnd);
-  const moved = outward ? lines.replace(/^( {1,4}|\t)/gm, "") : lines.replace(/^(?=.)/gm, INDENT);
-  if (moved === lines) return;
-  area.selectionStart = start;
-  insert(moved);
-  if (!caretOnly) area.selectionStart = start;
-}
+// The server holds the draft. Each change made here gets a revision that begins with this editor's name.
+class Editor {
+  files = []; // Each has a `name` and Ace's `session`.
+  name = Math.random().toString(36).slice(2);
+  changes = 0;
 
-function breakLine(area) {
-  const line = area.value.slice(lineStart(area), area.selectionStart);
-  insert("\n" + line.match(/^\s*/)[0] + (/[:([{]\s*$/.test(line) ? INDENT : ""));
-}
-
-function save(name, text) {
-  const href = URL.createObjectURL(new Blob([text], { type: "text/plain" }));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  URL.revokeObjectURL(href);
-}
-
-export default function ({ parentElement, data, setStateValue }) {
-  const area = parentElement.querySelector("textarea");
-  const colours = parentElement.querySelector(".colours");
-  const numbers = parentElement.querySelector(".gutter pre");
-  const state = (area.state ??= {});
-  const draftKey = `kernelforge-${data.key}`;
-  const language = /\.(cuh?|cc|cpp|h|hpp)$/i.test(data.name) ? CUDA : PYTHON;
-
-  function followScroll() {
-    colours.style.transform = `translate(${-area.scrollLeft}px, ${-area.scrollTop}px)`;
-    numbers.style.transform = `translateY(${-area.scrollTop}px)`;
+  constructor(root, key) {
+    Object.assign(this, { root, backup: `kernelforge-${key}` });
+    this.ace = window.ace.edit(this.part("text"), {
+      showPrintMargin: false,
+      textInputAriaLabel: "Kernel code",
+      enableKeyboardAccessibility: true,
+    });
+    this.ace.on("blur", () => this.report()); // It comes before the click that caused it.
+    this.ace.commands.addCommand({
+      name: "submit",
+      bindKey: { win: "Ctrl-Enter", mac: "Command-Enter|Ctrl-Enter" },
+      exec: () => (this.report(), this.streamlit.setTriggerValue("submit", true)),
+    });
+    this.part("add").onclick = () => this.addFile();
+    this.part("save").onclick = () => this.save();
+    this.part("vim").onclick = () => this.useVim(localStorage.kernelforgeVim !== "true");
+    this.part("wide").onclick = () => (this.part("wide").ariaPressed = root.classList.toggle("is-wide"));
+    this.useVim(localStorage.kernelforgeVim === "true");
+    new ResizeObserver(() => this.ace.resize()).observe(this.part("text"));
   }
 
-  function draw() {
-    const fits = area.classList.toggle("coloured", area.value.length <= LONGEST_COLOURED);
-    colours.replaceChildren(fits ? coloured(area.value, language) : "");
-    numbers.textContent = area.value.split("\n").map((_, index) => index + 1).join("\n");
-    followScroll();
-    keepDraft();
+  part(name) {
+    return this.root.querySelector(`.${name}`);
   }
 
-  function keepDraft() {
+  useVim(isOn) {
+    this.part("vim").ariaPressed = localStorage.kernelforgeVim = isOn;
+    this.ace.setOption("enableKeyboardAccessibility", !isOn); // It leaves the editor on Escape.
+    this.ace.setKeyboardHandler(isOn ? "ace/keyboard/vim" : null);
+  }
+
+  update(streamlit) {
+    const { data } = (this.streamlit = streamlit);
+    const isEcho = this.revision?.startsWith(this.name) && data.revision.startsWith(this.name);
+    if (data.revision !== this.base && !isEcho) this.take(data);
+    if (data.revision === this.revision && !this.isDirty) {
+      if (data.isSaved) localStorage.removeItem(this.backup);
+      if (data.entry !== this.main.name) this.rename(this.main, data.entry);
+      this.showJudgement(data);
+    }
+    this.ace.setTheme(isDark(this.root) ? "ace/theme/github_dark" : "ace/theme/github_light_default");
+    this.fitWindow();
+  }
+
+  // A text from elsewhere. What was typed on top of it, but never saved, comes back after a reload.
+  take(data) {
+    const kept = this.main ? null : JSON.parse(localStorage.getItem(this.backup));
+    const isNewer = kept && (kept.base === data.revision || data.revision.startsWith(kept.name));
+    const { entry, files } = isNewer ? kept : data;
+    this.files = files.map(([name, text]) => this.newFile(name, text));
+    this.main = this.files.find((file) => file.name === entry);
+    this.files = [...new Set([this.main, ...this.files])];
+    Object.assign(this, { base: data.revision, revision: data.revision, isDirty: Boolean(isNewer) });
+    this.open(this.main);
+    this.report();
+  }
+
+  newFile(name, text) {
+    const session = window.ace.createEditSession(text);
+    session.setOptions({ useWorker: false, mode: modeOf(name), newLineMode: "unix", tabSize: 4 });
+    session.on("change", () => this.changed());
+    return { name, session, undoMarks: [] };
+  }
+
+  get state() {
+    const files = this.files.map((file) => [file.name, file.session.getValue()]);
+    return { entry: this.main.name, files, base: this.base, name: this.name };
+  }
+
+  changed() {
+    this.isDirty = true;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.report(), REPORT_AFTER_MS);
+  }
+
+  keepBackup() {
     try {
-      const draft = { revision: state.revision, text: area.value, context: state.context };
-      sessionStorage.setItem(draftKey, JSON.stringify(draft));
+      localStorage.setItem(this.backup, JSON.stringify(this.state));
     } catch {
-      sessionStorage.removeItem(draftKey); // Too large to keep; an older draft would mislead.
+      localStorage.removeItem(this.backup); // Too large to keep; an older text would mislead.
     }
   }
 
-  function report() {
-    clearTimeout(state.timer);
-    if (area.value === state.reported) return;
-    state.reported = area.value;
-    keepDraft();
-    setStateValue("edit", { revision: state.revision, text: area.value, restored: state.restored });
+  report() {
+    if (!this.isDirty) return;
+    this.keepBackup();
+    Object.assign(this, { isDirty: false, revision: `${this.name} ${++this.changes}` });
+    this.streamlit.setStateValue("edit", { ...this.state, revision: this.revision });
   }
 
-  window.onpagehide = keepDraft;
-  area.onscroll = followScroll;
-  area.onblur = report; // Comes before the click that caused it, so Evaluate sees this text.
-  area.oninput = () => {
-    cancelAnimationFrame(state.frame);
-    state.frame = requestAnimationFrame(draw);
-    clearTimeout(state.timer);
-    state.timer = setTimeout(report, REPORT_AFTER_MS);
-  };
-  area.onkeydown = (event) => {
-    if (event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === "Escape") area.blur(); // Tab indents, so the keyboard needs another way out.
-    else if (event.key === "Tab") indent(area, event.shiftKey);
-    else if (event.key === "Enter") breakLine(area);
-    else return;
-    event.preventDefault();
-  };
+  open(file) {
+    this.shown = file;
+    this.ace.setSession(file.session);
+    this.part("tabs").replaceChildren(...this.files.map((each) => this.tabFor(each)));
+  }
 
-  // Right after a reload, the server's context is not yet the restored one.
-  const context = JSON.stringify(data.context);
-  if (context !== state.contextFromServer) state.context = data.context;
-  state.contextFromServer = context;
+  tabFor(file) {
+    const title = file === this.shown ? "Click to rename it" : "";
+    const tab = element("button", { role: "tab", ariaSelected: file === this.shown, title }, file.name);
+    tab.onclick = () => (file === this.shown ? this.askForName(file, tab) : this.open(file));
+    if (file === this.main || file !== this.shown) return tab;
+    const remove = element("button", { ariaLabel: `Remove ${file.name}`, ariaSelected: true }, "×");
+    remove.onclick = () => {
+      this.files = this.files.filter((each) => each !== file);
+      this.open(this.main);
+      this.changed();
+    };
+    return element("span", { style: "display: flex" }, tab, remove);
+  }
 
-  if (state.revision !== data.revision) {
-    const kept = JSON.parse(sessionStorage.getItem(draftKey));
-    area.value = data.text;
-    Object.assign(state, { revision: data.revision, reported: area.value, restored: undefined });
-    state.context = data.context;
-    if (kept && [0, kept.revision].includes(data.revision)) area.value = kept.text;
-    if (kept && data.revision === 0 && JSON.stringify(kept.context) !== context) {
-      Object.assign(state, { context: kept.context, restored: kept.context, reported: undefined });
+  askForName(file, tab) {
+    const input = element("input", { value: file.name, ariaLabel: "File name" });
+    const isFree = (name) => this.files.every((each) => each === file || each.name !== name);
+    const isPlain = (name) => name.split("/").every((part) => !/^\.{0,2}$/.test(part));
+    input.oninput = () => {
+      const name = input.value.trim();
+      input.setCustomValidity(isFree(name) && isPlain(name) ? "" : "Give it a plain name of its own");
+    };
+    input.onkeydown = ({ key }) => {
+      if (key === "Escape") input.value = file.name;
+      if (key === "Escape" || (key === "Enter" && input.reportValidity())) this.ace.focus();
+    };
+    input.onblur = () => {
+      input.onblur = null;
+      const name = input.validity.valid ? input.value.trim() : file.name;
+      this.isDirty ||= name !== file.name;
+      this.rename(file, name);
+      this.report();
+    };
+    tab.replaceWith(input);
+    input.select();
+  }
+
+  rename(file, name) {
+    file.name = name;
+    file.session.setMode(modeOf(name));
+    this.open(this.shown);
+  }
+
+  addFile() {
+    const suffix = /\.cu$/i.test(this.main.name) ? "cuh" : "py";
+    let number = this.files.length;
+    while (this.files.some((file) => file.name === `file${number}.${suffix}`)) number++;
+    this.files.push(this.newFile(`file${number}.${suffix}`, ""));
+    this.open(this.files.at(-1));
+    this.isDirty = true;
+    this.askForName(this.shown, this.part("tabs").querySelector('[role="tab"][aria-selected="true"]'));
+  }
+
+  save() {
+    const href = URL.createObjectURL(new Blob([this.ace.getValue()], { type: "text/plain" }));
+    element("a", { href, download: this.shown.name }).click();
+    URL.revokeObjectURL(href);
+  }
+
+  goTo([name, line]) {
+    this.open(this.files.find((file) => file.name === name) ?? this.shown);
+    this.ace.gotoLine(line, 0);
+    this.ace.scrollToLine(line - 1, true);
+    this.ace.focus();
+  }
+
+  showJudgement({ errors, judgement, revision }) {
+    const drawn = JSON.stringify([errors, judgement, revision]);
+    if (drawn === this.drawn) return;
+    this.drawn = drawn;
+    const found = (judgement?.marks ?? []).map((mark) => ({ ...mark, isStale: judgement.isStale }));
+    for (const file of this.files) this.markLines(file, [...(errors ?? []), ...found], judgement?.heat ?? []);
+    const rows = (marks) => marks.map((mark) => this.rowFor(mark));
+    const idle = errors ? "Ctrl+Enter runs it. Ctrl+F finds, Ctrl+H replaces, Ctrl+/ comments." : "Compiling…";
+    this.part("problems").replaceChildren(
+      ...rows(errors ?? []),
+      judgement ? briefOf(judgement) : element("p", { className: "is-stale" }, idle),
+      ...rows(found),
+    );
+  }
+
+  rowFor({ severity, message, places, isStale }) {
+    const links = places.map((place) => {
+      const where = this.files.length > 1 ? `${place[0]}:${place[1]}` : `line ${place[1]}`;
+      return element("button", { onclick: (event) => (event.stopPropagation(), this.goTo(place)) }, where);
+    });
+    const row = element("p", { className: isStale ? "is-stale" : "" }, ...links, message.replace(/^line \d+ /, ""));
+    row.dataset.severity = severity;
+    row.onclick = () => places.length && this.goTo(places[0]);
+    return row;
+  }
+
+  markLines({ name, session, undoMarks }, marks, heat) {
+    undoMarks.splice(0).forEach((undo) => undo());
+    const [annotations, coloured] = [[], new Set()];
+    for (const { severity, message, places, isStale } of marks) {
+      for (const [, line] of places.filter(([file]) => file === name)) {
+        if (!isStale) annotations.push({ row: line - 1, type: severity, text: message });
+        if (coloured.has(line)) continue; // The gravest come first.
+        coloured.add(line);
+        const looks = `marked marked-${isStale ? "stale" : severity}`;
+        const marker = session.addMarker(new window.ace.Range(line - 1, 0, line - 1, 1), looks, "fullLine");
+        undoMarks.push(() => session.removeMarker(marker));
+      }
     }
-    area.scrollTo(0, 0);
-    draw();
-    report();
+    session.setAnnotations(annotations);
+    for (const [, line, share] of heat.filter(([file]) => file === name)) {
+      const looks = `heat-${HEAT_LEVELS.filter((least) => share >= least).length}`;
+      session.addGutterDecoration(line - 1, looks);
+      undoMarks.push(() => session.removeGutterDecoration(line - 1, looks));
+    }
   }
-  keepDraft();
-  if (data.downloads > state.downloads) save(data.name, area.value);
-  state.downloads = data.downloads;
+
+  fitWindow() {
+    const scrolled = this.root.closest('[data-testid="stMain"]')?.scrollTop ?? 0;
+    const top = this.root.parentElement.getBoundingClientRect().top + scrolled;
+    this.root.style.height = `calc(100vh - ${Math.min(top, 300) + MARGIN_BELOW}px)`;
+  }
+}
+
+function briefOf({ title, status, message, isStale }) {
+  const warning = isStale ? [element("mark", {}, "Out of date")] : [];
+  const verdict = element("b", {}, `${title}: ${status}. `);
+  return element("p", { className: "brief", title: message }, ...warning, verdict, message);
+}
+
+export default function (streamlit) {
+  const root = streamlit.parentElement.querySelector(".code-editor");
+  root.latest = streamlit;
+  loadAce(streamlit.data.library).then((ace) => {
+    if (!ace || !root.isConnected) return;
+    root.editor ??= new Editor(root, root.latest.data.key);
+    root.editor.update(root.latest);
+    window.onpagehide = () => root.editor.isDirty && root.editor.keepBackup();
+    // Another tab may have changed the draft meanwhile.
+    window.onfocus = () => root.isConnected && root.latest.setTriggerValue("focus", true);
+  });
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import streamlit as st
 
-from dashboard.session import number_in_url
+from dashboard.url import number_in_url
 from dashboard.widgets.components import component
 from dashboard.widgets.tables import csv_button
 

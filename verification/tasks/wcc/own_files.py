@@ -5,8 +5,9 @@ import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from verification.core.errors import InputError
 from verification.core.options import Files
-from verification.tasks.wcc.options import WccOptions
+from verification.tasks.wcc.options import GRAPH_TYPES, WccOptions
 
 if TYPE_CHECKING:
     from verification.tasks.wcc.case import Case
@@ -21,6 +22,12 @@ def graph_title(options: WccOptions) -> str:
         return f"{options.graph.name[:60]} {_digest(options.graph, _stamp(options.graph))}"
     except OSError:
         return options.graph.name[:60]  # Whoever reads it will report that.
+
+
+def describe_graph(options: WccOptions) -> str:
+    if options.graph is None:
+        return f"{GRAPH_TYPES[options.graph_type]} graph of {options.graph_size:,} vertices"
+    return _described(options.graph, graph_title(options))
 
 
 def chosen_graph(options: WccOptions) -> "Graph":
@@ -62,6 +69,15 @@ def _stamp(path: Path) -> tuple[int, int]:
 def _digest(path: Path, stamp: tuple[int, int]) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+
+
+@functools.lru_cache
+def _described(path: Path, title: str) -> str:
+    try:
+        graph = _parsed(path, title)
+    except InputError as error:
+        return str(error)
+    return f"{path.name}: " + ", ".join(f"{name} {n:,}" for name, n in graph.counts.items())
 
 
 @functools.lru_cache(maxsize=1)

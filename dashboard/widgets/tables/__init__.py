@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
+from dashboard.widgets.components import component
+
+_HTML = '<button class="download plain">\nCSV</button>'
 _NUMBER = re.compile(r"[-+]?(\d{1,3}(,\d{3})+|\d+)(\.\d+)?(e[-+]?\d+)?")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
@@ -17,22 +21,20 @@ def show_table(table: pd.DataFrame, name: str, *, key: str, **looks: Any) -> Non
 
 
 def csv_button(table: Callable[[], pd.DataFrame], name: str, *, key: str) -> None:
-    st.download_button(
-        "CSV",
-        lambda: as_csv(table()),
-        f"{name}.csv",
-        "text/csv",
-        key=f"{key}_csv",
-        type="tertiary",
-        icon=":material/download:",
-        on_click="ignore",
-    )
+    """The text is made on a click and sent to that browser, so there is no file to go missing."""
+    asked = (st.session_state.get(key := f"{key}_csv") or {}).get("asked")
+    data = {"name": f"{name}.csv", "asked": asked, "text": asked and as_csv(table())}
+    button = component(Path(__file__).parent, _HTML, isolate_styles=False)
+    button(key=key, data=data, on_asked_change=lambda: None, width="content")
 
 
-def as_csv(table: pd.DataFrame) -> bytes:
+def as_csv(table: pd.DataFrame, *, has_header: bool = True) -> str:
     """The file gets a byte order mark, without which Excel misreads a µ."""
-    text = table.map(_cell).rename(columns=_cell).to_csv(index=False, quoting=1)
-    return text.encode("utf-8-sig", errors="replace")
+    cells = table.map(_cell).rename(columns=_cell)
+    text = "\N{BYTE ORDER MARK}" * has_header + cells.to_csv(
+        index=False, header=has_header, quoting=1
+    )
+    return text.encode(errors="replace").decode()
 
 
 def _cell(value: Any) -> Any:

@@ -3,9 +3,8 @@
 import streamlit as st
 
 from backend.check.job import result_of
-from dashboard.inspector.kernel_figures import limits_figure
+from dashboard.inspector.kernels import show_limits
 from dashboard.session import open_store
-from dashboard.widgets.chart import live_chart
 from dashboard.widgets.code_view import show_code
 from dashboard.widgets.text import literal
 from storage.records import StoredCandidate
@@ -24,10 +23,8 @@ def show_result(checked: StoredCandidate, result: CheckResult, *, is_stale: bool
     st.text(" ".join(f"{each}." for each in (result.message, *result.notes)))
     if result.findings:
         show_code("\n\n".join(map(result.describe, result.findings[:_MOST_DESCRIBED])), None)
-    elif result.estimate and (kernels := result.estimate["kernels"]):
-        st.caption(literal(f"What each limit alone would take, for {kernels[0]['name']}:"))
-        with st.container(key="small_charts"):
-            live_chart(limits_figure(kernels[0]), key="limits", description="Limits")
+    elif result.estimate:
+        show_limits(result.estimate)
     if result.output.strip():
         st.caption("It printed:")
         show_code(result.output.strip(), None)

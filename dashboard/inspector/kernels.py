@@ -105,10 +105,7 @@ def _show_one(inspected: _Inspected) -> None:
         show_source(inspected.stored.files, inspected.estimate)
     with rest:
         _show_hints(inspected.estimate)
-        if kernels := inspected.estimate["kernels"]:
-            st.caption(literal(f"What each limit alone would take, for {kernels[0]['name']}:"))
-            with st.container(key="small_charts"):
-                live_chart(limits_figure(kernels[0]), key="limits", description="Limits")
+        show_limits(inspected.estimate)
         _show_roofline({"": inspected.estimate})
     _show_parts(inspected.estimate)
 
@@ -133,6 +130,14 @@ def _show_hints(estimate: Estimate) -> None:
     st.markdown("\n".join(hints) or "There is no hint: it has none of the flaws that we know.")
     for each in caveats_of(estimate):
         st.caption(literal(f"{each}."))
+
+
+def show_limits(estimate: Estimate) -> None:
+    """Of the slowest kernel."""
+    if kernels := estimate["kernels"]:
+        st.caption(literal(f"What each limit alone would take, for {kernels[0]['name']}:"))
+        with st.container(key="small_charts"):
+            live_chart(limits_figure(kernels[0]), key="limits", description="Limits")
 
 
 def _show_roofline(estimates: Mapping[str, Estimate]) -> None:

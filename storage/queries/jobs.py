@@ -150,8 +150,7 @@ class JobQueue(Queries):
 
     def find(self, job_id: int) -> Job | None:
         with self._database.read() as connection:
-            row = connection.execute(_JOBS.where(jobs.c.id == job_id)).first()
-        return _job(row) if row else None
+            return _find(connection, job_id)
 
     def newest(
         self,
@@ -264,12 +263,16 @@ def _update(connection: Connection, job_id: int, **values: Any) -> None:
 
 
 def _get(connection: Connection, job_id: int, *, lock: bool = False) -> Job:
+    if (job := _find(connection, job_id, lock=lock)) is None:
+        raise StoreError(f"there is no job {job_id}")
+    return job
+
+
+def _find(connection: Connection, job_id: int, *, lock: bool = False) -> Job | None:
     query = _JOBS.where(jobs.c.id == job_id)
     fits = 0 < job_id < 2**63
     row = connection.execute(query.with_for_update() if lock else query).first() if fits else None
-    if row is None:
-        raise StoreError(f"there is no job {job_id}")
-    return _job(row)
+    return None if row is None else _job(row)
 
 
 def _job(row: Row[*tuple[Any, ...]]) -> Job:

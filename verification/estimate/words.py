@@ -25,10 +25,13 @@ def hints_of(estimate: Estimate) -> list[str]:
     """The one that saves most comes first."""
     several = len({line["file"] for x in estimate["kernels"] for line in x["lines"]} - {""}) > 1
     return [
-        f"{each['file']}, " * bool(several and each["file"])
-        + f"{each['message']} (saves about {duration(each['saves_microseconds'])})"
+        f"{each['file']}, " * bool(several and each["file"]) + describe_hint(each)
         for each in estimate["hints"]
     ]
+
+
+def describe_hint(hint: Mapping[str, Any]) -> str:
+    return f"{hint['message']} (saves about {duration(hint['saves_microseconds'])})"
 
 
 def parts_of(estimate: Estimate) -> Iterator[str]:

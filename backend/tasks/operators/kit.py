@@ -63,10 +63,8 @@ class OperatorKit(TaskKit):
         return SOURCE_ARTIFACT
 
     def emulated_starters(self) -> Mapping[str, Candidate]:
-        uses = {title: Languages.of(each) for title, each in self.starters().items()}
-        return {
-            x: each for x, each in self.starters().items() if uses[x].needs_gpu and not uses[x].hip
-        }
+        found = ((title, each, Languages.of(each)) for title, each in self.starters().items())
+        return {title: each for title, each, uses in found if uses.needs_gpu and not uses.hip}
 
     def settings_for(self, candidate: Candidate) -> dict[str, Setting]:
         task, uses = self.task, Languages.of(candidate)

@@ -14,7 +14,7 @@ from verification.check.result import CheckResult
 from verification.core.candidate import Candidate
 from verification.core.verdict import Verdict
 from verification.cuda.ptx.syntax import Place
-from verification.estimate.words import Estimate, duration, headline
+from verification.estimate.words import Estimate, describe_hint, headline
 
 _MOST_MARKS, _MOST_COMPARED_LINES = 50, 3_000
 
@@ -55,7 +55,7 @@ class Judgement:
         marks = [
             *self.marks,
             *(
-                Mark("info", _saving(x), [Place(x["file"], x["line"])] * bool(x["line"]))
+                Mark("info", describe_hint(x), [Place(x["file"], x["line"])] * bool(x["line"]))
                 for x in hints
             ),
         ]
@@ -75,10 +75,6 @@ class Judgement:
             ],
             "heat": [(*place, cost / total) for place, cost in costs.items() if place],
         }
-
-
-def _saving(hint: Mapping[str, Any]) -> str:
-    return f"{hint['message']} (saves about {duration(hint['saves_microseconds'])})"
 
 
 def _marks_in(verdict: Verdict, judged: StoredCandidate) -> Iterator[Mark]:

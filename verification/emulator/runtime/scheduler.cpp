@@ -68,7 +68,11 @@ static u32 any_lane(u32 mask, u32 chance) {
     return (__builtin_ctz(turned) + turn) % 32;
 }
 
-static Warp& any_warp(u64 chance) { return *runnable_warps[(chance >> 32) * runnable_warps.size() >> 32]; }
+// Where values are unknown, warps take turns: the profiler lets one go on for those that keep up with it.
+static Warp& any_warp(u64 chance) {
+    size_t count = runnable_warps.size();
+    return *runnable_warps[values_are_unknown ? steps % count : (chance >> 32) * count >> 32];
+}
 
 [[gnu::always_inline]] static inline Lane& any_thread(u64 chance) {
     Warp& warp = any_warp(chance);

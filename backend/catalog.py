@@ -39,24 +39,27 @@ PROPOSERS = {
 }
 
 _DASK = "backend.runtime.dask.connection:ClusterOptions"
+_AUTHOR = "backend.runtime.options:AuthorOptions"
 _MODAL = "backend.runtime.modal.options:ModalOptions"
 _TRAINING, _TUNING = "backend.training.options", "backend.training.finetune.options"
 
 JOB_KINDS = {
     "evaluate": JobKind(
         "backend.runtime.jobs.evaluate:run",
-        ("backend.runtime.options:EvaluateOptions", _DASK, _MODAL),
+        ("backend.runtime.options:EvaluateOptions", _AUTHOR, _DASK, _MODAL),
         quick=True,
         judges_one=True,
         page="pac",
     ),
     "optimize": JobKind(
         "backend.optimize.job:run",
-        ("backend.optimize.options:OptimizeOptions", _DASK),
+        ("backend.optimize.options:OptimizeOptions", _AUTHOR, _DASK),
         has_proposer=True,
+        is_run=True,
         command="optimize",
         page="live",
     ),
+    "agent": JobKind("", (_AUTHOR, _DASK), is_run=True, page="live"),
     "baselines": JobKind("backend.runtime.jobs.baselines:run", (_DASK,), command="baselines"),
     "profile": JobKind(
         "backend.runtime.jobs.profile:run",

@@ -42,12 +42,17 @@ class Entry:
 
 @dataclass(frozen=True)
 class JobKind(Entry):
-    """Its implementation is a function of the job's context."""
+    """Its implementation is a function of the job's context.
+
+    A kind with none is driven by whoever claimed the job, and so cannot be resumed.
+    """
 
     quick: bool = False
     """Workers keep lanes for quick jobs, so that none waits behind a long one."""
     needs_task: bool = True
     has_proposer: bool = False
+    is_run: bool = False
+    """Whether it tries one candidate after another, to find the best."""
     judges_one: bool = False
     """Whether its whole result is one verdict."""
     container: str = ""
@@ -78,9 +83,13 @@ class Figures(NamedTuple):
 class TaskEntry(Entry):
     """Its implementation is a `TaskKit`, which is made from its options."""
 
+    summary: str = ""
+    """What a candidate is, for a list of tasks."""
     figures: Callable[[Verdict], Figures] = lambda _: Figures()
     counts: tuple[str, ...] = ()
     """Metrics that are exact, so that a recheck reports any change in them."""
+    strictness: tuple[str, ...] = ("epsilon", "delta")
+    """The options that can let a candidate pass which would otherwise fail."""
     problems: tuple[str, ...] = ()
     """For a task with many problems, the names of those that come with it."""
     settings_for: Callable[[str], Mapping[str, Setting] | None] = lambda _: None

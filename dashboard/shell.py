@@ -18,6 +18,7 @@ _HERE = Path(__file__).parent
 PAGES = {
     "overview": ("Overview", "home"),
     "live": ("Live Optimization", "speed"),
+    "leaderboard": ("Leaderboard", "trophy"),
     "check": ("Check", "bug_report"),
     "pac": ("PAC Verification", "verified"),
     "training": ("Training Monitor", "model_training"),

@@ -1,6 +1,6 @@
 """The selections in a page's address. What a page shows is named there, and so it stays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import streamlit as st
@@ -39,12 +39,14 @@ def number_in_url(name: str) -> int | None:
     return int(text) if text.isdecimal() and len(text) < 19 else None
 
 
-def job_in_url(name: str = "job", *, kind: str | None = None) -> Job | None:
+def job_in_url(name: str = "job", *, kind: str | Sequence[str] = ()) -> Job | None:
+    kinds = [kind] if isinstance(kind, str) else kind
+
     def find(number: int) -> Job | None:
         job = open_store().jobs.find(number)
-        return job if job and kind in (None, job.kind) else None
+        return job if job and (job.kind in kinds or not kinds) else None
 
-    return _named(name, f"{kind} job" if kind else "job", find)
+    return _named(name, f"{kinds[0]} job" if kinds else "job", find)
 
 
 def candidate_in_url(name: str = "candidate") -> StoredCandidate | None:

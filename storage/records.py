@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-PERSON = "person"
+PERSON, AGENT, POLICY = "person", "agent", "policy"
+"""Who gave a candidate, where it was none of the catalog's proposers."""
 RECORDING = "recording"
 """The kind of a job that was imported. No worker knows it."""
 

@@ -15,6 +15,7 @@ from storage.queries.artifacts import ArtifactFolder
 from storage.queries.jobs import JobQueue
 from storage.queries.journal import Journal
 from storage.queries.profiles import Profiles
+from storage.queries.rankings import Rankings
 from storage.queries.results import Results
 from storage.queries.runs import Runs
 from storage.queries.samples import Samples
@@ -47,6 +48,7 @@ class Store:
         self.inputs = InputFolder(home, self.shared)
         self.telemetry = Telemetry(self.database)
         self.profiles = Profiles(self.database)
+        self.rankings = Rankings(self.database)
         self.runs = Runs(self.database)
         self.samples = Samples(self.database)
         self.tallies = Tallies(self.database)

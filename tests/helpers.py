@@ -7,13 +7,16 @@ from contextlib import contextmanager
 import psutil
 from sqlalchemy import update
 
+from backend.runtime.records import as_record
 from backend.service.request import Request
 from backend.service.service import Service
 from benchmarks.product import KERNELFORGE
 from storage.clock import SILENT_SECONDS
-from storage.records import JobState
+from storage.records import PERSON, JobState
 from storage.schema import jobs
 from verification.core.candidate import Candidate
+from verification.core.pac import PacStatement
+from verification.core.verdict import Status, Verdict
 from verification.tasks.vliw.options import VliwOptions
 from verification.tasks.vliw.shape import Shape
 from verification.tasks.vliw.task import VliwTask, starters
@@ -79,3 +82,21 @@ def skip_to_interrupted(store, job_id):
     """Ages a killed job's last heartbeat, instead of waiting for that."""
     age_heartbeat(store, job_id, SILENT_SECONDS)
     return eventually(lambda: (job := store.jobs.get(job_id)).state is JobState.INTERRUPTED and job)
+
+
+def record(store, cycles=None, *, kind="evaluate", proposer=PERSON, code="", parent=None, **more):
+    """A finished job with one made-up verdict on the scored shape. Returns the candidate's number.
+
+    `more` are the verdict's fields and the job's settings.
+    """
+    fields = {name: more.pop(name) for name in [*more] if name in Verdict.__dataclass_fields__}
+    usual = {"status": Status.CORRECT, "message": "", "reward": 1, "device": "simulator"}
+    usual |= {"task": "vliw", "variant": "10,256,16", "pac": PacStatement(459, 0.01, 0.01)}
+    verdict = Verdict(**usual | {"metrics": {"cycles": cycles}} | fields)
+    job = store.jobs.enqueue(kind, verdict.task, more, runner="here:1")
+    given = as_record(Candidate.of("kernel.py", code or f"# {job.id}"), proposer, parent)
+    facts = {"objective": cycles, "job_seconds": 1, "files": {}}
+    overturns = parent if kind == "recheck" and not verdict.correct else None
+    number = store.results.record(job, given, verdict.to_dict(), **facts, overturns=overturns)
+    store.jobs.end(job, JobState.FINISHED)
+    return number

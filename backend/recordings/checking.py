@@ -102,6 +102,8 @@ _SHOWN: dict[str, TypeAdapter[Any]] = {
     "slot_use": TypeAdapter(dict[str, Annotated[float, Field(ge=0, le=1)]]),
     "kernels": TypeAdapter(list[_Kernel]),
     "estimate": TypeAdapter(_Estimate),
+    "races": TypeAdapter(_list_of(places=_list_of(file=str, line=int))),
+    "warnings": TypeAdapter(list[str]),
     "families": TypeAdapter(list[_Family]),
 }
 """The metrics that pages show."""

@@ -11,7 +11,7 @@ from backend.runtime.controls import prove_gpu
 from backend.runtime.dask.connection import ClusterOptions, address_for, connect, require_dask
 from backend.runtime.errors import JobFailedError
 from backend.runtime.modal.options import is_on_modal
-from backend.runtime.runner import run_here
+from backend.runtime.runner import Work, run_here
 from backend.tasks.hardware import GPU_MODEL, NO_GPU
 from verification.sandbox import confinement
 
@@ -43,7 +43,9 @@ def check_place(kind: str, task: str, settings: Mapping[str, object]) -> dict[st
     return {}
 
 
-def run_in_its_place(context: JobContext, *, proves_gpu: bool = False) -> None:
+def run_in_its_place(
+    context: JobContext, *, proves_gpu: bool = False, work: Work | None = None
+) -> None:
     job = context.job
     if job.needs_sandbox and (is_on_modal(job.settings) or not confinement().active):
         raise JobFailedError("a remote visitor asked for this, and here it would run unconfined")
@@ -53,11 +55,11 @@ def run_in_its_place(context: JobContext, *, proves_gpu: bool = False) -> None:
         run(context)
     elif address := _cluster_of(job.kind, job.settings):
         with _on_cluster(context, address):
-            JOB_KINDS[job.kind].load()(context)
+            (work or JOB_KINDS[job.kind].load())(context)
     else:
         if proves_gpu:
             prove_gpu(context)
-        run_here(context)
+        run_here(context, work)
 
 
 def _cluster_of(kind: str, settings: Mapping[str, object]) -> str | None:

@@ -20,6 +20,8 @@ from storage.store import Store
 from verification.core.errors import InputError
 from verification.cuda.task import gpu_of
 
+Work = Callable[[JobContext], None]
+
 # A heartbeat also brings back the stop flag, so this is how soon a Stop is noticed.
 _HEARTBEAT_SECONDS = 0.4
 
@@ -30,12 +32,12 @@ def this_process() -> str:
     return f"{socket.gethostname()}:{os.getpid()}"
 
 
-def run_here(context: JobContext) -> None:
-    """Do what the job's kind does, on this machine."""
+def run_here(context: JobContext, work: Work | None = None) -> None:
+    """Do what the job's kind does, or `work`, on this machine."""
     job = context.job
     if job.task:
         context.note_gpu(label_of(gpu_of(open_task_here(job.task, job.settings).task)))
-    JOB_KINDS[job.kind].load()(context)
+    (work or JOB_KINDS[job.kind].load())(context)
 
 
 class JobRunner:
@@ -44,7 +46,7 @@ class JobRunner:
         store: Store,
         job: Job,
         executor: Executor,
-        work: Callable[[JobContext], None] = run_here,
+        work: Work = run_here,
     ) -> None:
         self._do_work = work
         self._thread = threading.Thread(target=self.run, daemon=True)

@@ -19,7 +19,7 @@ def summary_of_search(evaluated: int, best: float | None, objective: Objective) 
 def with_true_summary(store: Store, job: Job) -> Job:
     """A search that was cut short may have stored verdicts after its last heartbeat."""
     was_cut_short = job.attempt and job.state in (JobState.INTERRUPTED, JobState.STOPPED)
-    if was_cut_short and kind_named(job.kind).has_proposer:
+    if was_cut_short and kind_named(job.kind).is_run:
         evaluated = sum(store.tallies.by_status(job_id=job.id).values())
         best = store.results.best_of_job(job.id)
         _, separator, status = job.message.partition("; ")

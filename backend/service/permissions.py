@@ -4,16 +4,17 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from backend.catalog import task_named
-from backend.service.access import PASSWORD, has_password, is_read_only
+from backend.service.access import PASSWORD, READ_ONLY, has_password, is_read_only
 from verification.sandbox import confinement
 
 # The job kinds that a visitor may ask for, with the options that they may set beside the task's.
 # Nothing here can send a key to a URL, upload a model, run code unconfined or spend money.
 _ALLOWED = {
-    "evaluate": "seed",
+    "evaluate": "seed author",
+    "agent": "author",
     "optimize": """proposer seconds only_given provider base_url model adapter request_seconds
         retries max_attempts samples target_speedup temperature max_tokens token_budget prompt
-        profile""",
+        profile patience no_memory author""",
     "baselines": "",
     "profile": "candidate csv",
     "explore": "arch stage_seconds onnx problem_file set",
@@ -46,6 +47,19 @@ class Visitor:
         if self.is_remote and not has_password():
             return f"Read-only: only a browser at 127.0.0.1 can run jobs, unless {PASSWORD} is set."
         return None
+
+
+@dataclass(frozen=True)
+class Agent(Visitor):
+    """The admin started its server, so it needs no password. Otherwise it counts as remote."""
+
+    is_remote: bool = True
+
+    @property
+    def refusal(self) -> str | None:
+        if is_read_only():
+            return f"nothing can be run, as {READ_ONLY} is set"
+        return None if confinement().active else "an agent's code runs only in a sandbox"
 
 
 def allowed_options(kind: str, task: str) -> Collection[str] | None:

@@ -37,6 +37,10 @@ class Request:
     def kit(self) -> TaskKit:
         return open_task(self.task, self.settings)
 
+    @property
+    def files(self) -> Mapping[str, str]:
+        return self.candidate.files if self.candidate else {}
+
     def with_file(self, path: Path | None) -> "Request":
         """Take the candidate from a file, as its task reads one."""
         self.candidate = self.kit.read(path) if path else None

@@ -7,16 +7,17 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
-from backend.catalog import JOB_KINDS
+from backend.catalog import JOB_KINDS, kind_named
 from backend.diagnostics import Error, errors_of
-from backend.runtime.executor import LocalExecutor
+from backend.runtime.executor import Executor, LocalExecutor
 from backend.runtime.modal.options import is_on_modal
 from backend.runtime.placement import check_place, run_in_its_place
 from backend.runtime.records import as_record
-from backend.runtime.runner import JobRunner, this_process
+from backend.runtime.runner import JobRunner, Work, this_process
 from backend.service.permissions import Visitor, allowed_options
 from backend.service.request import Request
 from backend.tasks.hardware import GPU_MODEL
@@ -28,6 +29,10 @@ from verification.core.options import Option
 
 _COMPARED_JOBS, _POLL_SECONDS = 20, 0.03
 _one_at_a_time, _diagnosing = threading.Lock(), ThreadPoolExecutor(1)
+
+
+def can_resume(job: Job) -> bool:
+    return bool(kind_named(job.kind).implementation)
 
 
 class Service:
@@ -43,6 +48,8 @@ class Service:
         """Queue a job for a worker. A visitor's double click gets the job of the first click."""
         with _one_at_a_time:
             self._authorize(request)
+            if not JOB_KINDS[request.kind].implementation:
+                raise InputError(f"no worker can run a job of the kind {request.kind}")
             return (self._visitor and self._active_twin(request)) or self._enqueue(request, None)
 
     def claim(self, request: Request) -> Job:
@@ -50,10 +57,18 @@ class Service:
         return self._enqueue(request, this_process())
 
     @contextmanager
-    def running(self, job: Job) -> Iterator[JobRunner]:
-        """Run a claimed job in a thread. Leaving the block interrupts it, if it has not ended."""
-        with closing(LocalExecutor(quick=JOB_KINDS[job.kind].quick)) as executor:
-            runner = JobRunner(self.store, job, executor, run_in_its_place).start()
+    def running(
+        self, job: Job, executor: Executor | None = None, work: Work | None = None
+    ) -> Iterator[JobRunner]:
+        """Run a claimed job in a thread. Leaving the block interrupts it, if it has not ended.
+
+        With no `executor`, it gets its own. `work` is for a kind with no implementation.
+        """
+        with ExitStack() as cleanup:
+            own = LocalExecutor(quick=JOB_KINDS[job.kind].quick)
+            executor = executor or cleanup.enter_context(closing(own))
+            place = partial(run_in_its_place, work=work)
+            runner = JobRunner(self.store, job, executor, place).start()
             try:
                 yield runner
             finally:
@@ -93,6 +108,8 @@ class Service:
     def resume(self, job_id: int, *, here: bool = False) -> Job:
         """Queue the job again; or with `here`, claim it for this process."""
         self.require_permission()
+        if not ((job := self.store.jobs.get(job_id)).is_recording or can_resume(job)):
+            raise InputError(f"job {job_id} was an agent's, and ended with its connection")
         runner = this_process() if here else None
         return self.store.jobs.resume(job_id, runner=runner, needs_sandbox=self._needs_sandbox)
 

@@ -10,10 +10,8 @@ from backend.runtime.context import JobContext
 from backend.runtime.records import as_record
 from backend.training.scorer import Score
 from backend.training.summary import FUNNEL, warning_about
-from storage.records import AlertKind, Stage, Step
+from storage.records import POLICY, AlertKind, Stage, Step
 from verification.core.verdict import Verdict
-
-POLICY = "policy"
 
 
 class Recorder:

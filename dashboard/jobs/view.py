@@ -7,6 +7,7 @@ import streamlit as st
 from backend.catalog import TASKS, task_named
 from backend.doctor import examine
 from backend.runtime.summary import with_true_summary
+from backend.service.service import can_resume
 from dashboard import access, actions, refresh
 from dashboard.files import key_for
 from dashboard.session import open_store
@@ -62,15 +63,15 @@ def show_job(job: Job) -> None:
         st.subheader(f"Job {job.id}: {job.title}", anchor=False)
         state_badge(job.state)
         # Keyed by job, so that a click never lands on one that has just taken this place.
-        can_stop, can_resume = (
+        may_stop, may_resume = (
             allowed and job.state.active,
-            allowed and job.state.resumable and not job.is_recording,
+            allowed and job.state.resumable and can_resume(job),
         )
         st.button(
             "Stop",
             key=f"stop_{job.id}",
             icon=":material/stop:",
-            disabled=not can_stop,
+            disabled=not may_stop,
             on_click=actions.stop,
             args=(job.id,),
         )
@@ -78,7 +79,7 @@ def show_job(job: Job) -> None:
             "Resume",
             key=f"resume_{job.id}",
             icon=":material/play_arrow:",
-            disabled=not can_resume,
+            disabled=not may_resume,
             on_click=actions.resume,
             args=(job.id,),
         )

@@ -8,8 +8,9 @@ from backend.catalog import PROPOSERS
 from backend.optimize.llm.endpoint import HOW_TO_CONNECT, find_endpoint
 from backend.optimize.llm.options import ADMIN_URL, LoopOptions, ModelOptions
 from backend.optimize.options import OptimizeOptions, SearchOptions
+from backend.runtime.options import LONGEST_NAME
 from backend.runtime.records import verdict_of, verdict_of_evaluation
-from dashboard import access, actions, refresh
+from dashboard import access, actions, browser_state, refresh
 from dashboard.session import open_store
 from dashboard.url import job_in_url
 from dashboard.widgets.editor.draft import Drafts
@@ -105,6 +106,21 @@ def _show_evaluation(job_id: int, edited: Candidate) -> None:
         else:
             state_badge(job.state, f"Job {job.id}: {job.state}")
             st.text(job.message)
+
+
+def name_field() -> dict[str, object]:
+    """The browser remembers it. A link to somebody's run never sets it."""
+    st.session_state.setdefault("author", browser_state.recall("author") or "")
+    name = st.text_input(
+        "Your name",
+        key="author",
+        max_chars=LONGEST_NAME,
+        placeholder="Your name",
+        on_change=lambda: browser_state.remember("author", st.session_state["author"]),
+        label_visibility="collapsed",
+        width=130,
+    )
+    return {"author": name.strip() or None}
 
 
 def choose_proposer() -> str:

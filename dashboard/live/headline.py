@@ -6,8 +6,10 @@ from typing import NamedTuple
 import streamlit as st
 
 from backend.catalog import figures_of
+from backend.service.service import can_resume
 from backend.tasks.kit import TaskKit
 from dashboard.live.origin import show_cautions, show_origin
+from dashboard.live.selection import title_of
 from dashboard.widgets.text import literal
 from storage.records import Job, JobState
 from verification.core.objective import Objective
@@ -60,7 +62,7 @@ def show_headline(kit: TaskKit, objective: Objective, standing: Standing, run: J
         show_origin(kit, standing.candidate_id)
     if run:
         show_cautions(run, evaluated)
-        st.progress(run.progress, literal(f"Job {run.id} {_describe(run)}"))
+        st.progress(run.progress, literal(f"{title_of(run)} {_describe(run)}"))
 
 
 def _show_absence(kit: TaskKit, objective: Objective, standing: Standing, run: Job | None) -> None:
@@ -89,5 +91,5 @@ def _describe(run: Job) -> str:
         return f"is running, {run.elapsed_seconds:.0f} s so far" + (status and f": {status}")
     reason = {JobState.FAILED: run.message, JobState.FINISHED: status}.get(run.state)
     cause = f": {reason}" if reason else ""
-    hint = ". The Jobs page can resume it" if run.state.resumable else ""
+    hint = ". The Jobs page can resume it" if run.state.resumable and can_resume(run) else ""
     return f"{run.state} after {run.elapsed_seconds:.0f} s{cause}{hint}"

@@ -48,19 +48,22 @@ def _rows(
 ) -> dict[int, dict[str, str]]:
     results = open_store().results
     query = results.fastest if order == "Fastest" else results.newest
+    found = query(task, variant, _ROWS, by_hand=order == "By a person")
+    jobs = open_store().jobs.with_ids({each.job_id for each in found})
+    authors = {number: job.settings.get("author") for number, job in jobs.items()}
     return {
         each.candidate_id: {
             "Candidate": str(each.candidate_id),
             "Status": _status_of(each),
             objective.title: "" if each.objective is None else f"{each.objective:,.12g}",
             "Reward": "" if each.reward is None else f"{each.reward:.3f}",
-            "By": each.proposer,
+            "By": authors.get(each.job_id) or each.proposer,
             **({"File": each.entry} if objective.baseline is None else {}),
             "Parent": str(each.parent_id or ""),
             "Job": str(each.job_id),
             "When": f"{epoch + timedelta(seconds=each.created_at):%b %d, %H:%M:%S}",
         }
-        for each in query(task, variant, _ROWS, by_hand=order == "By a person")
+        for each in found
     }
 
 

@@ -1,4 +1,4 @@
-"""A language-model run: its tree of samples, and what each attempt cost."""
+"""The run of a language model or an agent: its tree of candidates, and what each attempt cost."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,14 @@ from dashboard.widgets.tables import csv_button
 from storage.records import PERSON, Job, Result
 from verification.core.objective import Objective
 
-_ROOT = "start"
+_ROOT_NODE: dict[str, object] = {
+    "node": "start",
+    "parent": None,
+    "attempt": 0,
+    "place": 0.0,
+    "status": "example",
+    "label": "example",
+}
 _TABLE_HEIGHT = 280
 _LOOKS = {
     "correct": (BLUE, "circle"),
@@ -33,8 +40,13 @@ _MOST_LABELLED_ATTEMPTS, _MOST_LABELLED_SAMPLES = 7, 7
 def show_lineage(run: Job, objective: Objective) -> None:
     store = open_store()
     attempts = attempts_of(store, run.id)
-    given = next((each for each in store.results.of_job(run.id) if each.proposer == PERSON), None)
-    figure = lineage_figure(lineage_nodes(attempts, given, objective))
+    results = store.results.of_job(run.id)
+    given = next((each for each in results if each.proposer == PERSON), None)
+    if "proposer" in run.settings:
+        nodes = lineage_nodes(attempts, given, objective)
+    else:
+        nodes = _nodes_of_an_agent(results, objective)
+    figure = lineage_figure(nodes)
     with st.container(key="shortest_chart"):
         live_chart(figure, key=f"lineage_{run.id}", description="Lineage", on_click=_open)
     if attempts:
@@ -57,23 +69,13 @@ def lineage_nodes(
     attempts: Sequence[Attempt], given: Result | None, objective: Objective
 ) -> pd.DataFrame:
     """A sample's parent is the code that its prompt showed."""
-    root = {
-        "node": _ROOT,
-        "parent": None,
-        "attempt": 0,
-        "place": 0.0,
-        "status": "example",
-        "label": "example",
-    }
+    root = dict(_ROOT_NODE)
     node_of: dict[int | None, str] = {}
     if given:
-        value = (
-            objective.format(given.objective) if given.objective else given.status.replace("_", " ")
-        )
         root |= {
             "node": f"candidate {given.candidate_id}",
             "status": given.status,
-            "label": f"yours<br>{value}",
+            "label": f"yours<br>{_label_of(given, objective)}",
         }
     nodes = [root]
     for attempt in attempts:
@@ -94,6 +96,25 @@ def lineage_nodes(
             if outcome.result and not outcome.is_repeat:
                 node_of[outcome.result.candidate_id] = node
     return pd.DataFrame(nodes).set_index("node")
+
+
+def _nodes_of_an_agent(results: Sequence[Result], objective: Objective) -> pd.DataFrame:
+    """A candidate follows its parent on one row, and a second child starts another."""
+    nodes, last_of_row = [_ROOT_NODE | {"label": "start"}], [_ROOT_NODE["node"]]
+    known = {each.candidate_id for each in results}
+    for attempt, result in enumerate(results, 1):
+        parent = f"candidate {result.parent_id}" if result.parent_id in known else nodes[0]["node"]
+        last_of_row += [parent] * (parent not in last_of_row)
+        last_of_row[row := last_of_row.index(parent)] = node = f"candidate {result.candidate_id}"
+        looks = {"status": result.status, "label": _label_of(result, objective)}
+        nodes.append({"node": node, "parent": parent, "attempt": attempt, "place": -row, **looks})
+    table = pd.DataFrame(nodes).set_index("node")
+    return table.assign(place=table["place"] + (len(last_of_row) - 1) / 2)
+
+
+def _label_of(result: Result, objective: Objective) -> str:
+    value = result.objective
+    return objective.format(value) if value else result.status.replace("_", " ")
 
 
 def lineage_figure(nodes: pd.DataFrame) -> go.Figure:
@@ -117,7 +138,7 @@ def lineage_figure(nodes: pd.DataFrame) -> go.Figure:
             showlegend=status != "example",
         )
     figure.update_xaxes(
-        title_text="attempt (click a sample to open it)",
+        title_text="attempt (click one to open it)",
         range=[-0.5, max(last, 1) + 0.5],
         dtick=1 + last // 20,
         showgrid=False,

@@ -8,7 +8,7 @@ from dashboard.session import open_store, shared
 from dashboard.widgets.download import download_link
 from dashboard.widgets.editor.draft import Drafts
 from dashboard.widgets.text import literal
-from storage.records import PERSON, Job, JobState
+from storage.records import AGENT, PERSON, Job, JobState
 from verification.core.verdict import Status
 
 _FAULTS = {Status.BUILD_ERROR: "did not build", Status.NOT_EVALUATED: "could not be judged"}
@@ -33,8 +33,9 @@ def _origin_of(candidate_id: int) -> str:
     results = open_store().results
     best, first = results.candidate(candidate_id), results.first_ancestor(candidate_id)
     assert best
-    if best.proposer == PERSON:
-        return f"Candidate {best.id} is {best.entry}, as a person gave it."
+    author = open_store().jobs.get(best.job_id).settings.get("author")
+    if best.proposer in (PERSON, AGENT):
+        return f"Candidate {best.id} is {best.entry}, as {author or 'a person'} gave it."
     maker = _MAKERS.get(best.proposer, f"a {best.proposer}")
     # A search may jump to other values of the given code's constants, with no parent.
     given = results.candidates_of(best.job_id, proposer=PERSON, entry=first.entry, limit=1)

@@ -48,8 +48,8 @@ def show_progress(shown: Shown) -> None:
         show_headline(kit, objective, standing, run)
 
     has_runtimes, key = isinstance(task, GpuTask), f"view_{task.name}_{task.device}"
-    has_lineage = run is not None and run.settings.get("proposer") == "llm"
-    key += "_llm" * has_lineage
+    has_lineage = run is not None and run.settings.get("proposer") != "search"
+    key += "_lineage" * has_lineage
     views = {
         "Lineage": has_lineage,
         objective.title: True,

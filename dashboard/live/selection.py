@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from backend.catalog import open_task_of
+from backend.catalog import JOB_KINDS, open_task_of
 from backend.tasks.kit import TaskKit
 from dashboard import refresh
 from dashboard.session import open_store
@@ -18,7 +18,7 @@ from verification.core.errors import InputError
 
 ALL = 0
 
-_OFFERED_RUNS, _KIND = 30, "optimize"
+_OFFERED_RUNS, _KINDS = 30, [name for name, kind in JOB_KINDS.items() if kind.is_run]
 
 
 class Shown(NamedTuple):
@@ -35,7 +35,7 @@ def choose_shown(drafts: Drafts, settings: Mapping[str, object]) -> Shown:
     """
     name, changes = drafts.kit.task.name, drafts.kit.settings_for(drafts.current.candidate)
     settings = {**settings, **changes}
-    kit, linked = open_kit(name, settings) if changes else drafts.kit, job_in_url(kind=_KIND)
+    kit, linked = open_kit(name, settings) if changes else drafts.kit, job_in_url(kind=_KINDS)
     last_link, last_variant = st.session_state.get("live_selection", (None, None))
     chosen = kit.task.variant
     if linked and (own := _kit_of(linked)) and own.task.variant != chosen:
@@ -45,7 +45,7 @@ def choose_shown(drafts: Drafts, settings: Mapping[str, object]) -> Shown:
         else:
             kit, settings = own, linked.settings
     store = open_store()
-    newest = store.jobs.newest(_OFFERED_RUNS, kind=_KIND, task=name)
+    newest = (x for kind in _KINDS for x in store.jobs.newest(_OFFERED_RUNS, kind=kind, task=name))
     alike = (x for x in newest if (own := _kit_of(x)) and own.task.variant == kit.task.variant)
     runs = {job.id: job for job in (*alike, *filter(None, [linked]))}
     if runs and number_in_url("job") is None:
@@ -69,13 +69,17 @@ def choose_run(runs: Mapping[int, Job]) -> Job | None:
     st.selectbox(
         "Run",
         [*sorted(runs, reverse=True), ALL],
-        format_func=lambda number: f"Job {number}" if number else "All results",
+        format_func=lambda number: title_of(runs[number]) if number else "All results",
         key="run",
         on_change=choose,
         label_visibility="collapsed",
-        width=130,
+        width=200 if any(each.settings.get("author") for each in runs.values()) else 130,
     )
     return refresh.current([runs[chosen]])[0] if chosen else None
+
+
+def title_of(run: Job) -> str:
+    return f"Job {run.id}" + (f" by {author}" if (author := run.settings.get("author")) else "")
 
 
 def _kit_of(job: Job) -> TaskKit | None:

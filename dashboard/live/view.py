@@ -10,6 +10,7 @@ from dashboard.live.controls import (
     evaluate,
     judgement_of,
     model_form,
+    name_field,
     show_buttons,
     show_connection,
     show_last_evaluation,
@@ -110,6 +111,8 @@ with editor_column, st.container(gap="xsmall"):
     drafts = Drafts(open_kit(task, settings))
     with second_row:
         show_ways_to_load(drafts)
+        author = name_field()
+    evaluating, optimizing = evaluating | author, optimizing | author
     shown = choose_shown(drafts, settings)
     with buttons:
         show_buttons(drafts, evaluating, settings | optimizing if can_start else None)

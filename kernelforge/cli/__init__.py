@@ -16,6 +16,7 @@ from kernelforge.cli import (
     jobs,
     loop,
     machines,
+    mcp,
     recheck,
     serve,
     training,
@@ -38,6 +39,7 @@ app.command("eval")(evaluate.evaluate)
 app.command("check", cls=check.CheckCommand)(check.check)
 app.command("optimize")(work.optimize)
 app.command("loop")(loop.loop)
+app.command("mcp")(mcp.mcp)
 app.command("dataset")(training.dataset)
 app.command("train")(training.train)
 app.command("tune")(training.tune)

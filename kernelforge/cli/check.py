@@ -7,15 +7,16 @@ import typer
 from typer.core import TyperCommand
 
 from backend.catalog import JOB_KINDS
+from kernelforge._text import plain
+from kernelforge.cli import ci
 from kernelforge.cli.estimate import describe_estimate
 from kernelforge.cli.flags import JsonFlag, with_options_of
-from kernelforge.cli.output import ExitCode, plain, print_json
+from kernelforge.cli.output import print_json
 
 if TYPE_CHECKING:
     from verification.check.result import CheckResult
 
 _ARGUMENTS = "program_arguments"
-_EXIT_CODES = {"clean": ExitCode.SUCCESS, "not_evaluated": ExitCode.NOT_EVALUATED}
 
 
 class CheckCommand(TyperCommand):
@@ -43,21 +44,28 @@ def check(
     define: Annotated[
         list[str] | None, typer.Option("-D", metavar="NAME=VALUE", help="Define a macro.")
     ] = None,
+    sarif: ci.SarifFlag = None,
+    junit: ci.JunitFlag = None,
+    baseline: ci.BaselineFlag = None,
+    max_slowdown: ci.SlowdownFlag = ci.DEFAULT_SLOWDOWN,
     as_json: JsonFlag = False,
     **settings: str | None,
 ) -> None:
     """Find races and memory faults in a CUDA program, with no GPU."""
     from backend.check.job import request_for, result_of
+    from kernelforge.ci.case import Case
     from kernelforge.cli.work import run_job
     from storage.store import Store
     from verification.check.program import read_program
 
+    reports = ci.CiReports(sarif, junit, baseline, max_slowdown)
+    settings |= {"profile": "true"} if baseline else {}
     program = read_program(files, include or (), define or (), context.meta[_ARGUMENTS])
     store = Store.from_environment()
     _, job = run_job(request_for(store, program, settings), store)
     result = result_of(store, job)
     print_json(result.to_dict() | {"job": job.id}) if as_json else _print(result)
-    raise typer.Exit(_EXIT_CODES.get(result.status, ExitCode.CANDIDATE_FAILED))
+    raise typer.Exit(reports.conclude([Case.of_check(program, result)]))
 
 
 def _print(result: "CheckResult") -> None:

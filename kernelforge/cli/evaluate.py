@@ -1,6 +1,5 @@
-"""`eval`: one candidate, or a folder of them against a folder of problems."""
+"""`eval`: one candidate, a folder of entries, or a folder of solutions to a folder of problems."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -8,16 +7,14 @@ import typer
 
 from backend.catalog import JOB_KINDS, TASKS
 from backend.service.request import Request
+from kernelforge.cli import ci
 from kernelforge.cli.flags import JsonFlag, with_options_of
 from kernelforge.cli.output import (
-    ExitCode,
     print_json,
     print_verdict,
 )
 from kernelforge.cli.work import TaskName, run_job
-from storage.records import Job
 from verification.core.errors import InputError
-from verification.core.verdict import Verdict
 
 
 @with_options_of([JOB_KINDS["evaluate"], *TASKS.values()], leave_out={"level"})
@@ -28,7 +25,8 @@ def evaluate(
         typer.Argument(
             metavar="FILE",
             help="vliw: a builder, program or plan. wcc: CUDA. A problem: its ModelNew. "
-            "A folder of problems: a KernelBench run, or candidates with the same names.",
+            "A folder: entries, named by their files. "
+            "For a folder of problems: a KernelBench run, or candidates with the same names.",
         ),
     ],
     plot: Annotated[
@@ -38,30 +36,33 @@ def evaluate(
         Path | None,
         typer.Option(metavar="FILE", help="For a folder: write KernelBench's eval_results.json."),
     ] = None,
+    sarif: ci.SarifFlag = None,
+    junit: ci.JunitFlag = None,
+    baseline: ci.BaselineFlag = None,
+    max_slowdown: ci.SlowdownFlag = ci.DEFAULT_SLOWDOWN,
     as_json: JsonFlag = False,
     **settings: str | None,
 ) -> None:
-    """Judge one candidate."""
+    """Judge one candidate, or a folder of them."""
+    from backend.runtime.records import verdict_of_evaluation
+    from kernelforge.ci.case import Case
+
+    reports = ci.CiReports(sarif, junit, baseline, max_slowdown)
     if task not in TASKS and Path(task).is_dir() and file.is_dir():
         from kernelforge.cli.evaluate_folder import evaluate_folder
 
         outputs = {"plot": plot, "results": results}
-        raise typer.Exit(evaluate_folder(Path(task), file, settings, **outputs, as_json=as_json))
+        cases = evaluate_folder(Path(task), file, settings, **outputs, as_json=as_json)
+        raise typer.Exit(reports.conclude(cases))
     if plot or results:
         flag = "--plot" if plot else "--results"
         raise InputError(f"{flag} needs a folder of problems, and one of candidates")
-    job, verdict = _judge(task, file, settings)
-    if as_json:
-        print_json(verdict.to_dict() | {"job": job.id})
-    else:
-        print_verdict(verdict)
-    raise typer.Exit(ExitCode.of(verdict))
+    if file.is_dir():
+        from kernelforge.cli.evaluate_entries import evaluate_entries
 
-
-def _judge(task: str, file: Path, settings: Mapping[str, object]) -> tuple[Job, Verdict]:
-    from backend.runtime.records import verdict_of_evaluation
-
-    request = Request("evaluate", task, settings).with_file(file)
-    store, job = run_job(request)
+        raise typer.Exit(reports.conclude(evaluate_entries(task, file, settings, as_json=as_json)))
+    store, job = run_job(request := Request("evaluate", task, settings).with_file(file))
     ended = f"job {job.id} ended as {job.state}: {job.message}"
-    return job, verdict_of_evaluation(store, job.id) or request.kit.task.not_evaluated(ended)
+    verdict = verdict_of_evaluation(store, job.id) or request.kit.task.not_evaluated(ended)
+    print_json(verdict.to_dict() | {"job": job.id}) if as_json else print_verdict(verdict)
+    raise typer.Exit(reports.conclude([Case.of_verdict(str(file), file, verdict, request.files)]))

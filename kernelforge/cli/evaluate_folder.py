@@ -1,45 +1,19 @@
 """`eval PROBLEMS/ CANDIDATES/`: a whole run, on every core."""
 
-import hashlib
-import json
-import signal
-import sys
-import threading
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from backend.runtime.executor import usable_cores
-from backend.runtime.records import verdict_of_evaluation
 from backend.service.request import Request
-from backend.service.service import Service
 from backend.tasks.operators import suite
 from backend.tasks.operators.run_folder import Pair, kernelbench_results, pairs_of
+from kernelforge._text import plain
+from kernelforge.ci.baseline import name_of
+from kernelforge.ci.case import Case
 from kernelforge.cli import fast_p
-from kernelforge.cli.output import (
-    ExitCode,
-    check_writable,
-    plain,
-    print_json,
-    print_table,
-    write_whole,
-)
-from storage.store import Store
-from verification.core.errors import InputError
-from verification.core.verdict import Status, Verdict
-from verification.sandbox import confinement
+from kernelforge.cli.batch import Submission, judge_all
+from kernelforge.cli.output import check_writable, print_json, print_table, write_whole
 from verification.tasks.operators.fast_p import Standing
-
-_POLL_SECONDS = 0.2
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    code: ExitCode
-    facts: dict[str, Any]
-    verdict: Verdict | None = None
 
 
 def evaluate_folder(
@@ -50,7 +24,7 @@ def evaluate_folder(
     plot: Path | None,
     results: Path | None,
     as_json: bool,
-) -> ExitCode:
+) -> list[Case]:
     """A problem with no candidate, or none that could be judged, still counts among all."""
     files = suite.problems_in(problems)
     checked = Request("evaluate", str(files[0]), settings)  # Bad flags are refused at once.
@@ -59,16 +33,12 @@ def evaluate_folder(
         if path:
             check_writable(path, flag)
     pairs = pairs_of(files, candidates)
-    if not confinement().active:
-        print(confinement().detail, file=sys.stderr)
-    name = repr([problems.resolve(), candidates.resolve(), sorted(checked.settings.items())])
-    outcomes = _Run(name, settings).judge_all(pairs)
-    if outcomes is None:
-        print("Stopped. The same command goes on from here.", file=sys.stderr)
-        return ExitCode.CTRL_C
+    identity = problems.resolve(), candidates.resolve(), sorted(checked.settings.items())
+    judged = judge_all([_submission_of(each, settings) for each in pairs], identity)
+    outcomes = dict(zip(pairs, judged, strict=True))
 
     rows: list[dict[str, Any]] = [
-        {"problem": x.problem.stem, "sample": x.sample} | outcomes[x].facts for x in pairs
+        {"problem": x.problem.stem, "sample": x.sample, **outcomes[x].case.facts} for x in pairs
     ]
     standings = [_standing([x for x in rows if x["problem"] == each.stem]) for each in files]
     if as_json:
@@ -85,74 +55,16 @@ def evaluate_folder(
     if results:
         verdicts = {pair: verdict for pair in pairs if (verdict := outcomes[pair].verdict)}
         write_whole(results, kernelbench_results(verdicts))
-    return max(each.code for each in outcomes.values())
+    return [each.case for each in judged]
 
 
-class _Run:
-    """Until it has ended, a file in the store's folder lists the jobs that it has finished."""
+def _submission_of(pair: Pair, settings: Mapping[str, object]) -> Submission:
+    def request() -> Request:
+        sized = suite.with_own_sizes(str(pair.problem), settings)
+        return Request("evaluate", str(pair.problem), sized).with_file(pair.candidate)
 
-    def __init__(self, name: str, settings: Mapping[str, object]) -> None:
-        self._service, self._settings = Service(Store.from_environment()), settings
-        folder = self._service.store.home / "unfinished_runs"
-        folder.mkdir(parents=True, exist_ok=True)
-        self._list = folder / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.json"
-        self._jobs: dict[str, int] = (
-            json.loads(self._list.read_bytes()) if self._list.exists() else {}
-        )
-        self._stopping, self._lock = threading.Event(), threading.Lock()
-
-    def judge_all(self, pairs: Sequence[Pair]) -> dict[Pair, _Outcome] | None:
-        """None if it was stopped."""
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: self._stopping.set())
-        if self._jobs:
-            print(f"Going on with a run that has judged {len(self._jobs):,}.", file=sys.stderr)
-        outcomes: dict[Pair, _Outcome] = {}
-        with ThreadPoolExecutor(usable_cores()) as threads:
-            futures = {threads.submit(self._judge, pair): pair for pair in pairs}
-            try:
-                for future in as_completed(futures):
-                    if outcome := future.result():
-                        outcomes[pair := futures[future]] = outcome
-                        said = f"{plain(pair.problem.stem)}: {outcome.facts['status']}"
-                        print(f"[{len(outcomes)}/{len(pairs)}] {said}", file=sys.stderr)
-            finally:
-                self._stopping.set()
-        if len(outcomes) < len(pairs):
-            return None
-        self._list.unlink(missing_ok=True)
-        return outcomes
-
-    def _judge(self, pair: Pair) -> _Outcome | None:
-        if not pair.candidate:
-            facts = {"status": "missing", "message": "it has no candidate"}
-            return _Outcome(ExitCode.CANDIDATE_FAILED, facts)
-        if self._stopping.is_set():
-            return None
-        try:
-            return self._judge_files(pair, pair.digest)
-        except (InputError, OSError) as error:
-            return _Outcome(ExitCode.BAD_INPUT, {"status": "unreadable", "message": str(error)})
-
-    def _judge_files(self, pair: Pair, digest: str) -> _Outcome | None:
-        service, job_id = self._service, self._jobs.get(digest)
-        if not (verdict := verdict_of_evaluation(service.store, job_id) if job_id else None):
-            settings = suite.with_own_sizes(str(pair.problem), self._settings)
-            request = Request("evaluate", str(pair.problem), settings).with_file(pair.candidate)
-            with service.running(job := service.claim(request)) as runner:
-                while not (runner.wait(_POLL_SECONDS) or self._stopping.is_set()):
-                    continue
-            job_id, job = job.id, service.store.jobs.get(job.id)
-            verdict = verdict_of_evaluation(service.store, job_id)
-            if not verdict and self._stopping.is_set():
-                return None
-            ended = f"job {job_id} ended as {job.state}: {job.message}"
-            verdict = verdict or request.kit.task.not_evaluated(ended)
-            if verdict.status is not Status.NOT_EVALUATED:
-                with self._lock:
-                    self._jobs[digest] = job_id
-                    write_whole(self._list, json.dumps(self._jobs).encode())
-        return _Outcome(ExitCode.of(verdict), verdict.to_dict() | {"job": job_id}, verdict)
+    name = name_of({"problem": pair.problem.stem, "sample": pair.sample})
+    return Submission(name, pair.candidate or pair.problem, request if pair.candidate else None)
 
 
 def _standing(samples: Sequence[Mapping[str, Any]]) -> Standing:

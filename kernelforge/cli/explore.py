@@ -9,15 +9,9 @@ import typer
 
 from backend.catalog import GPU_TASKS, JOB_KINDS
 from backend.service.request import Request
+from kernelforge._text import plain
 from kernelforge.cli.flags import JsonFlag, with_options_of
-from kernelforge.cli.output import (
-    ExitCode,
-    make_folder,
-    plain,
-    print_json,
-    print_table,
-    write_whole,
-)
+from kernelforge.cli.output import ExitCode, make_folder, print_json, print_table, write_whole
 from kernelforge.cli.work import run_job
 from storage.records import JobState
 from verification.core.candidate import Candidate

@@ -56,13 +56,13 @@ def _flag(option: Option, *namesakes: Option) -> inspect.Parameter:
         default = "by task"
     text = option.help if default is None else f"{option.help}  [default: {default}]"
     words = (word for each in (option, *namesakes) for word in each.metavar.split("|"))
-    flag_of = typer.Option(help=text, metavar="|".join(dict.fromkeys(words)))
+    names = filter(None, (option.other_flag, option.flag))
+    flag_of = typer.Option(*names, help=text, metavar="|".join(dict.fromkeys(words)))
     annotation: Any = (
         Annotated[list[str] | None, flag_of] if option.repeats else Annotated[str | None, flag_of]
     )
     if option.is_switch:
-        flag = "--" + option.name.replace("_", "-")
-        annotation = Annotated[bool | None, typer.Option(flag, help=option.help)]
+        annotation = Annotated[bool | None, typer.Option(option.flag, help=option.help)]
     return inspect.Parameter(
         option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

@@ -10,7 +10,7 @@ from backend.catalog import JOB_KINDS
 from backend.runtime.modal.options import is_on_modal
 from backend.runtime.runner import JobRunner
 from backend.service.service import Service
-from kernelforge.cli.output import plain
+from kernelforge._text import plain
 from storage.errors import ClaimLostError, StoreError
 from storage.records import Job, JobState
 from storage.store import Store

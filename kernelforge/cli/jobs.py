@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from backend.catalog import task_named
+from kernelforge._text import plain
 from kernelforge.cli.flags import JobId, JsonFlag
 from kernelforge.cli.output import (
     ExitCode,
     check_writable,
-    plain,
     print_json,
     print_table,
     write_whole,

@@ -7,8 +7,9 @@ import typer
 
 from backend.catalog import JOB_KINDS, TASKS
 from backend.service.request import Request
+from kernelforge._text import plain
 from kernelforge.cli.flags import with_options_of
-from kernelforge.cli.output import ExitCode, plain
+from kernelforge.cli.output import ExitCode
 from kernelforge.cli.work import TaskName, run_job
 from storage.records import JobState
 from verification.core.errors import InputError

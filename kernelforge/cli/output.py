@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from backend.catalog import figures_of
+from kernelforge._text import plain
 from verification.core.errors import InputError
 from verification.core.verdict import Status, Verdict, small_print
 from verification.estimate.words import hints_of, parts_of
@@ -74,11 +75,6 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = console.width if console.is_terminal else 10_000  # A pipe gets whole lines.
     console.print(table)
-
-
-def plain(text: str) -> str:
-    """A candidate's text must not steer the terminal."""
-    return "".join(each if each.isprintable() or each == "\n" else " " for each in text)
 
 
 def check_writable(out: Path, flag: str = "--out") -> None:

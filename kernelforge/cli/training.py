@@ -9,15 +9,9 @@ import typer
 
 from backend.catalog import JOB_KINDS, TASKS, is_task_name
 from backend.service.request import Request
+from kernelforge._text import plain
 from kernelforge.cli.flags import JsonFlag, as_admin, with_options_of
-from kernelforge.cli.output import (
-    ExitCode,
-    check_writable,
-    plain,
-    print_json,
-    print_table,
-    write_whole,
-)
+from kernelforge.cli.output import ExitCode, check_writable, print_json, print_table, write_whole
 from kernelforge.cli.work import TaskName, run_job
 from storage.records import Job, JobState, Stage
 

@@ -9,11 +9,11 @@ import typer
 
 from backend.catalog import GPU_TASKS, JOB_KINDS, PROPOSERS, TASK_NAMES, TASKS
 from backend.service.request import Request
+from kernelforge._text import plain
 from kernelforge.cli.flags import JsonFlag, as_admin, with_options_of
 from kernelforge.cli.output import (
     ExitCode,
     check_writable,
-    plain,
     print_baselines,
     print_json,
     print_verdict,

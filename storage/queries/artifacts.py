@@ -12,7 +12,7 @@ from storage.errors import StoreError
 from storage.files.blob_store import BlobStore
 from storage.queries.base import Queries
 from storage.queries.jobs import update_claimed
-from storage.records import Job
+from storage.records import Job, StoredCandidate
 from storage.schema import artifacts
 
 
@@ -49,6 +49,13 @@ class ArtifactFolder(Queries):
 
     def read_of_job(self, job_id: int, name: str) -> bytes:
         return self._read(_of_job(job_id), f"job {job_id}", name)
+
+    def hashes_of(self, candidate: StoredCandidate) -> dict[str, str]:
+        """Its own files and its job's, by name."""
+        owned = (artifacts.c.candidate_id == candidate.id) | _of_job(candidate.job_id)
+        query = select(artifacts.c.name, artifacts.c.sha256).where(owned).order_by(artifacts.c.id)
+        with self._database.read() as connection:
+            return dict(connection.execute(query).all())
 
     def job_with(self, name: str, content: bytes) -> int | None:
         """The first job that has this very file."""

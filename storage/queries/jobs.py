@@ -9,6 +9,7 @@ from sqlalchemy import (
     Connection,
     Row,
     and_,
+    bindparam,
     case,
     exists,
     func,
@@ -151,6 +152,11 @@ class JobQueue(Queries):
     def find(self, job_id: int) -> Job | None:
         with self._database.read() as connection:
             return _find(connection, job_id)
+
+    def with_ids(self, job_ids: Collection[int]) -> dict[int, Job]:
+        wanted = jobs.c.id.in_(bindparam("ids", [*job_ids], expanding=True, literal_execute=True))
+        with self._database.read() as connection:
+            return {row.id: _job(row) for row in connection.execute(_JOBS.where(wanted))}
 
     def newest(
         self,

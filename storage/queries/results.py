@@ -14,8 +14,9 @@ from storage.queries.tallies import count_verdicts
 from storage.records import PERSON, Job, Mark, NewCandidate, Result, StoredCandidate
 from storage.schema import artifacts, candidates, tallies, verdicts
 
+_NO_FAULT = "correct", "not_evaluated"
 _LAST_FEW, _COMPARED, _TWINS = 200, 5_000, 20
-_RESULTS = select(
+RESULTS = select(
     verdicts.c.candidate_id,
     verdicts.c.job_id,
     candidates.c.parent_id,
@@ -30,12 +31,12 @@ _RESULTS = select(
     verdicts.c.mark,
     verdicts.c.variant,
 ).join_from(verdicts, candidates, verdicts.c.candidate_id == candidates.c.id)
-_RANKED = _RESULTS.where(verdicts.c.objective.is_not(None)).order_by(
+RANKED = RESULTS.where(verdicts.c.objective.is_not(None)).order_by(
     verdicts.c.objective, verdicts.c.id
 )
 _STANDS = verdicts.c.mark.is_distinct_from(Mark.OVERTURNED.value)
 _IS_OWN = verdicts.c.mark.is_distinct_from(Mark.IMPORTED.value)
-_COUNTS = ~verdicts.c.replayed & verdicts.c.mark.is_(None)
+COUNTS = ~verdicts.c.replayed & verdicts.c.mark.is_(None)
 
 
 class Results(Queries):
@@ -114,7 +115,21 @@ class Results(Queries):
     def children(self, candidate_id: int, proposer: str) -> list[Result]:
         """Oldest first."""
         own = candidates.c.parent_id == candidate_id, candidates.c.proposer == proposer
-        return self._results(_RESULTS.where(*own).order_by(candidates.c.id))
+        return self._results(RESULTS.where(*own).order_by(candidates.c.id))
+
+    def faults(self, task: str, proposers: Collection[str], limit: int) -> list[Result]:
+        """The newest results that were the candidates' own fault."""
+        is_fault = tallies.c.status.not_in(_NO_FAULT)
+        newest = select(tallies.c.job_id).filter_by(task=task).where(is_fault).distinct()
+        newest = newest.order_by(tallies.c.job_id.desc()).limit(limit)
+        query = RESULTS.where(candidates.c.job_id.in_(newest), candidates.c.proposer.in_(proposers))
+        query = query.where(verdicts.c.status.not_in(_NO_FAULT))
+        return self._results(query.order_by(candidates.c.id.desc()).limit(limit))
+
+    def correct_children(self, parent_ids: Collection[int]) -> list[Result]:
+        """Oldest first."""
+        query = RESULTS.where(candidates.c.parent_id.in_(parent_ids), COUNTS)
+        return self._results(query.where(verdicts.c.status == "correct").order_by(candidates.c.id))
 
     def unjudged(self, job_id: int) -> list[StoredCandidate]:
         """The candidates that a job was given and has yet to evaluate."""
@@ -131,7 +146,7 @@ class Results(Queries):
 
     def of_job(self, job_id: int, limit: int | None = None) -> list[Result]:
         """Oldest first."""
-        query = _RESULTS.where(verdicts.c.job_id == job_id).order_by(verdicts.c.id)
+        query = RESULTS.where(verdicts.c.job_id == job_id).order_by(verdicts.c.id)
         return self._results(query.limit(limit))
 
     def verdicts_of_job(self, job_id: int) -> list[tuple[int, dict[str, Any]]]:
@@ -146,7 +161,7 @@ class Results(Queries):
         """The newest correct ones that count, by candidate."""
         twins = select(candidates.c.id).filter_by(digest=digest)
         query = select(verdicts.c.candidate_id, verdicts.c.data).where(
-            verdicts.c.candidate_id.in_(twins), verdicts.c.status + "" == "correct", _COUNTS
+            verdicts.c.candidate_id.in_(twins), verdicts.c.status + "" == "correct", COUNTS
         )
         query = query.where(_task_in([task])).order_by(verdicts.c.id.desc()).limit(_TWINS)
         with self._database.read() as connection:
@@ -165,17 +180,17 @@ class Results(Queries):
     def series(self, task: str, variant: str, after: int, limit: int) -> Sequence[Sequence[Any]]:
         """The same of any job, with the time of day. Of more than `limit`, the newest."""
         query = select(*verdicts.c["id", "candidate_id", "objective", "created_at"])
-        query = query.where(*_comparable(task, variant), _COUNTS, verdicts.c.id > after)
+        query = query.where(*comparable(task, variant), COUNTS, verdicts.c.id > after)
         with self._database.read() as connection:
             return connection.execute(query.order_by(verdicts.c.id.desc()).limit(limit)).all()[::-1]
 
     def newest(self, task: str, variant: str, limit: int, *, by_hand: bool = False) -> list[Result]:
-        query = _RESULTS.where(*_comparable(task, variant, by_hand=by_hand), _IS_OWN)
+        query = RESULTS.where(*comparable(task, variant, by_hand=by_hand), _IS_OWN)
         return self._results(query.order_by(verdicts.c.id.desc()).limit(limit))
 
     def newest_built(self, limit: int, *, tasks: Collection[str], also: int | None) -> list[Result]:
         """The newest results that built, in any variant. The candidate `also` comes first."""
-        built = _RESULTS.where(verdicts.c.status != "build_error")
+        built = RESULTS.where(verdicts.c.status != "build_error")
         newest = built.where(_IS_OWN).order_by(verdicts.c.id.desc()).limit(limit)
         found = [x for task in tasks for x in self._results(newest.where(verdicts.c.task == task))]
         named = self._results(built.where(verdicts.c.candidate_id == (also or 0), _task_in(tasks)))
@@ -185,13 +200,13 @@ class Results(Queries):
         self, task: str, variant: str, limit: int, *, by_hand: bool = False
     ) -> list[Result]:
         """The best results that were checked here on fresh inputs, and are not overturned."""
-        query = _RANKED.where(*_comparable(task, variant, by_hand=by_hand), _COUNTS)
+        query = RANKED.where(*comparable(task, variant, by_hand=by_hand), COUNTS)
         return self._results(query.limit(limit))
 
     def searched_by_file(self, task: str, variant: str, job_id: int | None) -> dict[str, float]:
         """The least objective by the main file's name, among the newest that no person gave."""
-        own = [verdicts.c.job_id == job_id] if job_id else _comparable(task, variant)
-        newest = _RESULTS.where(*own, _COUNTS, candidates.c.proposer != PERSON)
+        own = [verdicts.c.job_id == job_id] if job_id else comparable(task, variant)
+        newest = RESULTS.where(*own, COUNTS, candidates.c.proposer != PERSON)
         found = newest.order_by(verdicts.c.id.desc()).limit(_COMPARED).subquery()
         query = select(found.c.entry, func.min(found.c.objective)).group_by(found.c.entry)
         with self._database.read() as connection:
@@ -204,7 +219,7 @@ class Results(Queries):
         found = []
         with self._database.read() as connection:
             for variant in connection.scalars(variants).all():
-                own = select(verdicts.c.objective).where(*_comparable(task, variant), _COUNTS)
+                own = select(verdicts.c.objective).where(*comparable(task, variant), COUNTS)
                 timed = own.where(verdicts.c.objective.is_not(None)).order_by(verdicts.c.objective)
                 least = connection.scalar(timed.limit(1))
                 correct = own.where(verdicts.c.status == "correct").limit(1)
@@ -216,7 +231,7 @@ class Results(Queries):
         return found
 
     def best_of_job(self, job_id: int) -> Result | None:
-        query = _RANKED.where(verdicts.c.job_id == job_id, _STANDS)
+        query = RANKED.where(verdicts.c.job_id == job_id, _STANDS)
         return next(iter(self._results(query.limit(1))), None)
 
     def revision(self) -> int:
@@ -243,6 +258,6 @@ def _task_in(tasks: Collection[str]) -> ColumnElement[bool]:
     return (verdicts.c.task + "").in_(tasks)
 
 
-def _comparable(task: str, variant: str, *, by_hand: bool = False) -> list[ColumnElement[bool]]:
+def comparable(task: str, variant: str, *, by_hand: bool = False) -> list[ColumnElement[bool]]:
     by = [verdicts.c.is_by_hand == by_hand] if by_hand else []
     return [verdicts.c.task == task, verdicts.c.variant == variant, *by]

@@ -235,3 +235,15 @@ def test_a_stored_profile_reaches_the_model(kernelforge, endpoint, tmp_path, sto
     once = "--max-attempts", 1, "--samples", 1, "--base-url", endpoint.url
     kernelforge("loop", "--problem", "wcc", "--from", "mine.cu", *once, *quick)
     assert "A profiler found:\n- link spills" in endpoint.seen[0].prompt
+
+
+def test_it_remembers_mistakes_and_goes_back_when_the_best_stops_improving(loop, endpoint, store):
+    endpoint.script = [*map(fenced, (SLOWER, LOOP, BROKEN, BROKEN + "\n# Again.", LOOP))]
+    loop("--samples", 1, "--max-attempts", 5)
+    assert [each.parent_id for each in store.samples.of_job(1)] == [None, 1, 2, 2, 1]
+    prompts = [each.prompt for each in endpoint.seen]
+    assert ["has stopped improving" in each for each in prompts] == [False] * 4 + [True]
+    assert ["Mistakes that" in each for each in prompts] == [False] * 3 + [True] * 2
+    assert "is not defined (2 times)" in prompts[-1]
+    loop("--samples", 1, "--max-attempts", 1, "--no-memory")
+    assert "Mistakes that" not in endpoint.seen[-1].prompt

@@ -37,6 +37,12 @@ class Option:
     """For a file: the function that checks it and returns what to keep, as `module:name`."""
     has_flag: bool = True
     """False if a command sets it from its arguments, or from the machine."""
+    other_flag: str = ""
+    """A second name for its flag."""
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
 
     @property
     def is_file(self) -> bool:

@@ -47,6 +47,8 @@ class Runner:
     """The end of what the library printed last."""
     eager: bool = False
     gpu: Gpu | None = None
+    callee: Path | None = None
+    """What to load and call in place of the compiled library."""
 
     @classmethod
     def on_gpu(
@@ -86,7 +88,8 @@ class Runner:
             disk_bytes=Limits.disk_bytes + sum(sizes),
             result_bytes=Limits.result_bytes + sum(sizes),
         )
-        libraries, toolchain = [self.compiled.library, *self.runtime], find_toolchain()
+        libraries = [self.callee or self.compiled.library, *self.runtime]
+        toolchain = find_toolchain()
         outcome = run_sandboxed(
             [*map(str, (self.harness, max(sizes) + _SPARE_BYTES, *libraries))],
             {"calls.bin": b"".join(packed)},

@@ -65,6 +65,10 @@ class LoopOptions:
     prompt: Path | None = file_option(
         "Text to use in place of the task's prompt.", "backend.optimize.llm.prompt:read_prompt"
     )
+    patience: int = option(
+        2, "After so many attempts with no gain, go on from an earlier correct candidate.", above=0
+    )
+    no_memory: bool = switch("Leave the mistakes of earlier candidates out of the prompts.")
     profile: bool = switch("Run the GPU's profiler on the best code, and pass on what it finds.")
 
     def __post_init__(self) -> None:

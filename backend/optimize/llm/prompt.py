@@ -22,14 +22,18 @@ def write_prompt(
     base: Trial | None,
     feedback: Mapping[int, str],
     profiled: Sequence[str] = (),
+    to_beat: Verdict | None = None,
 ) -> str:
-    """`base` is the best so far. `feedback` is on the last attempt's samples, by their numbers.
+    """`base` is what to build on. `feedback` is on the last attempt's samples, by their numbers.
 
-    `profiled` is what a profile of `base` suggests.
+    `profiled` is what a profile of `base` suggests. `to_beat` is the best, if `base` is not.
     """
     parts = [task.strip()]
     if base and base.verdict:
         title = "The best code so far" if base.verdict.correct else "The closest code so far"
+        if to_beat:
+            title = "Earlier code, to take in another direction"
+            title += f"\nThe best so far has stopped improving: {to_beat.message.split('. ')[0]}."
         parts += [f"## {title}", _shown(base.candidate, prompter)]
         parts.append(feedback_on(base.candidate, base.verdict, prompter))
         if profiled:

@@ -3,6 +3,7 @@
 Every reply is stored as it arrives, so a resumed job asks only for those that it lacks.
 """
 
+from collections import Counter
 from concurrent.futures import Future
 
 from backend.optimize.llm.client import ModelClient
@@ -10,6 +11,7 @@ from backend.optimize.llm.model import ModelError, Request, SampleError
 from backend.optimize.llm.options import LoopOptions, ModelOptions
 from backend.optimize.llm.prompt import feedback_on, feedback_on_flaw, write_prompt
 from backend.optimize.llm.transcript import Question, Transcript
+from backend.optimize.mistakes import describe_mistakes, mistakes_on
 from backend.optimize.proposer import Proposal, Proposer, Trial
 from backend.runtime.context import JobContext
 from backend.runtime.jobs.profile import measured
@@ -106,10 +108,25 @@ class LlmProposer(Proposer):
             return
         feedback = {each.number: each.feedback or "" for each in self._transcript.of(self._attempt)}
         self._attempt += 1
+        base, store, task = self._base(best), self._context.store, self._context.job.task
+        mistakes = "" if self._options.no_memory else describe_mistakes(mistakes_on(store, task))
+        statement = f"{self._task_prompt.strip()}\n\n{mistakes}"
+        to_beat = best.verdict if best and best is not base else None
         prompt = write_prompt(
-            self._task_prompt, self._prompter, best, feedback, self._profiled(best)
+            statement, self._prompter, base, feedback, self._profiled(base), to_beat
         )
-        self._ask(Question(self._attempt, prompt, best.candidate_id if best else None))
+        self._ask(Question(self._attempt, prompt, base.candidate_id if base else None))
+
+    def _base(self, best: Trial | None) -> Trial | None:
+        """The best correct candidate, among those on which patience has run out least often."""
+        earlier = (
+            x for attempt in range(1, self._attempt) for x in self._transcript.of(attempt)[:1]
+        )
+        attempts, patience = Counter(each.parent_id for each in earlier), self._options.patience
+        correct = (each for each in self._trials.values() if each.objective is not None)
+        return min(
+            correct, key=lambda x: (attempts[x.candidate_id] // patience, x.rank), default=best
+        )
 
     def _profiled(self, best: Trial | None) -> list[str]:
         context, store = self._context, self._context.store

@@ -26,8 +26,10 @@ ENTRY = TaskEntry(
         "backend.tasks.hardware:HardwareOptions",
     ),
     extras=("cuda", "operators"),
+    summary="A ModelNew in Triton, CUDA or C++ that replaces a PyTorch model",
     figures=_differences,
     for_an_estimate={"device": "cpu", "estimate_for": None},
+    strictness=("epsilon", "delta", "rtol", "atol", "allow_tf32", "inputs"),
     problems=tuple(SHIPPED),
     settings_for=settings_for,
 )

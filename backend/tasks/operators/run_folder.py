@@ -1,6 +1,5 @@
 """A folder of candidates for a folder of problems, as KernelBench lays out a run."""
 
-import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -24,14 +23,6 @@ class Pair:
     @property
     def problem_id(self) -> str:
         return _number_of(self.problem) or self.problem.stem
-
-    @property
-    def digest(self) -> str:
-        """It changes with either file. Raises `OSError`."""
-        contents = (each.read_bytes() for each in (self.problem, self.candidate) if each)
-        return hashlib.sha256(
-            repr([self.problem.name, self.sample, *contents]).encode()
-        ).hexdigest()
 
 
 def pairs_of(problems: Sequence[Path], candidates: Path) -> list[Pair]:

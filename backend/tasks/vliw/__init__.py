@@ -12,6 +12,7 @@ def _slot_use(verdict: Verdict) -> Figures:
 ENTRY = TaskEntry(
     "backend.tasks.vliw.kit:VliwKit",
     ("verification.tasks.vliw.options:VliwOptions",),
+    summary="A Python builder of a tree walk, for a simulated VLIW SIMD machine",
     figures=_slot_use,
     counts=("cycles",),
     variant_option="shape",

@@ -19,6 +19,7 @@ ENTRY = TaskEntry(
     "backend.tasks.wcc.kit:WccKit",
     ("verification.tasks.wcc.options:WccOptions", "backend.tasks.hardware:HardwareOptions"),
     extras=("cuda",),
+    summary="CUDA that finds a graph's connected components",
     figures=counters_of,
     for_an_estimate={"device": "emulator", "estimate_for": None},
     counts=("modelled_cost",),

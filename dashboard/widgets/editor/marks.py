@@ -2,12 +2,12 @@
 
 import difflib
 import functools
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from backend.annotations import finding_in, findings_of
 from backend.runtime.records import as_candidate
 from storage.records import StoredCandidate
 from verification.check.result import CheckResult
@@ -36,14 +36,16 @@ class Judgement:
 
     @classmethod
     def of_verdict(cls, judged: StoredCandidate, verdict: Verdict) -> "Judgement":
-        marks, estimate = list(_marks_in(verdict, judged)), verdict.metrics.get("estimate")
+        found = (x for x in findings_of(verdict, judged.files) if x.places or verdict.correct)
+        marks = [Mark(each.severity, each.message, each.places) for each in found]
+        estimate = verdict.metrics.get("estimate")
         status = "overturned" if verdict.overturned else verdict.status
         return cls(judged, f"Candidate {judged.id}", status, verdict.message, marks, estimate)
 
     @classmethod
     def of_check(cls, judged: StoredCandidate, result: CheckResult) -> "Judgement":
         marks = [Mark(x.severity, f"{x.kind}: {x.message}", x.places) for x in result.findings]
-        if named := _places_named_in(result.message, judged):
+        if named := finding_in(result.message, result.status, "error", judged.files).places:
             marks.append(Mark("error", result.message, named))
         said = result.message + (f". {headline(result.estimate)}" if result.estimate else "")
         return cls(judged, f"Job {judged.job_id}", result.status, said, marks, result.estimate)
@@ -75,24 +77,6 @@ class Judgement:
             ],
             "heat": [(*place, cost / total) for place, cost in costs.items() if place],
         }
-
-
-def _marks_in(verdict: Verdict, judged: StoredCandidate) -> Iterator[Mark]:
-    if not verdict.correct and (places := _places_named_in(verdict.message, judged)):
-        yield Mark("error", verdict.message, places)
-    for race in verdict.metrics.get("races", ()):
-        said = "these accesses race" + ", though no result was wrong" * verdict.correct
-        places = [Place(each["file"], each["line"]) for each in race["places"]]
-        yield Mark("warning" if verdict.correct else "error", said, places)
-    for warning in verdict.metrics.get("warnings", ()):
-        yield Mark("warning", warning, _places_named_in(warning, judged))
-
-
-def _places_named_in(message: str, judged: StoredCandidate) -> list[Place]:
-    """As in "kernel.cu, line 11" and "new.py, lines 4, 8 and 9"."""
-    names = "|".join(map(re.escape, judged.files))
-    found = re.findall(rf"({names}), lines? (\d+(?:(?:, | and )\d+)*)", message)
-    return [Place(name, int(line)) for name, lines in found for line in re.findall(r"\d+", lines)]
 
 
 def _moves(old: Candidate, new: Candidate) -> Callable[[Place], Place | None]:

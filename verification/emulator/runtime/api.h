@@ -80,6 +80,15 @@ void synchronize_device();
 cudaGraphNode_t add_node(cudaGraph_t, Operation, std::vector<cudaGraphNode_t> after);
 
 // api_launch.cpp, api_memory.cpp and api_copies.cpp
+struct Configuration {
+    dim3 blocks, threads;
+    size_t shared;
+    cudaStream_t stream;
+    Triple cluster = {};
+    bool cooperative = false;
+};
+
+Operation launch_of(const struct Kernel&, const Configuration&, void** arguments);
 Operation launch_of(const cudaKernelNodeParams&);
 Operation copy_of(const cudaMemcpy3DParms&);
 Operation fill_of(const cudaMemsetParams&);

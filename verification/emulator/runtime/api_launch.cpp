@@ -5,14 +5,6 @@
 
 constexpr u64 LAUNCH_CHARGE = 4000;
 
-struct Configuration {
-    dim3 blocks, threads;
-    size_t shared;
-    cudaStream_t stream;
-    Triple cluster = {};
-    bool cooperative = false;
-};
-
 static thread_local std::vector<Configuration> configurations;
 
 static std::string refusal(const Kernel& kernel, const Configuration& wanted, Triple cluster) {
@@ -40,9 +32,8 @@ static u64 grid_barrier_workspace() {
     return address;
 }
 
-static Operation launch_of(const void* host_function, const Configuration& wanted, void** arguments) {
+Operation launch_of(const Kernel& kernel, const Configuration& wanted, void** arguments) {
     charge(LAUNCH_CHARGE);
-    const Kernel& kernel = kernel_for(host_function);
     const Function& function = *kernel.function;
     bool clustered = function.cluster.x || wanted.cluster.x;
     Triple cluster = function.cluster.x ? function.cluster : clustered ? wanted.cluster : Triple{1, 1, 1};
@@ -68,11 +59,11 @@ static Operation launch_of(const void* host_function, const Configuration& wante
 
 Operation launch_of(const cudaKernelNodeParams& given) {
     if (given.extra) unsupported_call("a kernel node's `extra` arguments");
-    return launch_of(given.func, {given.gridDim, given.blockDim, given.sharedMemBytes}, given.kernelParams);
+    return launch_of(kernel_for(given.func), {given.gridDim, given.blockDim, given.sharedMemBytes}, given.kernelParams);
 }
 
 static void launch(const void* host_function, const Configuration& wanted, void** arguments) {
-    Operation planned = launch_of(host_function, wanted, arguments);
+    Operation planned = launch_of(kernel_for(host_function), wanted, arguments);
     if (stream_for(wanted.stream).capture.graph || ALL_AGREE(allows_launch())) enqueue(wanted.stream, std::move(planned));
 }
 

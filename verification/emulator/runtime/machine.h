@@ -220,7 +220,7 @@ void abandon_clusters();
 LaneDetails& details_of(Lane&);
 
 // scheduler.cpp
-extern u64 steps;
+extern u64 steps, random_state;
 void seed_random(u64 seed);
 u32 random_below(u32 limit);
 void run_grid(const Launch&);

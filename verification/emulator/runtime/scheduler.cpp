@@ -13,7 +13,7 @@ static bool a_cluster_ended;
 // The one source of chance, so that a seed replays a run exactly. It is SplitMix64.
 constexpr u64 RANDOM_STEP = 0x9e3779b97f4a7c15ull;
 
-static u64 random_state;
+u64 random_state;
 
 void seed_random(u64 seed) { random_state = seed; }
 

@@ -14,7 +14,7 @@ from verification.core.verdict import Status
 from verification.cuda.compile import CompileError
 from verification.estimate.counts import NoEstimateError
 from verification.estimate.gpus import GPUS
-from verification.estimate.ranking import add_estimate
+from verification.estimate.ranking import add_estimate, note_check_of_counts
 from verification.sandbox import confinement
 from verification.tasks.operators import machine
 from verification.tasks.operators.candidate_process import CandidateProcess
@@ -24,7 +24,7 @@ from verification.tasks.operators.problem import Setup
 from verification.tasks.operators.reference import ProblemError, Reference, Variation
 from verification.tasks.operators.resources import describe_resources
 from verification.tasks.operators.sizes.check import SizedCheck
-from verification.tasks.operators.sizes.estimate import estimate_at_own_size
+from verification.tasks.operators.sizes.estimate import doubt_about, estimate_at_own_size
 from verification.tasks.operators.sizes.planner import SizePlanner
 from verification.tasks.operators.sizes.trials import Trials
 from verification.tasks.operators.timing import EAGER, TimedRounds, compile_reference, time_rounds
@@ -122,6 +122,8 @@ class Examination:
         except NoEstimateError as error:
             self._findings.notes.append(f"There is no estimate: {error}")
             return ""
+        doubt = doubt_about(estimate, trials.planner.own_footprint, gpu)
+        note_check_of_counts(self._findings, "bandwidth", doubt)
         return add_estimate(self._findings, estimate)
 
     def _run_timed(self) -> tuple[str, float]:

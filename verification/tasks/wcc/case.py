@@ -36,6 +36,8 @@ class Case:
     counts: bool = False
     profiler: str = ""
     """Its settings, if it is to watch."""
+    is_ranked: bool = False
+    """Its counts are then taken from a replay, where that can be done."""
     timed: bool = False
     probe: HostWorkProbe | None = None
     budget: int | None = None

@@ -1,5 +1,6 @@
 """Builds a candidate, and runs it on graphs, on the emulator or on a GPU."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -12,12 +13,13 @@ from verification.core.candidate import Candidate
 from verification.core.task import RejectedError
 from verification.core.verdict import Status
 from verification.cuda.cache import CompileCache
-from verification.cuda.call import HOST_SECONDS, Call, Fault, Output
+from verification.cuda.call import HOST_SECONDS, Call, Fault, Output, Result
 from verification.cuda.compile import DEFAULT_ARCHITECTURE, Compiled, compile_cuda
 from verification.cuda.gpu import Gpu
 from verification.cuda.runner import Runner, build_harness
 from verification.cuda.toolchain import find_toolchain
 from verification.emulator.build import build_runtime
+from verification.emulator.replay import recorded, replayed
 from verification.emulator.runner import Emulator
 from verification.estimate.profiler import OBSERVER
 from verification.tasks.wcc.case import Case, HostWorkProbe
@@ -42,6 +44,7 @@ class Run:
     result: Ints | Fault
     counters: Mapping[str, int] = field(default_factory=dict)
     reports: Sequence[Mapping[str, Any]] = ()
+    is_replayed: bool = False
 
 
 class Device:
@@ -50,14 +53,18 @@ class Device:
 
     def run(self, cases: Iterable[Case]) -> Iterator[Run]:
         cases = list(cases)
-        for case, result in zip(cases, self.runner.run(map(self.call_for, cases)), strict=True):
-            if isinstance(result, Fault):
-                yield Run(case, result)
-            else:
-                counters = result.counters
-                counters["call_nanoseconds"] = result.nanoseconds
-                labels = np.frombuffer(result.outputs["labels"], np.int32)
-                yield Run(case, labels, counters, result.reports)
+        calls = (recorded(self.call_for(x)) if x.is_ranked else self.call_for(x) for x in cases)
+        for case, result in zip(cases, self.runner.run(calls), strict=True):
+            yield Run(case, result) if isinstance(result, Fault) else self._run_of(case, result)
+
+    def _run_of(self, case: Case, result: Result) -> Run:
+        again = case.is_ranked and replayed(self.runner, self.call_for(case), result, "labels")
+        counters = result.counters
+        if again:  # But the probe knows the inputs by their addresses in the call itself.
+            counters = Counter({**again.counters, "read_edges": counters["read_edges"]})
+        counters["call_nanoseconds"] = result.nanoseconds
+        labels = np.frombuffer(result.outputs["labels"], np.int32)
+        return Run(case, labels, counters, (again or result).reports, bool(again))
 
     def call_for(self, case: Case) -> Call:
         graph, earlier = case.graph, case.called_before

@@ -17,14 +17,14 @@ from verification.cuda.reports import Resources
 from verification.estimate.counts import NoEstimateError
 from verification.estimate.gpus import GPUS
 from verification.estimate.profiler import UNLIMITED, Emulated, estimate_from, observer_settings
-from verification.estimate.ranking import add_estimate
+from verification.estimate.ranking import add_estimate, note_check_of_counts
 from verification.sandbox import confinement
 from verification.tasks.wcc import PTX_ARTIFACT, SOURCE_ARTIFACT, inputs
 from verification.tasks.wcc.case import LARGEST_SAMPLE, Case
 from verification.tasks.wcc.checker import Checker
 from verification.tasks.wcc.control import run_control
 from verification.tasks.wcc.counterexample import rejection_for
-from verification.tasks.wcc.device import CudaBuilder, Device
+from verification.tasks.wcc.device import CudaBuilder, Device, Run
 from verification.tasks.wcc.inputs import probe_cases
 from verification.tasks.wcc.options import WccOptions
 from verification.tasks.wcc.own_files import case_to_replay, chosen_graph
@@ -32,6 +32,7 @@ from verification.tasks.wcc.races import races_in
 from verification.tasks.wcc.timing import Baselines, time_candidate
 
 _RACE_SAMPLES, _PROFILED_INSTRUCTIONS = 6, 100_000_000
+_NO_REPLAY = "its device work, replayed without its host code, did not give its labels"
 _COUNTERS = (
     *("modelled_cost", "thread_instructions", "warp_instructions", "memory_requests"),
     *("memory_sectors", "atomics", "launches", "copied_bytes"),
@@ -111,6 +112,7 @@ class Examination:
         for run in checker.check(self._ranked_cases(seed, counts=not device.is_gpu)):
             if run.case.counts and run.counters and not checker.failure:
                 self._findings.metrics |= _metrics_of_counters(run.counters)
+                self._note_replay(run)
         self._conclude(checker)
         if not device.is_gpu:
             self._estimate(checker)
@@ -129,8 +131,8 @@ class Examination:
         if not gpu or "modelled_cost" not in self._findings.metrics:
             return
         profiler = observer_settings(gpu, _PROFILED_INSTRUCTIONS, UNLIMITED)
-        case = replace(self._ranked_cases(0, counts=False)[-1], profiler=profiler, large=True)
-        (run,) = checker.check([case])
+        case = self._ranked_cases(0, counts=False)[-1]
+        (run,) = checker.check([replace(case, profiler=profiler, large=True, is_ranked=True)])
         self._conclude(checker)
         spills = {each.symbol: each.spill_bytes for each in compiled.resources}
         try:
@@ -142,13 +144,19 @@ class Examination:
             self._findings.notes.append(f"There is no estimate: {error}")
         else:
             self._estimated = add_estimate(self._findings, estimate)
+            self._note_replay(run)
+
+    def _note_replay(self, run: Run) -> None:
+        if run.case.is_ranked:
+            note_check_of_counts(self._findings, "replay", None if run.is_replayed else _NO_REPLAY)
 
     def _ranked_cases(self, seed: int, *, counts: bool) -> list[Case]:
         """The counted one has a fixed seed, so that equal candidates tie."""
         graph, own = self._graph, self._options.graph
         family, name = (inputs.OWN, own.name) if own else (inputs.CHOSEN, "the ranked graph")
         large = not own or graph.vertices > LARGEST_SAMPLE
-        counted = Case(graph, family, name, large=large, counts=counts)
+        is_ranked = counts and self._options.estimate_for not in GPUS
+        counted = Case(graph, family, name, large=large, counts=counts, is_ranked=is_ranked)
         at_random = Case(graph, family, name, Schedule.RANDOM, seed, large=large)
         return [at_random, counted] if own else [counted]
 

@@ -28,6 +28,7 @@ def test_triton_is_counted_by_line_and_pytorch_is_not_free(judge):
     )
     assert verdict.variant.endswith("on emulator, estimated for H100")
     assert (verdict.reward, verdict.speedup, verdict.metrics["new_time_ms"]) == (1, None, None)
+    assert verdict.metrics["counts_checked_by"] == "bandwidth"
     assert "An estimated 2." in verdict.message
 
 

@@ -184,3 +184,23 @@ def test_a_fault_on_our_side_is_not_the_candidates(judge, monkeypatch, tmp_path,
         "no GPU": "no NVIDIA GPU",
     }
     assert words[trouble] in verdict.message
+
+
+FORGED_REPORT = r"""auto add = (void (*)(const char*, ...))dlsym(RTLD_DEFAULT, "add_report");
+    add("{\"transfer\": \"allocation\", \"count\": -2, \"bytes\": 0}");"""
+WITH_DLSYM = "#include <dlfcn.h>\n"
+
+
+def test_host_code_cannot_change_the_counts_that_it_is_ranked_on(judge):
+    honest = judge(HONEST, estimate_for="h100").metrics
+    forged = judge(WITH_DLSYM + with_code(FORGED_REPORT), estimate_for="h100").metrics
+    assert forged["estimated_microseconds"] == honest["estimated_microseconds"]
+    assert forged["counts_checked_by"] == "replay"
+
+
+def test_a_trace_that_omits_work_leaves_the_counts_unchecked(judge):
+    emptied = """char* call = *(char**)dlsym(RTLD_DEFAULT, "current_call");
+    if (long* trace = *(long**)(call + 7 * 8 + 512 + 4 * 56 + 8)) *trace = 8;"""
+    verdict = judge(WITH_DLSYM + with_code(emptied))
+    assert (verdict.correct, "counts_checked_by" in verdict.metrics) == (True, False)
+    assert "Its counts are unchecked, so no leaderboard ranks it" in verdict.message

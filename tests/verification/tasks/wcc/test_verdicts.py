@@ -52,6 +52,7 @@ def test_every_level_is_correct_and_uses_what_its_name_says(judge, level, instru
     assert (verdict.status, verdict.reward) == (Status.CORRECT, 1), verdict.message
     assert (verdict.device, verdict.pac.samples, level in LEVELS) == ("emulator", 459, True)
     assert all(each.encode() in kept["kernels.ptx"] for each in instructions)
+    assert verdict.metrics["counts_checked_by"] == "replay"
     assert verdict.metrics["registers"] > 0 < verdict.metrics["modelled_cost"]
     assert not [name for name in verdict.metrics if re.search("speedup|second|time", name)]
 

@@ -1,0 +1,1 @@
+"""What `eval` and `check` give a CI job: SARIF, JUnit, and a comparison with an earlier result."""

@@ -18,6 +18,7 @@ from backend.training.finetune.tools import Converter, LlamaCpp, require_librari
 from backend.training.recipe import INSTALL_HINT, missing_libraries
 from storage import location
 from storage.errors import StoreError
+from storage.migrate import way_back
 from storage.store import Store
 from verification.core.errors import InputError, NotEvaluatedError
 from verification.cuda.control import ControlError
@@ -66,6 +67,33 @@ def examine(store: Store | None = None) -> list[Finding]:
         *examine_export(),
         *_other_machines(),
     ]
+
+
+def check_store() -> Iterator[Finding]:
+    """Reads all of it. `examine` reports one that does not open."""
+    try:
+        store = Store.from_environment()
+    except StoreError:
+        return
+    file = store.database.read_only_file or store.database.file
+    back = way_back(file) if file else ""
+    try:
+        faults, lost = store.database.faults(), store.artifacts.lost()
+    except StoreError as error:
+        faults, lost = [str(error)], {}
+    if faults:
+        rescue = "Export the jobs that still open, and import them into a new KERNELFORGE_HOME."
+        yield Finding("Database", "broken", "; ".join(faults[:3]), f"{rescue} {back}".strip())
+        return
+    yield Finding("Database", "ok", "its tables are sound" if file else "the server answers", back)
+    if lost:
+        jobs = " ".join(map(str, sorted(set[int]().union(*lost.values()))[:20]))
+        fix = "Evaluating the same code again, or importing the recording, writes them anew."
+        yield Finding(
+            "Files", "warning", f"{len(lost):,} missing or damaged, of the jobs {jobs}", fix
+        )
+    else:
+        yield Finding("Files", "ok", "every artifact matches its hash")
 
 
 def run_controls() -> Iterator[Finding]:
@@ -137,9 +165,13 @@ def _store_and_workers(store: Store | None) -> Iterator[Finding]:
         store = store or Store.from_environment()
         workers = store.workers.live()
     except StoreError as error:
-        yield Finding("Store", "broken", str(error), "Check KERNELFORGE_HOME and KERNELFORGE_DB.")
+        fix = way_back(location.home() / location.SQLITE_FILE) if "store at" in str(error) else ""
+        yield Finding(
+            "Store", "broken", str(error), fix or "Check KERNELFORGE_HOME and KERNELFORGE_DB."
+        )
         return
     places = ", with files at ".join(map(str, filter(None, (store.database, store.shared))))
+    places += ", read-only" * bool(store.database.read_only_file)
     yield Finding("Store", "warning" if store.warning else "ok", places, store.warning or "")
     if workers:
         yield Finding("Workers", "ok", ", ".join(f"{each.host}:{each.pid}" for each in workers))

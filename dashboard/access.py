@@ -6,6 +6,7 @@ import streamlit as st
 
 from backend.service.access import PasswordCheck, is_direct_loopback
 from backend.service.permissions import Visitor
+from dashboard.session import open_store
 from verification.core.errors import InputError
 
 _UNLOCKED = "knows_the_password"
@@ -14,7 +15,8 @@ _password = PasswordCheck()
 
 def visitor() -> Visitor:
     is_own = is_direct_loopback(st.context.ip_address, st.context.headers.to_dict())
-    return Visitor(not is_own, bool(st.session_state.get(_UNLOCKED)))
+    can_write = not open_store().database.read_only_file
+    return Visitor(not is_own, bool(st.session_state.get(_UNLOCKED)), can_write)
 
 
 def may_act() -> bool:

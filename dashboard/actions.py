@@ -20,6 +20,7 @@ from dashboard import access
 from dashboard.session import open_store
 from dashboard.widgets.text import in_words_of_the_page, refusal_toast
 from storage.errors import StoreError
+from storage.queries.deletion import Deletion
 from storage.records import Job
 from verification.core.candidate import Candidate
 from verification.core.errors import InputError
@@ -94,6 +95,11 @@ def stop(service: Service, *job_ids: int) -> None:
 @_action
 def resume(service: Service, job_id: int) -> None:
     service.resume(job_id)
+
+
+@_action
+def delete(service: Service, job_id: int) -> Deletion:
+    return service.delete([job_id])
 
 
 @_action

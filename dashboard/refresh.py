@@ -27,6 +27,7 @@ class Activity(NamedTuple):
     has_long_job: bool
     has_worker: bool
     newest_run: tuple[int, ...] = ()
+    deletions: int = 0
 
 
 active_jobs = Recent(lambda: open_store().jobs.newest(_MOST_JOBS, active=True))
@@ -135,4 +136,5 @@ def _current() -> Activity:
         has_long_job=any(job.kind not in quick_kinds for job in active),
         has_worker=bool(store.workers.live()),
         newest_run=tuple(run.job_id for run in store.runs.newest(1)),
+        deletions=store.deletions.count(),
     )

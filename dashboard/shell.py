@@ -8,6 +8,7 @@ from dashboard import access, actions, refresh
 from dashboard.server import stay_offline
 from dashboard.session import open_store
 from dashboard.url import NotFoundError, note_visit
+from dashboard.widgets.deleting import show_question
 from dashboard.widgets.text import literal, refusal_toast, show_recent_refusal
 from storage.errors import StoreError
 from verification.core.errors import InputError
@@ -53,6 +54,7 @@ def show_app() -> None:
         with st.container():
             _banners(has_worker=activity.has_worker)
         page.run()
+        show_question()
     except NotFoundError as error:
         st.error(literal(str(error)), icon=":material/search_off:")
         st.button("Show what there is", on_click=st.query_params.clear)
@@ -72,7 +74,7 @@ def _banners(*, has_worker: bool) -> None:
         st.warning(confinement().detail, icon=":material/gpp_maybe:")
     if (warning := open_store().warning) and open_store().database.file:
         st.warning(literal(warning), icon=":material/storage:")
-    if not has_worker:
+    if not (has_worker or open_store().database.read_only_file):
         _no_worker_banner()
 
 

@@ -7,4 +7,4 @@ class ClaimLostError(StoreError):
 
 
 class ConnectionLostError(StoreError):
-    """The server cannot be reached, and nothing of the transaction was kept."""
+    """The server is away or the file is locked, and nothing of the transaction was kept."""

@@ -1,7 +1,9 @@
 """Brings a database to today's schema, after making a backup of it."""
 
 import logging
+import shlex
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -18,7 +20,7 @@ _MIGRATION_LOCK = 0x4B46
 _log = logging.getLogger(__name__)
 
 
-def migrate(database: Database) -> None:
+def migrate(database: Database, *, backs_up: bool = True) -> None:
     with database.read() as connection:
         found = _revision(connection)
     if found == REVISION:
@@ -34,7 +36,7 @@ def migrate(database: Database) -> None:
     with database.write() as connection:
         if connection.dialect.name == "postgresql":
             connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-        if (found := _revision(connection)) and found != REVISION:
+        if backs_up and (found := _revision(connection)) and found != REVISION:
             copy = back_up(database, connection, found)
             _log.warning("Migrating the store %s. Its backup is %s.", database, copy)
         config = Config(attributes={"connection": connection})
@@ -61,6 +63,19 @@ def back_up(database: Database, connection: Connection, revision: str) -> str:
         table = connection.dialect.identifier_preparer.quote(name)
         connection.execute(text(f"CREATE TABLE {schema}.{table} AS TABLE {table}"))
     return f"the schema {schema}"
+
+
+def way_back(file: Path) -> str:
+    """How to go back to the newest backup of an SQLite file, if it has one."""
+    if not (copies := sorted(file.parent.glob(f"{file.name}.backup-????"))):
+        return ""
+    made = time.strftime("%Y-%m-%d", time.localtime(copies[-1].stat().st_mtime))
+    store, copy = shlex.quote(str(file)), shlex.quote(str(copies[-1]))
+    return (
+        f"To go back to the backup of {made}, which lacks all later jobs, end every KernelForge "
+        f"process, move {store} and its -wal and -shm files to another folder, "
+        f"and run: cp {copy} {store}"
+    )
 
 
 def _copy_file(file: Path, revision: str) -> Path:

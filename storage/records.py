@@ -9,6 +9,8 @@ PERSON, AGENT, POLICY = "person", "agent", "policy"
 """Who gave a candidate, where it was none of the catalog's proposers."""
 RECORDING = "recording"
 """The kind of a job that was imported. No worker knows it."""
+DIGEST_ARTIFACT = "recording.sha256"
+"""By it, a recording that has been imported is known again."""
 
 
 def recording_suffix(job_id: int | str) -> str:
@@ -21,6 +23,8 @@ class Mark(StrEnum):
 
     IMPORTED = "imported"
     OVERTURNED = "overturned"
+    DELETED = "deleted"
+    """Its job was deleted, but another job's candidates descend from it."""
 
 
 class JobState(StrEnum):

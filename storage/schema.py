@@ -14,7 +14,9 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0008"
+from storage.numbering import NextNumber
+
+REVISION = "0009"
 
 # SQLite numbers rows only for a key that is exactly INTEGER, which there has 64 bits.
 Id = BigInteger().with_variant(Integer, "sqlite")
@@ -25,6 +27,20 @@ metadata = MetaData(
         "fk": "fk_%(table_name)s_%(column_0_name)s",
         "ix": "ix_%(table_name)s_%(column_0_N_name)s",
     }
+)
+
+
+def _lasting_id(table: str) -> Column[int]:
+    return Column("id", Id, primary_key=True, autoincrement=True, default=NextNumber(table))
+
+
+# By table, the highest id when rows were last deleted. Under `DELETIONS`, how often that was.
+DELETIONS = "deletions"
+last_numbers = Table(
+    "last_numbers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("number", BigInteger, nullable=False),
 )
 
 workers = Table(
@@ -40,7 +56,7 @@ workers = Table(
 jobs = Table(
     "jobs",
     metadata,
-    Column("id", Id, primary_key=True),
+    _lasting_id("jobs"),
     Column("kind", Text, nullable=False),
     Column("task", Text, nullable=False),
     Column("settings", JSON, nullable=False),
@@ -62,7 +78,7 @@ jobs = Table(
 candidates = Table(
     "candidates",
     metadata,
-    Column("id", Id, primary_key=True),
+    _lasting_id("candidates"),
     Column("job_id", Id, ForeignKey("jobs.id"), nullable=False),
     Column("parent_id", Id, ForeignKey("candidates.id")),
     Column("proposer", Text, nullable=False),
@@ -79,7 +95,7 @@ candidates = Table(
 verdicts = Table(
     "verdicts",
     metadata,
-    Column("id", Id, primary_key=True),
+    _lasting_id("verdicts"),
     Column("candidate_id", Id, ForeignKey("candidates.id"), nullable=False),
     Column("job_id", Id, ForeignKey("jobs.id"), nullable=False),
     Column("task", Text, nullable=False),
@@ -153,7 +169,7 @@ artifacts = Table(
 samples = Table(
     "samples",
     metadata,
-    Column("id", Id, primary_key=True),
+    _lasting_id("samples"),
     Column("job_id", Id, ForeignKey("jobs.id"), nullable=False),
     Column("attempt", Integer, nullable=False),
     Column("number", Integer, nullable=False),
@@ -174,7 +190,7 @@ samples = Table(
 runs = Table(
     "runs",
     metadata,
-    Column("id", Id, primary_key=True),
+    _lasting_id("runs"),
     Column("name", Text, nullable=False),
     Column("task", Text, nullable=False),
     Column("job_id", Id, ForeignKey("jobs.id"), nullable=False),
@@ -186,7 +202,7 @@ runs = Table(
 steps = Table(
     "steps",
     metadata,
-    Column("id", Id, primary_key=True),
+    _lasting_id("steps"),
     Column("run_id", Id, ForeignKey("runs.id"), nullable=False),
     Column("job_id", Id, ForeignKey("jobs.id"), nullable=False),
     Column("stage", Text, nullable=False),
@@ -258,3 +274,5 @@ alerts = Table(
     *(Column(name, Double, nullable=False) for name in ("first_at", "last_at")),
     Index(None, "last_at"),
 )
+
+NUMBERED_ONCE = jobs, candidates, verdicts, samples, runs, steps

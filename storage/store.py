@@ -12,6 +12,7 @@ from storage.files.inputs import InputFolder
 from storage.migrate import migrate
 from storage.queries.alerts import Alerts
 from storage.queries.artifacts import ArtifactFolder
+from storage.queries.deletion import Deletions
 from storage.queries.jobs import JobQueue
 from storage.queries.journal import Journal
 from storage.queries.profiles import Profiles
@@ -22,6 +23,7 @@ from storage.queries.samples import Samples
 from storage.queries.tallies import Tallies
 from storage.queries.telemetry import Telemetry
 from storage.queries.workers import Workers
+from storage.read_only import is_read_only, snapshot_of
 
 _PATIENCE_SECONDS = 300
 
@@ -39,10 +41,13 @@ class Store:
         self.home = home
         self.database = Database(url) if url else Database.in_file(home / location.SQLITE_FILE)
         self.shared = UrlBlobStore(artifacts_url) if artifacts_url else None
+        if (file := self.database.file) and is_read_only(file):
+            self.database = snapshot_of(file)
         migrate(self.database)
         self.jobs = JobQueue(self.database)
         self.workers = Workers(self.database)
         self.alerts = Alerts(self.database)
+        self.deletions = Deletions(self.database)
         self.journal = Journal(self.database)
         self.artifacts = ArtifactFolder(self.database, FolderBlobStore(home), self.shared)
         self.inputs = InputFolder(home, self.shared)

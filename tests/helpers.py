@@ -16,7 +16,7 @@ from storage.records import PERSON, JobState
 from storage.schema import jobs
 from verification.core.candidate import Candidate
 from verification.core.pac import PacStatement
-from verification.core.verdict import Status, Verdict
+from verification.core.verdict import STAGE_NAMES, Stage, Status, Verdict
 from verification.tasks.vliw.options import VliwOptions
 from verification.tasks.vliw.shape import Shape
 from verification.tasks.vliw.task import VliwTask, starters
@@ -92,6 +92,7 @@ def record(store, cycles=None, *, kind="evaluate", proposer=PERSON, code="", par
     fields = {name: more.pop(name) for name in [*more] if name in Verdict.__dataclass_fields__}
     usual = {"status": Status.CORRECT, "message": "", "reward": 1, "device": "simulator"}
     usual |= {"task": "vliw", "variant": "10,256,16", "pac": PacStatement(459, 0.01, 0.01)}
+    usual |= {"stages": tuple(Stage(name, "passed") for name in STAGE_NAMES)}
     verdict = Verdict(**usual | {"metrics": {"cycles": cycles}} | fields)
     job = store.jobs.enqueue(kind, verdict.task, more, runner="here:1")
     given = as_record(Candidate.of("kernel.py", code or f"# {job.id}"), proposer, parent)

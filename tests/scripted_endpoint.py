@@ -23,6 +23,7 @@ class Says:
     cut_off: bool = False
     thinking: str = ""
     usage: bool = True
+    model: str | None = None
 
 
 @dataclass
@@ -103,7 +104,7 @@ def _as_openai(says):
     message = {"role": "assistant", "content": says.text, "reasoning_content": says.thinking}
     choice = {"index": 0, "message": message, "finish_reason": "length" if says.cut_off else "stop"}
     usage = {"usage": {"prompt_tokens": 100, "completion_tokens": 20}} if says.usage else {}
-    return {"object": "chat.completion", "choices": [choice], **usage}
+    return {"object": "chat.completion", "choices": [choice], "model": says.model, **usage}
 
 
 def _as_anthropic(says):

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 from backend.optimize.llm.options import ADMIN_URL
 from backend.runtime.summary import with_true_summary
 from backend.tasks.hardware import GPU_MODEL, NO_GPU
-from storage.records import Job, JobAttempt
+from storage.records import DIGEST_ARTIFACT, Job, JobAttempt
 from storage.store import Store
 
-ORIGIN_ARTIFACT, DIGEST_ARTIFACT = "origin.json", "recording.sha256"
+ORIGIN_ARTIFACT = "origin.json"
 OF_AN_IMPORT = {ORIGIN_ARTIFACT, DIGEST_ARTIFACT}
 """The artifacts that importing adds, and that no recording may hold."""
 V = TypeVar("V")

@@ -5,7 +5,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -14,14 +14,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from backend.catalog import JOB_KINDS, TASKS, task_settings
 from backend.recordings.checking import check_links, checked_rows
-from backend.recordings.origin import DIGEST_ARTIFACT, OF_AN_IMPORT, ORIGIN_ARTIFACT, Origin
+from backend.recordings.origin import OF_AN_IMPORT, ORIGIN_ARTIFACT, Origin
 from backend.recordings.writing import FORMAT, MANIFEST
 from backend.runtime.runner import this_process
 from backend.tasks.hardware import GPU_MODEL
 from storage.earlier_settings import as_they_were_meant
 from storage.errors import StoreError
 from storage.files.inputs import folder_of
-from storage.records import RECORDING, Job, JobState, recording_suffix
+from storage.records import DIGEST_ARTIFACT, RECORDING, Job, JobState, recording_suffix
 from storage.store import Store
 from storage.transfer.exporting import RowBatch
 from storage.transfer.importing import Unpacker
@@ -35,12 +35,16 @@ _LATEST_DATE = 1e10
 
 
 def import_recording(store: Store, file: Path | IO[bytes], name: str) -> Job:
-    """All of it is checked before any of it is stored. Importing it again adds nothing."""
+    """All of it is stored, or none. Importing it again adds nothing."""
+    if store.database.read_only_file:
+        raise StoreError(f"the store at {store.database} is read-only")
     with _opened(file, name) as archive, FileLock(store.home / "import.lock"):
         digest = hashlib.sha256()
         for member in sorted(archive.namelist()):
             digest.update(archive.read(member))
         known = store.artifacts.job_with(DIGEST_ARTIFACT, digest.digest())
+        if known:
+            _put_files(store, archive)  # Which mends any that are lost.
         return store.jobs.get(known or _unpack(store, archive, name, digest.digest()))
 
 
@@ -48,9 +52,10 @@ def _unpack(store: Store, archive: zipfile.ZipFile, name: str, digest: bytes) ->
     origin = _origin_in(archive, name)
     check_links(_batches_in(archive))
     settings = _settings_for(store, origin, archive)
-    job = store.jobs.enqueue(RECORDING, origin.task, settings, runner=this_process())
-    state, suffix = JobState.FAILED, recording_suffix(job.id)
-    try:
+    _put_files(store, archive)  # This keeps the transaction short, as running jobs wait for it.
+    with store.database.atomic():
+        job = store.jobs.enqueue(RECORDING, origin.task, settings, runner=this_process())
+        suffix = recording_suffix(job.id)
         store.artifacts.attach(job, ORIGIN_ARTIFACT, origin.with_hosts_ending(suffix).to_json())
         unpacker = Unpacker(store, job, suffix)
         for batch in _batches_in(archive):
@@ -58,11 +63,13 @@ def _unpack(store: Store, archive: zipfile.ZipFile, name: str, digest: bytes) ->
         message = f"imported from {name}: {unpacker.renumbered(origin.message)}"
         store.jobs.heartbeat(job, elapsed_seconds=origin.seconds, progress=1, message=message)
         store.artifacts.attach(job, DIGEST_ARTIFACT, digest)
-        state = JobState(origin.state)
-    finally:
-        with suppress(StoreError):
-            store.jobs.end(job, state)
+        store.jobs.end(job, JobState(origin.state))
     return job.id
+
+
+def _put_files(store: Store, archive: zipfile.ZipFile) -> None:
+    for member in (each for each in archive.namelist() if each.startswith("files/")):
+        store.artifacts.put(archive.read(member))
 
 
 @contextmanager

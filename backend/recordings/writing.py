@@ -8,7 +8,7 @@ from typing import IO
 
 from backend.catalog import input_files, task_settings
 from backend.recordings.origin import OF_AN_IMPORT, origin_of, scrubbed, shareable_settings
-from storage.records import Job
+from storage.records import DIGEST_ARTIFACT, Job
 from storage.store import Store
 from storage.transfer.exporting import Packer, Row, RowBatch
 from verification.core.errors import InputError
@@ -20,8 +20,14 @@ LEFT_OUT = "(left out of this recording)"
 def write_recording(store: Store, job: Job, out: IO[bytes], *, with_code: bool = True) -> None:
     if job.state.active:
         raise InputError(f"job {job.id} is {job.state}; only one that has ended can be exported")
+    if (
+        job.is_recording
+        and job.state.resumable
+        and not store.artifacts.job_has(job.id, DIGEST_ARTIFACT)
+    ):
+        raise InputError(f"job {job.id} is half of an import; delete it, and import the file again")
     origin = origin_of(store, job)
-    batches = Packer(store, job.id).pack(origin.stays)
+    batches = Packer(store, job.id, with_files=with_code).pack(origin.stays)
     origin = replace(
         origin, settings=shareable_settings(origin.settings), has_code=origin.has_code and with_code
     )

@@ -1,10 +1,11 @@
 """What a running job can do: evaluate, record, log and report progress."""
 
+import threading
 import time
 from collections.abc import Collection
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 from backend.catalog import open_task
@@ -35,7 +36,12 @@ class JobContext:
         self.progress = job.progress
         self.message = job.message
         self.halted_as: JobState | None = None
-        self._started = time.monotonic()
+        self.begin()
+
+    def begin(self) -> None:
+        """Start the clock, in the thread that does the job's work."""
+        self._waited = partial(self.store.database.waits.seconds_of, threading.current_thread())
+        self._started = time.monotonic() - self._waited()
 
     @cached_property
     def kit(self) -> TaskKit:
@@ -43,8 +49,8 @@ class JobContext:
 
     @property
     def elapsed_seconds(self) -> float:
-        """Over all attempts."""
-        return self.job.elapsed_seconds + time.monotonic() - self._started
+        """Over all attempts, without the time spent waiting for the database."""
+        return self.job.elapsed_seconds + time.monotonic() - self._waited() - self._started
 
     def halt(self, state: JobState) -> None:
         """From any thread: make the job's next wait raise `JobHaltedError`."""

@@ -71,6 +71,7 @@ class JobRunner:
 
     def run(self) -> None:
         context = self.context
+        context.begin()
         heartbeats = threading.Thread(target=self._send_heartbeats, daemon=True)
         heartbeats.start()
         try:
@@ -94,6 +95,8 @@ class JobRunner:
         try:
             context.log(f"{'Resumed' if job.attempt > 1 else 'Started'} on {job.runner}.")
             context.job = replace(job, settings=with_files_here(job.settings))
+            for value in context.job.settings.values():
+                context.store.inputs.check(str(value))
             self._do_work(context)
         except JobHaltedError:
             return context.halted_as or JobState.STOPPED

@@ -34,10 +34,13 @@ class Visitor:
 
     is_remote: bool
     knows_password: bool = False
+    can_write_store: bool = True
 
     @property
     def refusal(self) -> str | None:
         """Why they can only look. Running a kernel is running code."""
+        if not self.can_write_store:
+            return "Read-only: the store cannot be written. This shows it as it was at the start."
         if is_read_only():
             return "Read-only: this dashboard starts and stops nothing."
         if self.is_remote and not confinement().active:

@@ -5,7 +5,7 @@ import re
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -21,6 +21,7 @@ from backend.runtime.runner import JobRunner, Work, this_process
 from backend.service.permissions import Visitor, allowed_options
 from backend.service.request import Request
 from backend.tasks.hardware import GPU_MODEL
+from storage.queries.deletion import Deletion
 from storage.records import PERSON, Job, JobState
 from storage.store import Store
 from verification.core.candidate import Candidate
@@ -91,7 +92,7 @@ class Service:
             if entry.check:
                 pkgutil.resolve_name(entry.check)(self.store, request)
         if request.task:
-            request.kit  # noqa: B018 (it refuses a problem that cannot be read)
+            request.kit.read_inputs()
         self._checked.append(request)
 
     def wait(self, job_id: int, seconds: float = float("inf")) -> Job:
@@ -112,6 +113,10 @@ class Service:
             raise InputError(f"job {job_id} was an agent's, and ended with its connection")
         runner = this_process() if here else None
         return self.store.jobs.resume(job_id, runner=runner, needs_sandbox=self._needs_sandbox)
+
+    def delete(self, job_ids: Collection[int]) -> Deletion:
+        self.require_permission()
+        return self.store.deletions.delete(job_ids)
 
     def keep_uploads(self, option: Option, uploads: Mapping[str, bytes]) -> Path:
         """Check and keep the files for a file option. Returns its value."""

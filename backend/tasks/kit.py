@@ -136,6 +136,10 @@ class TaskKit(Sources):
         """What a job that starts from this candidate should change, so that it can be ranked."""
         return {}
 
+    def read_inputs(self) -> str:
+        """What the user's own files were read as, if that needs saying. Raises `InputError`."""
+        return ""
+
     def warm_up(self) -> None:
         """Load what evaluating needs, so that the first verdict comes as quickly as the rest."""
 

@@ -1,5 +1,6 @@
 """Jobs: state, progress and log of each, Stop and Resume, and the system's status."""
 
+import math
 from datetime import timedelta
 
 import streamlit as st
@@ -13,17 +14,17 @@ from dashboard.files import key_for
 from dashboard.session import open_store
 from dashboard.url import job_in_url, keep_in_url
 from dashboard.widgets.code_view import show_log
+from dashboard.widgets.deleting import delete_button
 from dashboard.widgets.download import download_link
 from dashboard.widgets.links import link_to
 from dashboard.widgets.table import opening_table
 from dashboard.widgets.text import literal, local_time, state_badge
-from storage.records import Job, JobState
+from storage.records import Job
 
-LISTED = 200
+PAGE_ROWS = 50
 
 
 def show_jobs() -> None:
-    jobs = refresh.current(listed)
     if not opened:
         st.subheader("No jobs yet", anchor=False)
         st.text("Each evaluation and each search is a job, and is listed here with its log.")
@@ -31,22 +32,53 @@ def show_jobs() -> None:
             actions.submit("optimize", next(iter(TASKS)), {})
         return
     with st.container(horizontal=True, gap="large"):
-        for state in (JobState.RUNNING, JobState.QUEUED, JobState.INTERRUPTED):
-            st.metric(state.capitalize(), sum(job.state is state for job in jobs), width="content")
+        for state, count in open_store().jobs.count_unfinished().items():
+            st.metric(state.capitalize(), count, width="content")
         st.metric("Workers", len(open_store().workers.live()), width="content")
     table, detail = st.columns([11, 10], gap="large")
     with table:
-        show_table(jobs)
+        show_table()
     with detail:
-        show_job(with_true_summary(open_store(), open_store().jobs.get(opened.id)))
+        if job := open_store().jobs.find(opened.id):
+            show_job(with_true_summary(open_store(), job))
+        else:
+            st.text(f"Job {opened.id} has been deleted.")
 
 
-def show_table(jobs: list[Job]) -> None:
-    epoch = local_time(0)
-    rows = {
+def show_table() -> None:
+    def first_page() -> None:
+        st.session_state["jobs_page"] = 1
+
+    row, search = (
+        st.container(horizontal=True, vertical_alignment="center"),
+        open_store().jobs.search,
+    )
+    words = row.text_input(
+        "Search",
+        key="jobs_search",
+        placeholder="Search by number, kind, task, state, name or result",
+        on_change=first_page,
+        label_visibility="collapsed",
+    )
+    pages = max(1, math.ceil((count := search(words, 0)[1]) / PAGE_ROWS))
+    st.session_state["jobs_page"] = min(st.session_state.get("jobs_page", 1), pages)
+    page = row.number_input("Page", 1, key="jobs_page", label_visibility="collapsed", width=130)
+    row.text(f"of {pages:,}: {count:,} job{'s' * (count != 1)}", width="content")
+    if jobs := search(words, PAGE_ROWS, (page - 1) * PAGE_ROWS)[0]:
+        opening_table(
+            rows_of(jobs),
+            parameter="job",
+            numeric={"Progress"},
+            all_rows=lambda: rows_of(search(words)[0]),
+        )
+
+
+def rows_of(found: list[Job]) -> dict[int, dict[str, str]]:
+    epoch, jobs = local_time(0), (with_true_summary(open_store(), each) for each in found)
+    return {
         job.id: {
             "Job": str(job.id),
-            "Kind": job.kind,
+            "Kind": job.title,
             "State": job.state.value,
             "Progress": f"{job.progress:.0%}",
             "Result": job.message,
@@ -54,7 +86,6 @@ def show_table(jobs: list[Job]) -> None:
         }
         for job in jobs
     }
-    opening_table(rows, parameter="job", numeric={"Progress"})
 
 
 def show_job(job: Job) -> None:
@@ -105,6 +136,7 @@ def show_ways_out(job: Job) -> None:
         )
         download_link("Report", f"jobs/{job.id}/report", disabled=not job.attempt)
         _show_export(job, disabled=not (has_ended and access.may_act()))
+        delete_button(job)
 
 
 def _show_export(job: Job, *, disabled: bool) -> None:
@@ -128,8 +160,8 @@ def show_system_status() -> None:
         detail.text(f"{finding.detail}\n{finding.fix}".strip())
 
 
-listed = [with_true_summary(open_store(), job) for job in open_store().jobs.newest(LISTED)]
-if opened := job_in_url() or min(listed, key=lambda job: not job.state.active, default=None):
+newest = refresh.active_jobs() or open_store().jobs.newest(1)
+if opened := job_in_url() or next(iter(newest), None):
     keep_in_url("job", opened.id)
 refresh.every(1 if refresh.taken().active_jobs else None, show_jobs)
 show_system_status()

@@ -121,16 +121,17 @@ def _progress(
 
 
 def _rows_of(scope: Scope) -> pd.DataFrame:
-    return _series(scope, last_recheck(scope.task)).rows()
+    return _series(scope, last_retraction(scope.task)).rows()
 
 
-def last_recheck(task: str) -> object:
-    """It changes whenever a recheck may have overturned a verdict."""
-    return tuple((x.id, x.progress) for x in open_store().jobs.newest(1, kind="recheck", task=task))
+def last_retraction(task: str) -> object:
+    """It changes whenever a recheck may have overturned a verdict, or a job was deleted."""
+    rechecks = open_store().jobs.newest(1, kind="recheck", task=task)
+    return open_store().deletions.count(), *((x.id, x.progress) for x in rechecks)
 
 
 @shared
-def _series(scope: Scope, last_recheck: object) -> VerdictSeries:
+def _series(scope: Scope, last_retraction: object) -> VerdictSeries:
     if scope.job_id:
         return VerdictSeries.of_job(open_store(), scope.job_id)
     return VerdictSeries.of_variant(open_store(), scope.task, scope.variant)

@@ -14,7 +14,7 @@ from dashboard import refresh
 from dashboard.drawing import drawing_of
 from dashboard.figures import BLUE, GREY, ORANGE, SKY, quick_figure
 from dashboard.live.headline import with_measured_baseline
-from dashboard.live.progress import last_recheck
+from dashboard.live.progress import last_retraction
 from dashboard.series import VerdictSeries
 from dashboard.session import open_store, revision, shared
 from dashboard.widgets.chart import live_chart
@@ -84,7 +84,7 @@ def _best_of(task: str) -> Best | None:
                 objective.baseline and value and f"{objective.baseline / value:,.2f}× the baseline"
             )
             drawing = drawing_of(
-                trend_figure(_series(task, variant, last_recheck(task)).rows(), objective)
+                trend_figure(_series(task, variant, last_retraction(task)).rows(), objective)
             )
             where = f"{place}, on the {verdict and verdict.device}"
             return Best(result.candidate_id, objective.format(value), gain or None, where, drawing)
@@ -92,7 +92,7 @@ def _best_of(task: str) -> Best | None:
 
 
 @shared
-def _series(task: str, variant: str, last_recheck: object) -> VerdictSeries:
+def _series(task: str, variant: str, last_retraction: object) -> VerdictSeries:
     return VerdictSeries.of_variant(open_store(), task, variant)
 
 

@@ -15,6 +15,7 @@ from dashboard import access, actions
 from dashboard.figures import GREY, SERIES_COLOURS, empty_figure
 from dashboard.session import open_store
 from dashboard.widgets.chart import live_chart
+from dashboard.widgets.deleting import delete_button
 from dashboard.widgets.tables import show_table
 from dashboard.widgets.text import literal
 from storage.records import Job, StoredCandidate
@@ -73,7 +74,7 @@ def show_profile(stored: StoredCandidate) -> None:
     if (job := _last_job(stored)) and (job.state.active or job.state.resumable):
         say = st.info if job.state.active else st.warning
         say(literal(f"Job {job.id} {job.state}: {job.message}"))
-    profile = profile_of(store, store.jobs.get(stored.job_id).task, stored.digest)
+    profile = profile_of(store, task := store.jobs.get(stored.job_id).task, stored.digest)
     if profile is None:
         st.text("It has no profile yet. Profile needs a GPU, and Nsight Compute or rocprofv3.")
         return
@@ -81,6 +82,12 @@ def show_profile(stored: StoredCandidate) -> None:
     st.text(f"{_origin(profile)} Its longest kernel is {short_name(longest.name)}.")
     if profile.imported_from and verdict and not _names_a_kernel_of(profile, verdict):
         st.warning("None of its kernels has a name from this candidate. Is it the right file?")
+    for note in profile.notes:
+        st.warning(literal(note))
+    if profile.imported_from and (
+        job := store.jobs.find(store.profiles.job_of_newest(task, stored.digest))
+    ):
+        delete_button(job, "Remove this profile")
     for column, (key, title) in zip(st.columns(len(_HEADLINES)), _HEADLINES.items(), strict=True):
         value = longest.figures.get(key)
         column.metric(title, None if value is None else f"{value:.1f}%")

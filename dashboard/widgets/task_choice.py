@@ -17,14 +17,14 @@ from dashboard import browser_state
 from dashboard.session import open_store
 from dashboard.url import NotFoundError, candidate_in_url, has_just_arrived, job_in_url, keep_in_url
 from dashboard.widgets.options_form import options_form
-from dashboard.widgets.text import literal
+from dashboard.widgets.text import in_words_of_the_page, literal
 from storage.clock import SILENT_SECONDS
 from storage.records import Job, StoredCandidate
 from verification.core.errors import InputError
 from verification.cuda.task import gpu_of
 
 PROBLEM_CHOICE = ("example", "problem_file")
-_REMEMBERED = (*PROBLEM_CHOICE, "set", "graph")
+_REMEMBERED = (*PROBLEM_CHOICE, "set", "graph", "graph_format")
 _OFFERED = 200
 
 
@@ -94,9 +94,10 @@ def task_form(
 
 def open_kit(task: str, settings: Mapping[str, object]) -> TaskKit:
     try:
-        return open_task(task, settings)
+        (kit := open_task(task, settings)).read_inputs()
+        return kit
     except InputError as error:
-        st.error(literal(f"Settings: {error}"))
+        st.error(literal(in_words_of_the_page(f"Settings: {error}")))
         return open_task(task, {})
 
 

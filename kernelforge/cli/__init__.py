@@ -9,6 +9,7 @@ import typer
 
 from kernelforge.cli import (
     check,
+    cleanup,
     doctor,
     evaluate,
     explore,
@@ -51,6 +52,8 @@ app.command("copy-store")(machines.copy_store)
 app.command("report")(jobs.report)
 app.command("recheck")(recheck.recheck)
 app.command("doctor")(doctor.doctor)
+app.command("gc")(cleanup.gc)
+jobs.app.command("delete")(cleanup.delete)
 app.add_typer(jobs.app, name="jobs")
 
 

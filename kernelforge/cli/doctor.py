@@ -9,10 +9,10 @@ from kernelforge.cli.output import ExitCode, print_json, print_table
 
 
 def doctor(as_json: JsonFlag = False) -> None:
-    """Say what is installed, what is missing, and how to get it. Try each GPU."""
-    from backend.doctor import examine, run_controls
+    """Say what is missing, and how to get it. Check the store, and try each GPU."""
+    from backend.doctor import check_store, examine, run_controls
 
-    findings = [*examine(), *run_controls()]
+    findings = [*examine(), *check_store(), *run_controls()]
     if as_json:
         print_json([asdict(finding) for finding in findings])
     else:

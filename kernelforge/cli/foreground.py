@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import suppress
+from dataclasses import replace
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
@@ -34,7 +35,10 @@ def run_in_foreground(service: Service, job: Job, *, log_to_stdout: bool = False
         shown = None if is_brief else (earlier[0].id if earlier else 0)
         _show_progress(store, job, runner, shown, to_stderr=not log_to_stdout)
     if runner.store_error and not isinstance(runner.store_error, ClaimLostError):
-        raise runner.store_error
+        # What it recorded before can still be read, and written to --out.
+        return replace(
+            store.jobs.get(job.id), state=JobState.FAILED, message=str(runner.store_error)
+        )
     return store.jobs.get(job.id)
 
 

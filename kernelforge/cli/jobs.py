@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from storage.store import Store
 
 app = typer.Typer(
-    help="List, show, stop, resume, export and import jobs.", invoke_without_command=True
+    help="List, show, stop, resume, delete, export and import jobs.", invoke_without_command=True
 )
 
 _LISTED = 100
@@ -35,25 +35,34 @@ _STOP_WAIT_SECONDS = 5
 @app.callback()
 def default(context: typer.Context, as_json: JsonFlag = False) -> None:
     if context.invoked_subcommand is None:
-        list_jobs(as_json)
+        list_jobs(as_json=as_json)
     elif as_json:
         context.default_map = {context.invoked_subcommand: {"as_json": True}}
 
 
 @app.command("list")
-def list_jobs(as_json: JsonFlag = False) -> None:
+def list_jobs(
+    search: Annotated[
+        str, typer.Option(metavar="WORDS", help="Only the jobs that have these.")
+    ] = "",
+    every: Annotated[bool, typer.Option("--all", help="Not only the newest.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
     """List the newest 100 jobs."""
     from backend.runtime.summary import with_true_summary
 
     store = _open_store()
-    jobs = [with_true_summary(store, job) for job in store.jobs.newest(_LISTED)]
+    found, _ = store.jobs.search(search, None if every else _LISTED)
+    jobs = [with_true_summary(store, job) for job in found]
     if as_json:
         print_json([asdict(job) for job in jobs])
     elif jobs:
         rows = ((j.id, j.kind, j.task, j.state, f"{j.progress:.0%}", j.message) for j in jobs)
         print_table(("job", "kind", "task", "state", "progress", "message"), rows)
     else:
-        print("No jobs yet. Try: kernelforge optimize vliw")
+        print(
+            "No job has those words." if search else "No jobs yet. Try: kernelforge optimize vliw"
+        )
 
 
 @app.command()

@@ -52,12 +52,13 @@ def up(
     _use_cluster(cluster)
     if read_only:
         os.environ[READ_ONLY] = "1"
-    Store.from_environment().database.close()  # Fail here, in one line, and not in both children.
+    database = Store.from_environment().database  # Fail here, and not in both children.
+    database.close()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     children: list[subprocess.Popen[bytes]] = []
     try:
-        if not no_worker:
+        if not (no_worker or database.read_only_file):
             children.append(start_module("backend.runtime.worker"))
         children.append(dashboard := start_module("dashboard.server", host, str(port)))
         local_host = _EVERY_ADDRESS.get(host, host)

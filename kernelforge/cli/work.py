@@ -95,7 +95,10 @@ def run_job(request: Request, store: "Store | None" = None) -> tuple["Store", Jo
     if request.candidate and not confinement().active:
         print(confinement().detail, file=sys.stderr)
     service = Service(store or Store.from_environment())
-    return service.store, run_in_foreground(service, service.claim(request))
+    job = service.claim(request)
+    if read := request.task and request.kit.read_inputs():
+        print(plain(read), file=sys.stderr)
+    return service.store, run_in_foreground(service, job)
 
 
 def _exporter_for(kit: "TaskKit", out: Path) -> "Exporter":

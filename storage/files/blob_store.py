@@ -1,17 +1,19 @@
 """Where the store's files lie: in the home folder, or at a URL that several hosts share."""
 
+import math
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
-from typing import Protocol
+from typing import NamedTuple, Protocol
 from urllib.parse import urlsplit
 
 from storage.errors import StoreError
 
 
 class BlobStore(Protocol):
-    """A key is a relative path. A file appears whole or not at all, and never changes."""
+    """A key is a relative path. A file appears whole or not at all."""
 
     def has(self, key: str) -> bool: ...
 
@@ -21,6 +23,17 @@ class BlobStore(Protocol):
 
     def names_in(self, key: str) -> list[str]:
         """None for a folder that is not there."""
+
+    def files_in(self, key: str) -> Iterator["StoredFile"]:
+        """At any depth, unfinished ones too."""
+
+    def remove(self, key: str) -> None: ...
+
+
+class StoredFile(NamedTuple):
+    key: str
+    size: int
+    written_at: float
 
 
 class FolderBlobStore:
@@ -44,6 +57,20 @@ class FolderBlobStore:
 
     def names_in(self, key: str) -> list[str]:
         return _finished(sorted(each.name for each in (self.folder / key).glob("*")))
+
+    def files_in(self, key: str) -> Iterator[StoredFile]:
+        for path in filter(Path.is_file, (self.folder / key).rglob("*")):
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                yield StoredFile(
+                    str(path.relative_to(self.folder)), status.st_size, status.st_mtime
+                )
+
+    def remove(self, key: str) -> None:
+        try:
+            (self.folder / key).unlink(missing_ok=True)
+        except OSError as error:
+            raise StoreError(f"cannot remove {error.filename}: {error.strerror}") from error
 
 
 class UrlBlobStore:
@@ -86,6 +113,18 @@ class UrlBlobStore:
             paths = self._files.ls(self._path(key), detail=False) if self.has(key) else []
         return _finished(sorted(PurePosixPath(each).name for each in paths))
 
+    def files_in(self, key: str) -> Iterator[StoredFile]:
+        with self._trying("reach"):
+            self._files.invalidate_cache()
+            for path, facts in self._files.find(self._path(key), detail=True).items():
+                # Where the time is not told, a file counts as just written.
+                written_at = facts["mtime"] if isinstance(facts.get("mtime"), float) else math.inf
+                yield StoredFile(path.removeprefix(self._path("")), facts["size"], written_at)
+
+    def remove(self, key: str) -> None:
+        with self._trying("write to"), suppress(FileNotFoundError):
+            self._files.rm_file(self._path(key))
+
     def _path(self, key: str) -> str:
         return f"{self._root.rstrip('/')}/{key}"
 
@@ -104,13 +143,27 @@ def _finished(names: list[str]) -> list[str]:
 
 
 def write_whole(path: Path, content: bytes, folder: Path) -> None:
-    """The file appears whole or not at all. An error names `folder`, which it lies beneath."""
+    """The file appears whole or not at all, even after a power cut. An error names `folder`."""
     partial = path.with_name(f"{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(content)
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
         partial.replace(path)
+        _sync_folder(path.parent)
     except OSError as error:
         with suppress(OSError):
             partial.unlink()
         raise StoreError(f"cannot write to {folder}: {error.strerror}") from error
+
+
+def _sync_folder(folder: Path) -> None:
+    """Or the file's name could be lost, though the row that names it was kept."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Some network file systems refuse.
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -3,12 +3,16 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import permutations
 from pathlib import Path
 
 from storage import location
+from storage.errors import StoreError
 from storage.files.blob_store import BlobStore, FolderBlobStore, UrlBlobStore
 
+_MOST_CHECKED = 4
 _KEPT = re.compile(r".*/(inputs/[0-9a-f]{16})/(?!\.\.?$)[^/]+")
 
 
@@ -26,8 +30,7 @@ class InputFolder:
 
     def keep(self, files: Mapping[str, bytes]) -> Path:
         """The copies keep their names, in a folder named by all of them. Returns the first."""
-        hashes = [(name, hashlib.sha256(content).hexdigest()) for name, content in files.items()]
-        folder = f"inputs/{hashlib.sha256(json.dumps(hashes).encode()).hexdigest()[:16]}"
+        folder = _folder_for(files.items())
         self.unpack({f"{folder}/{name}": content for name, content in files.items()})
         return self._own.folder / folder / next(iter(files))
 
@@ -47,13 +50,34 @@ class InputFolder:
         if not (folder := folder_of(self.here(path))):
             return {}
         keys = (f"{folder}/{name}" for name in self._own.names_in(folder))
+        self.check(path)
         return {key: self._own.get(key) for key in keys}
+
+    def check(self, path: str) -> None:
+        """Raises `StoreError` if this host's copy of a kept file is not what was kept."""
+        folder = folder_of(path) or ""
+        names = self._own.names_in(folder) if folder else []
+        # The order in which they came is not kept, and with many it cannot be guessed.
+        if 0 < len(names) <= _MOST_CHECKED:
+            files = [(name, self._own.get(f"{folder}/{name}")) for name in names]
+            if folder not in map(_folder_for, permutations(files)):
+                raise StoreError(
+                    f"the store's copy of {Path(path).name} is damaged; give the file again"
+                )
 
     def unpack(self, files: Mapping[str, bytes]) -> None:
         for blobs in filter(None, (self._own, self._shared)):
             for key, content in files.items():
-                if not blobs.has(key):
+                if not blobs.has(key) or blobs.get(key) != content:
                     blobs.put(key, content)
+                elif blobs is self._own:
+                    with suppress(OSError):  # Garbage collection spares what was given lately.
+                        (self._own.folder / key).touch()
+
+
+def _folder_for(files: Iterable[tuple[str, bytes]]) -> str:
+    hashes = [(name, hashlib.sha256(content).hexdigest()) for name, content in files]
+    return f"inputs/{hashlib.sha256(json.dumps(hashes).encode()).hexdigest()[:16]}"
 
 
 def folder_of(path: str) -> str | None:

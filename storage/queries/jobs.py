@@ -8,12 +8,15 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Row,
+    Text,
     and_,
     bindparam,
     case,
+    cast,
     exists,
     func,
     insert,
+    or_,
     select,
     update,
 )
@@ -27,6 +30,7 @@ from storage.records import HostAttempt, Job, JobAttempt, JobState, NewCandidate
 from storage.schema import candidates, jobs, stints
 
 MOST_QUEUED = 1_000
+_MOST_WORDS = 10
 
 # Interruption is worked out on reading, so it shows even when no worker is left to record it.
 _STATE = case(
@@ -72,7 +76,7 @@ class JobQueue(Queries):
                 add_candidate(connection, job_id, candidate)
             if runner:
                 _claim(connection, job_id, runner)
-            return _get(connection, job_id)
+            return get_job(connection, job_id)
 
     def claim(self, kinds: Collection[str], runner: str) -> Job | None:
         """Take the oldest queued job of these kinds. No two callers get the same one."""
@@ -87,7 +91,7 @@ class JobQueue(Queries):
             if job_id is None:
                 return None
             _claim(connection, job_id, runner)
-            return _get(connection, job_id)
+            return get_job(connection, job_id)
 
     def heartbeat(self, job: Job, *, elapsed_seconds: float, progress: float, message: str) -> bool:
         """Returns whether somebody has asked the job to stop."""
@@ -103,7 +107,7 @@ class JobQueue(Queries):
     def amend(self, job: Job, settings: Mapping[str, Any]) -> None:
         """Add to a job's settings what its runner has found out, such as the hardware."""
         with self._database.write() as connection:
-            stored = _get(connection, job.id).settings
+            stored = get_job(connection, job.id).settings
             update_claimed(connection, job, settings={**stored, **settings})
 
     def add_hosts(self, job: Job, hosts: Collection[str]) -> None:
@@ -118,19 +122,19 @@ class JobQueue(Queries):
     def stop(self, job_id: int) -> Job:
         """A running job is asked to stop; one that nobody is running stops at once."""
         with self._database.write() as connection:
-            job = _get(connection, job_id, lock=True)
+            job = get_job(connection, job_id, lock=True)
             if job.state is JobState.RUNNING:
                 _update(connection, job_id, stop_requested=True)
             elif job.state in (JobState.QUEUED, JobState.INTERRUPTED):
                 _update(connection, job_id, state=JobState.STOPPED.value, ended_at=Now())
             else:
                 raise StoreError(f"job {job_id} has already {job.state}")
-            return _get(connection, job_id)
+            return get_job(connection, job_id)
 
     def resume(self, job_id: int, *, runner: str | None = None, needs_sandbox: bool = False) -> Job:
         """Queue a job again, with all that it recorded. A `runner` claims it in the same step."""
         with self._database.write() as connection:
-            job = _get(connection, job_id, lock=True)
+            job = get_job(connection, job_id, lock=True)
             if job.is_recording:
                 raise StoreError(f"job {job_id} was imported, and can only be replayed")
             if not runner:
@@ -143,11 +147,11 @@ class JobQueue(Queries):
             _update(connection, job_id, needs_sandbox=needs_sandbox or job.needs_sandbox, **again)
             if runner:
                 _claim(connection, job_id, runner)
-            return _get(connection, job_id)
+            return get_job(connection, job_id)
 
     def get(self, job_id: int) -> Job:
         with self._database.read() as connection:
-            return _get(connection, job_id)
+            return get_job(connection, job_id)
 
     def find(self, job_id: int) -> Job | None:
         with self._database.read() as connection:
@@ -182,6 +186,33 @@ class JobQueue(Queries):
         with self._database.read() as connection:
             return [_job(row) for row in connection.execute(query)]
 
+    def search(
+        self, words: str, limit: int | None = None, offset: int = 0
+    ) -> tuple[list[Job], int]:
+        """The newest jobs that have every word somewhere, and how many have in all."""
+        parts = (
+            jobs.c.kind,
+            jobs.c.task,
+            _STATE,
+            jobs.c.message,
+            jobs.c.settings["author"].as_string(),
+        )
+        has_words = [
+            or_(cast(jobs.c.id, Text) == word, *(x.icontains(word, autoescape=True) for x in parts))
+            for word in storable(words).split()[:_MOST_WORDS]
+        ]
+        query = _JOBS.where(*has_words).order_by(jobs.c.id.desc()).limit(limit).offset(offset)
+        with self._database.read() as connection:
+            count = connection.execute(select(func.count(jobs.c.id)).where(*has_words)).scalar_one()
+            return [_job(row) for row in connection.execute(query)], count
+
+    def count_unfinished(self) -> dict[JobState, int]:
+        states = JobState.RUNNING, JobState.QUEUED, JobState.INTERRUPTED
+        query = select(_STATE).where(jobs.c.state.in_([each.value for each in states]))
+        with self._database.read() as connection:
+            found = [*connection.scalars(query)]
+        return {each: found.count(each) for each in states}
+
     def attempts(self, job_id: int) -> list[JobAttempt]:
         """Oldest first."""
         end = func.coalesce(stints.c.ended_at, jobs.c.heartbeat_at)
@@ -192,7 +223,7 @@ class JobQueue(Queries):
                 JobAttempt(start, max(start, end), (runner.rpartition(":")[0], *_hosts_in(others)))
                 for start, end, runner, others in connection.execute(query)
             ]
-            job = _get(connection, job_id)
+            job = get_job(connection, job_id)
         if found or not job.heartbeat_at:
             return found
         # It ran before attempts were recorded.
@@ -241,7 +272,10 @@ def _hosts_in(joined: str | None) -> list[str]:
 
 
 def add_candidate(connection: Connection, job_id: int, candidate: NewCandidate) -> int:
-    new = insert(candidates).values(job_id=job_id, created_at=Now(), **asdict(candidate))
+    """An editor may name a parent that has been deleted since."""
+    parent = select(candidates.c.id).filter_by(id=candidate.parent_id).scalar_subquery()
+    fields = asdict(candidate) | {"parent_id": candidate.parent_id and parent}
+    new = insert(candidates).values(job_id=job_id, created_at=Now(), **fields)
     return int(connection.execute(new.returning(candidates.c.id)).scalar_one())
 
 
@@ -268,7 +302,7 @@ def _update(connection: Connection, job_id: int, **values: Any) -> None:
     connection.execute(update(jobs).where(jobs.c.id == job_id).values(**values))
 
 
-def _get(connection: Connection, job_id: int, *, lock: bool = False) -> Job:
+def get_job(connection: Connection, job_id: int, *, lock: bool = False) -> Job:
     if (job := _find(connection, job_id, lock=lock)) is None:
         raise StoreError(f"there is no job {job_id}")
     return job

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import insert, select
+from sqlalchemy import Column, insert, select
 
 from storage.clock import Now
 from storage.queries.base import Queries
@@ -23,14 +23,18 @@ class Profiles(Queries):
 
     def newest(self, task: str, digest: str) -> dict[str, Any] | None:
         """The newest profile of any candidate with this code: each job stores its own copy."""
+        found: dict[str, Any] | None = self._of_newest(profiles.c.data, task, digest)
+        return found
+
+    def job_of_newest(self, task: str, digest: str) -> int:
+        return int(self._of_newest(profiles.c.job_id, task, digest) or 0)
+
+    def _of_newest(self, column: Column[Any], task: str, digest: str) -> Any:
         query = (
-            select(profiles.c.data)
+            select(column)
             .join(candidates, candidates.c.id == profiles.c.candidate_id)
             .join(jobs, jobs.c.id == profiles.c.job_id)
             .where(candidates.c.digest == digest, jobs.c.task == task, jobs.c.kind != RECORDING)
         )
         with self._database.read() as connection:
-            data: dict[str, Any] | None = connection.scalar(
-                query.order_by(profiles.c.id.desc()).limit(1)
-            )
-        return data
+            return connection.scalar(query.order_by(profiles.c.id.desc()).limit(1))

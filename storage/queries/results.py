@@ -9,6 +9,7 @@ from storage.clock import Now
 from storage.database import Database
 from storage.queries.artifacts import ArtifactFolder
 from storage.queries.base import Queries
+from storage.queries.deletion import deletions_in
 from storage.queries.jobs import add_candidate, update_claimed
 from storage.queries.tallies import count_verdicts
 from storage.records import PERSON, Job, Mark, NewCandidate, Result, StoredCandidate
@@ -34,8 +35,9 @@ RESULTS = select(
 RANKED = RESULTS.where(verdicts.c.objective.is_not(None)).order_by(
     verdicts.c.objective, verdicts.c.id
 )
-_STANDS = verdicts.c.mark.is_distinct_from(Mark.OVERTURNED.value)
-_IS_OWN = verdicts.c.mark.is_distinct_from(Mark.IMPORTED.value)
+_MARK = func.coalesce(verdicts.c.mark, "")
+_STANDS = _MARK.not_in((Mark.OVERTURNED.value, Mark.DELETED.value))
+_IS_OWN = _MARK.not_in((Mark.IMPORTED.value, Mark.DELETED.value))
 COUNTS = ~verdicts.c.replayed & verdicts.c.mark.is_(None)
 
 
@@ -62,6 +64,7 @@ class Results(Queries):
         """
         hashes = {name: self._folder.put(content) for name, content in files.items()}
         with self._database.write() as connection:
+            self._folder.hold(connection, {hashes[name]: files[name] for name in files})
             update_claimed(connection, job, elapsed_seconds=job_seconds)
             if isinstance(candidate, StoredCandidate):
                 candidate_id = candidate.id
@@ -235,11 +238,12 @@ class Results(Queries):
         return next(iter(self._results(query.limit(1))), None)
 
     def revision(self) -> int:
-        """Changes whenever a verdict is added, so that viewers can cache what they read."""
+        """Changes whenever a verdict is added or deleted, so that viewers can cache their reads."""
         # On a server, transactions may commit in another order than they were given numbers.
         last = select(verdicts.c.id).order_by(verdicts.c.id.desc()).limit(_LAST_FEW).subquery()
         with self._database.read() as connection:
-            return int(connection.scalar(select(func.sum(last.c.id))) or 0)
+            added = int(connection.scalar(select(func.sum(last.c.id))) or 0)
+            return added + (deletions_in(connection) << 64)
 
     def _results(self, query: Select[*tuple[Any, ...]]) -> list[Result]:
         with self._database.read() as connection:

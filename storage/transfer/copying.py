@@ -61,7 +61,8 @@ def _copy_rows(reading: Connection, writing: Connection, table: Table) -> int:
         writing.execute(insert(table), [dict(each) for each in batch])
     if table.autoincrement_column is not None and writing.dialect.name == "postgresql":
         sequence = func.pg_get_serial_sequence(table.name, "id")
-        writing.execute(select(func.setval(sequence, func.max(table.c.id))))
+        deleted = reading.scalar(select(schema.last_numbers.c.number).filter_by(name=table.name))
+        writing.execute(select(func.setval(sequence, func.greatest(func.max(table.c.id), deleted))))
     if (count := _count(writing, table)) != _count(reading, table):
         raise StoreError(f"only {count:,} rows of {table.name} arrived, so nothing was kept")
     return count

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Select, Table, or_, select
 
 from storage import schema
+from storage.errors import StoreError
 from storage.records import PROCESSES, JobAttempt
 from storage.schema import candidates, devices, readings, runs, steps
 from storage.store import Store
@@ -36,8 +37,8 @@ class RowBatch:
 
 
 class Packer:
-    def __init__(self, store: Store, job_id: int) -> None:
-        self._store, self._job_id = store, job_id
+    def __init__(self, store: Store, job_id: int, *, with_files: bool = True) -> None:
+        self._store, self._job_id, self._with_files = store, job_id, with_files
         self._packed: dict[str, int] = {}
 
     def pack(self, attempts: Sequence[JobAttempt]) -> Iterator[RowBatch]:
@@ -50,10 +51,17 @@ class Packer:
                 for batch in rows.partitions(
                     _FILES_AT_ONCE if name == "artifacts" else _ROWS_AT_ONCE
                 ):
-                    hashes = {each["sha256"] for each in batch if name == "artifacts"}
-                    files = {each: self._store.artifacts.content_of(each) for each in hashes}
+                    wanted = batch if name == "artifacts" and self._with_files else ()
+                    files = {each["sha256"]: self._content_of(each) for each in wanted}
                     yield RowBatch(name, [*map(_without_processes, batch)], files)
                     self._packed[name] = 0 if name in _CHANGING else batch[-1][order]
+
+    def _content_of(self, artifact: Mapping[Any, Any]) -> bytes:
+        try:
+            return self._store.artifacts.content_of(artifact["sha256"])
+        except StoreError as error:
+            lost = f"{artifact['name']} of job {self._job_id} is lost: {error}"
+            raise StoreError(f"{lost}. Recheck its candidates, or export it without code") from None
 
     def _rows_of(self, table: Table, attempts: Sequence[JobAttempt]) -> Select[*tuple[Any, ...]]:
         def own(owned: Table, column: str = "id") -> Select[Any]:

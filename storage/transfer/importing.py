@@ -37,6 +37,7 @@ class Unpacker(Queries):
             self._artifacts.put(content)
         numbers = ChainMap({}, self._numbers)  # The new ones count once they are committed.
         with self._database.write() as connection:
+            self._artifacts.hold(connection, batch.files)
             update_claimed(connection, self._job)
             self._write(connection, batch, numbers)
         self._numbers.update(numbers.maps[0])

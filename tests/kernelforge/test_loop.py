@@ -247,3 +247,20 @@ def test_it_remembers_mistakes_and_goes_back_when_the_best_stops_improving(loop,
     assert "is not defined (2 times)" in prompts[-1]
     loop("--samples", 1, "--max-attempts", 1, "--no-memory")
     assert "Mistakes that" not in endpoint.seen[-1].prompt
+
+
+def test_it_says_when_the_server_cuts_a_prompt_lacks_room_or_changes_its_model(loop, endpoint):
+    full = Raw(400, {"error": "maximum context length is 4096 tokens; it has 3700 input tokens"})
+    endpoint.script = [
+        full,
+        Says("```python\nclass", cut_off=True),
+        Says(fenced(LOOP), model="other"),
+    ]
+    said = loop("--samples", 1, "--max-attempts", 2).stdout
+    assert "seems to cut the prompt, as it counts only 100 tokens" in said
+    assert "now answers as other, and earlier as scripted" in said
+    told = endpoint.seen[-1].prompt
+    assert ("too little room for the reply: 396 tokens" in told, "shorter code" in told) == (
+        True,
+        False,
+    )

@@ -96,7 +96,8 @@ def test_a_full_disk_gives_a_clear_error_and_the_job_goes_on_afterwards(tmp_path
         mount -t tmpfs -o size=4m disk disk && export KERNELFORGE_HOME=disk || exit
         {KERNELFORGE} eval vliw loop.py --shape 3,16,6
         head -c 3M /dev/zero > disk/ballast
-        {KERNELFORGE} optimize vliw --shape 3,16,6 2> said; echo "exit $?" >> said
+        {KERNELFORGE} optimize vliw --shape 3,16,6 --out best.json > said 2>&1
+        echo "exit $?" >> said
         rm disk/ballast
         {KERNELFORGE} eval vliw loop.py --shape 3,16,6 && cp -r disk after
     """
@@ -105,6 +106,7 @@ def test_a_full_disk_gives_a_clear_error_and_the_job_goes_on_afterwards(tmp_path
     assert ("is full" in said or "No space left" in said, "Traceback" in said) == (True, False)
     assert said.split()[-1] != "0"
     store = Store(tmp_path / "after")
+    assert (tmp_path / "best.json").exists() == bool(store.results.best_of_job(2))
     with store.database.read() as connection:
         assert connection.scalar(text("PRAGMA integrity_check")) == "ok"
     for result in (each for job in (1, 2, 3) for each in store.results.of_job(job)):

@@ -1,12 +1,12 @@
 """One attempt at a task: a set of text files, kept whole."""
 
-import codecs
 import hashlib
 import io
 import json
 import re
 import tokenize
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,13 +22,6 @@ _FENCE = re.compile(
     | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' | \#.*
     | ^[ \t]*//.* | ^[ \t]*/\*[\s\S]*?\*/""",
     re.MULTILINE | re.VERBOSE,
-)
-# UTF-32 comes first: its little-endian mark begins with UTF-16's.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
 )
 
 
@@ -90,22 +83,20 @@ def clean_code(text: str) -> str:
 
 
 def decode_text(data: bytes, name: str) -> str:
-    """Decode a file by its byte order mark or its `coding` comment, and otherwise as UTF-8."""
+    """It may be UTF-8, UTF-16 or UTF-32. Python may also name its encoding in a comment."""
     if len(data) > MAX_BYTES:
         raise InputError(f"{name} is larger than the {MAX_BYTES >> 20} MB allowed for a file")
-    encoding = next((codec for mark, codec in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
-    if encoding is None:
-        try:
+    encoding: str = json.detect_encoding(data)
+    if encoding == "utf-8" and name.lower().endswith(".py"):
+        with suppress(SyntaxError):  # Decoding names the line.
             encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
-        except SyntaxError:
-            encoding = "utf-8-sig"
     try:
         text = data.decode(encoding)
     except (UnicodeError, LookupError) as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(f"{name}, line {line}: this is not UTF-8 text; save it as UTF-8") from None
     if "\0" in text:
-        raise InputError(f"{name} holds NUL bytes, so it is binary or UTF-16; save it as UTF-8")
+        raise InputError(f"{name} holds NUL bytes, so it is no text; save it as UTF-8")
     return text
 
 

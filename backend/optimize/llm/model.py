@@ -23,6 +23,8 @@ class Reply:
     """None if the model takes none."""
     input_tokens: int | None = None
     output_tokens: int | None = None
+    room: int | None = None
+    """The tokens that the prompt left for it, if those were fewer than asked for."""
 
 
 class ModelError(JobFailedError):

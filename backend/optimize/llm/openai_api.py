@@ -36,7 +36,7 @@ class OpenAiModel(RemoteModel):
             getattr(choice.message, name, "") for name in ("reasoning_content", "reasoning")
         )
         return Reply(
-            self._name,
+            str(completion.model or self._name)[:200],  # Some servers ignore the name asked for.
             _text_of(choice.message.content) or choice.message.refusal or "",
             str(next(filter(None, thoughts), "")),
             choice.finish_reason == "length",

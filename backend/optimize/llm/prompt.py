@@ -12,6 +12,8 @@ from verification.core.errors import InputError
 from verification.core.options import Files
 from verification.core.verdict import Status, Verdict
 
+NO_ROOM = "the prompt left too little room for the reply"
+
 _LONGEST_CODE = 40_000
 _LONGEST_OUTPUT = 400
 
@@ -74,6 +76,8 @@ def read_prompt(path: Path) -> Files:
 
 
 def feedback_on_flaw(flaw: str) -> str:
+    if flaw.startswith(NO_ROOM):
+        return f"Nothing was evaluated, which is no fault of yours: {flaw}."
     advice = "Think less and write shorter code." if "cut off" in flaw else "Answer with code."
     return f"Nothing was evaluated: {flaw}. {advice}"
 

@@ -61,7 +61,8 @@ class LlmProposer(Proposer):
 
     @property
     def status(self) -> str:
-        return self._ending or f"attempt {max(self._attempt, 1)} of {self._options.max_attempts}"
+        doing = self._ending or f"attempt {max(self._attempt, 1)} of {self._options.max_attempts}"
+        return ", but ".join(filter(None, (doing, self._transcript.caution)))
 
     def observe(self, trial: Trial) -> None:
         self._trials[trial.candidate.digest] = trial
@@ -172,7 +173,7 @@ class LlmProposer(Proposer):
             del self._requests[number]
             try:
                 if not request.cancelled():
-                    self._transcript.note(request.result())
+                    self._transcript.note_new(request.result())
             except ModelError as error:
                 has_others = self._requests or self._transcript.of(self._attempt)
                 if isinstance(error, SampleError) and has_others:

@@ -7,11 +7,13 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
+from backend.optimize.llm import token_limits
 from backend.optimize.llm.endpoint import GATEWAY_KEY, Endpoint
 from backend.optimize.llm.model import ModelError, Reply, Request, RetryableError, SampleError
 
@@ -21,8 +23,8 @@ NO_KEY = "none"
 _HARMLESS_HEADERS = ("host", "accept", "content-", "user-agent", "anthropic-version")
 _PASSING_STATUSES = (408, 409, 425, 429)
 _OUT_OF_CREDIT = ("insufficient_quota", "spend limit")
-_TOO_LONG = ("max_tokens", "max_completion_tokens", "maximum context length")
-_SHORTEST_LIMIT, _LONGEST_EXPLANATION = 256, 300
+_TOO_LONG = ("max_tokens", "max_completion_tokens")
+_LONGEST_EXPLANATION = 300
 
 
 class RemoteModel(ABC):
@@ -53,19 +55,28 @@ class RemoteModel(ABC):
         }
 
     async def complete(self, request: Request) -> Reply:
-        url = self._endpoint.url
+        url, room = self._endpoint.url, request.max_tokens
         while True:
             temperature = request.temperature if self._takes_temperature else None
-            sent = Request(
-                request.prompt, temperature, int(min(request.max_tokens, self._most_tokens))
-            )
+            sent = Request(request.prompt, temperature, int(min(room, self._most_tokens)))
             limit_name = self._limit_name
             try:
                 async with asyncio.timeout(self._seconds):
-                    return await self._send(sent)
+                    reply = await self._send(sent)
+                return replace(reply, room=room) if room < request.max_tokens else reply
             except self._sdk.APIStatusError as error:
                 status, said = error.status_code, self._endpoint.redact(error.response.text)
-                if status not in (400, 422) or not self._adapt(said.lower(), sent, limit_name):
+                is_refusal = status in (400, 422)
+                if is_refusal and token_limits.is_about_context(said.lower()):
+                    room = token_limits.room_after(
+                        said.lower(), sent.max_tokens
+                    )  # For this prompt.
+                    if room < token_limits.SHORTEST_REPLY:
+                        cause = self._meaning_of(status, said, {})
+                        raise SampleError(
+                            f"the prompt leaves no room for a reply: {cause}"
+                        ) from None
+                elif not (is_refusal and self._adapt(said.lower(), sent, limit_name)):
                     raise self._meaning_of(status, said, error.response.headers) from None
             except (TimeoutError, self._sdk.APITimeoutError):
                 raise RetryableError(f"{url} gave no reply within {self._seconds:g} s") from None
@@ -84,8 +95,12 @@ class RemoteModel(ABC):
             w in refusal for w in ("max_completion_tokens", "support")
         ):
             self._limit_name = "max_completion_tokens"
-        elif any(words in refusal for words in _TOO_LONG) and sent.max_tokens > _SHORTEST_LIMIT:
-            self._most_tokens = min(self._most_tokens, sent.max_tokens // 2)
+        elif (
+            any(words in refusal for words in _TOO_LONG)
+            and sent.max_tokens > token_limits.SHORTEST_REPLY
+        ):
+            limit = token_limits.output_limit_in(refusal, sent.max_tokens)
+            self._most_tokens = min(self._most_tokens, limit)
         else:
             return False
         return True

@@ -5,7 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from backend.optimize.llm.model import Reply
+from backend.optimize.llm.prompt import NO_ROOM
 from backend.optimize.llm.replies import NoCodeError, code_in
+from backend.optimize.llm.token_limits import seems_cut
 from backend.runtime.context import JobContext
 from storage.records import NewSample, Sample, SampleTexts
 from verification.core.candidate import Candidate
@@ -25,6 +27,9 @@ class Transcript:
         self._samples: dict[int, dict[int, Sample]] = {}
         self.tokens = 0
         """Estimated for the samples whose endpoint did not tell. It only holds the budget."""
+        self.caution = ""
+        """What is amiss with the server, for the job's status."""
+        self._model: str | None = None
         for sample in self._store.samples.of_job(context.job.id):
             self.note(sample)
 
@@ -52,7 +57,8 @@ class Transcript:
                 code = code_in(reply.text, language, is_cut_off=reply.is_cut_off, thought=thought)
                 digest = self._candidate(code, question.parent_id).digest
             except NoCodeError as error:
-                flaw = str(error)
+                is_crowded = reply.is_cut_off and reply.room
+                flaw = f"{NO_ROOM}: {reply.room:,} tokens" if is_crowded else str(error)
             sample = NewSample(
                 *(question.attempt, number, question.parent_id, reply.model, reply.temperature),
                 *(reply.input_tokens, reply.output_tokens, seconds, digest, flaw),
@@ -62,7 +68,23 @@ class Transcript:
 
         return take
 
+    def note_new(self, sample: Sample) -> None:
+        """Says, once each, what the reply shows to be amiss."""
+        caution, counted = "", sample.input_tokens
+        if self._model not in (None, sample.model):
+            caution = f"the server now answers as {sample.model}, and earlier as {self._model}"
+        elif counted and seems_cut(self._store.samples.texts(sample.id).prompt, counted):
+            caution = (
+                f"the server seems to cut the prompt, as it counts only {counted:,} tokens. "
+                "Give it a longer context; for Ollama, set OLLAMA_CONTEXT_LENGTH"
+            )
+        if caution not in ("", self.caution):
+            self.caution = caution
+            self._context.log(f"Attempt {sample.attempt}: {caution}.")
+        self.note(sample)
+
     def note(self, sample: Sample) -> None:
+        self._model = sample.model
         self._samples.setdefault(sample.attempt, {})[sample.number] = sample
         if sample.input_tokens is not None and sample.output_tokens is not None:
             self.tokens += sample.input_tokens + sample.output_tokens

@@ -27,6 +27,8 @@ def run(context: JobContext) -> None:
     except ProfilerError as error:
         raise JobFailedError(str(error)) from None
     context.store.profiles.record(context.job, stored.id, profile.to_dict())
+    for note in profile.notes:
+        context.log(note)
     context.message = (
         f"{profile.profiler}, on {len(profile.kernels)} of candidate {stored.id}'s kernels"
     )

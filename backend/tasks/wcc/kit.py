@@ -15,7 +15,7 @@ from verification.cuda.compile import DEFAULT_ARCHITECTURE
 from verification.tasks.wcc import PTX_ARTIFACT, SOURCE_ARTIFACT
 from verification.tasks.wcc.levels import LEVELS, levels_for, preset
 from verification.tasks.wcc.options import WccOptions
-from verification.tasks.wcc.own_files import describe_graph
+from verification.tasks.wcc.own_files import describe_graph, reading_of_own_graph
 from verification.tasks.wcc.task import WccTask
 
 
@@ -41,6 +41,9 @@ class WccKit(TaskKit):
 
     def name_for(self, text: str) -> str:
         return SOURCE_ARTIFACT
+
+    def read_inputs(self) -> str:
+        return self.workload if reading_of_own_graph(self.task.options) else ""
 
     def warm_up(self) -> None:
         importlib.import_module("verification.tasks.wcc.examination")

@@ -37,22 +37,20 @@ def inspect_base(base: str) -> dict[str, Any]:
     }
 
 
-def measure_rows(base: str, chats: Mapping[int, Chat], max_length: int) -> dict[str, Any]:
-    """They come by their lines."""
+def measure_rows(base: str, chats: Mapping[str, Chat], max_length: int) -> dict[str, Any]:
+    """They come by their places in the file."""
     tokenizer = _loaded(transformers.AutoTokenizer, base)
     if not tokenizer.chat_template:
         raise JobFailedError(f"{base} has no chat template; use an instruction-tuned model")
     lengths = []
-    for number, chat in chats.items():
+    for place, chat in chats.items():
         try:
             whole = tokenizer.apply_chat_template(chat)["input_ids"]
             asked = tokenizer.apply_chat_template(chat[:-1], add_generation_prompt=True)[
                 "input_ids"
             ]
         except Exception as error:  # A template raises what it likes.
-            raise JobFailedError(
-                f"the chat template of {base} refuses line {number}: {error}"
-            ) from None
+            raise JobFailedError(f"the chat template of {base} refuses {place}: {error}") from None
         lengths.append((len(asked), len(whole)))
     return {
         "rows": len(chats),

@@ -46,7 +46,8 @@ class Plan:
             )
         self.name, self.folder = options.name, ModelFolder(store.home / "models" / options.name)
         self.chats: list[Chat] = []
-        self.lines: list[int] = []
+        self.places: list[str] = []
+        self.excluded_rows = 0
         self.origin: Origin | None = None
         self.adapter: Path | None = None
         self.base, self._questions = options.base or DEFAULT_BASE, list[Chat]()
@@ -95,8 +96,9 @@ class Plan:
 
     def _take_data(self, path: Path) -> None:
         text = read_text(path)
-        self.chats, rows = chats_in(text, path.name), rows_in(text)
-        self.lines, origins = list(rows), [*map(_origin_of, rows.values())]
+        self.chats, given = chats_in(text, path.name), list(rows_in(text, path.name))
+        rows, self.excluded_rows = [x for x in given if x.chat], len(given) - len(self.chats)
+        self.places, origins = [x.place for x in rows], [_origin_of(x.fields) for x in rows]
         # Data may mix tasks, or code and plans, which are judged differently.
         pairs = zip(self.chats, origins, strict=True)
         self._questions = [chat[:-1] for chat, origin in pairs if origin == origins[0]]

@@ -61,7 +61,7 @@ class Stages:
 
     def _check_data(self, out: Path) -> Facts:
         plan, most = self.plan, self.plan.options.max_length
-        chats = dict(zip(plan.lines, plan.chats, strict=True))
+        chats = dict(zip(plan.places, plan.chats, strict=True))
         rows: Facts = self.runner.call("modelling:measure_rows", plan.base, chats, most)
         if not plan.adapter and len(rows["left_out"]) == rows["rows"]:
             raise JobFailedError(
@@ -73,6 +73,7 @@ class Stages:
             self.context.log(
                 f"{rows['rows']:,} rows; {rows['cut_off']:,} are cut off at {most:,} tokens."
                 + f" {late:,} are left out, as their answers begin after that." * bool(late)
+                + f" {plan.excluded_rows:,} more have the weight 0." * bool(plan.excluded_rows)
             )
         return rows | {"base": self.runner.call("modelling:inspect_base", plan.base)}
 

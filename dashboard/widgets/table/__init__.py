@@ -4,7 +4,7 @@
 have arrived. This table reports the row's id, and holds still under a moving pointer.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -14,13 +14,22 @@ from dashboard.url import number_in_url
 from dashboard.widgets.components import component
 from dashboard.widgets.tables import csv_button
 
+Rows = Mapping[int, Mapping[str, str]]
+
 _HTML = '<div class="frame">\n<table><thead></thead><tbody></tbody></table>\n</div>'
 
 
 def opening_table(
-    rows: Mapping[int, Mapping[str, str]], *, parameter: str, numeric: Collection[str]
+    rows: Rows,
+    *,
+    parameter: str,
+    numeric: Collection[str],
+    all_rows: Callable[[], Rows] | None = None,
 ) -> None:
-    """`rows` holds each id's cells, by column. A click puts the id in the URL's `parameter`."""
+    """`rows` holds each id's cells, by column. A click puts the id in the URL's `parameter`.
+
+    Where they are one page, `all_rows` gives what the CSV holds.
+    """
     key = f"{parameter}_table"
 
     def open_clicked() -> None:
@@ -34,4 +43,5 @@ def opening_table(
         "opened": number_in_url(parameter),
     }
     component(Path(__file__).parent, _HTML)(key=key, data=data, on_clicked_change=open_clicked)
-    csv_button(lambda: pd.DataFrame(list(rows.values())), f"{parameter}s", key=key)
+    whole = all_rows or (lambda: rows)
+    csv_button(lambda: pd.DataFrame(list(whole().values())), f"{parameter}s", key=key)

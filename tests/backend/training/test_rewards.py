@@ -171,3 +171,39 @@ def test_a_data_set_is_read_as_people_save_it():
 def test_a_bad_row_is_named_by_its_line(line, words):
     with pytest.raises(InputError, match=rf"d\.jsonl, line 3: .*{words}"):
         chats_in(f"{json.dumps(ROW)}\n\n{line}\n", "d.jsonl")
+
+
+ASKED, ANSWERED = {"role": "user", "content": "2 + 2?"}, {"role": "assistant", "content": "4"}
+SYSTEM, WRONG = {"role": "system", "content": "Add."}, {**ANSWERED, "content": "5", "weight": 0}
+PARTS = [{"type": "text", "text": "2 + "}, {"type": "text", "text": "2?"}]
+SHARED = [{"from": "human", "value": "2 + 2?"}, {"from": "gpt", "value": "4"}]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"messages": [SYSTEM | {"role": "developer"}, ASKED | {"content": PARTS}, ANSWERED]},
+        {"messages": [SYSTEM, ASKED, ANSWERED | {"weight": 1, "tool_calls": None}, ASKED, WRONG]},
+        {"system": "Add.", "conversations": SHARED, "tools": "[]"},
+    ],
+)
+def test_each_form_gives_the_chat_and_no_excluded_answer_is_learnt(row):
+    rows = [row, {"messages": [ASKED, WRONG]}]
+    for text in ("\n".join(map(json.dumps, rows)), json.dumps(rows), json.dumps(rows, indent=2)):
+        assert chats_in(text, "d") == [[SYSTEM, ASKED, ANSWERED]]
+
+
+@pytest.mark.parametrize(
+    ("messages", "words"),
+    [
+        ([ASKED, WRONG], "every answer has the weight 0"),
+        ([ASKED, WRONG | {"weight": 0.5}], "item 1: a weight must be 0 or 1"),
+        ([ASKED, ANSWERED | {"tool_calls": [{"type": "function"}]}], 'drop its "tool_calls"'),
+        ([ASKED, ANSWERED | {"reasoning_content": "Hm"}], 'drop its "reasoning_content"'),
+        ([{"role": "tool", "content": "4"}, ANSWERED], "does not support tools"),
+        ([ASKED | {"content": [{"type": "image_url"}]}, ANSWERED], "not 'image_url'"),
+    ],
+)
+def test_what_training_would_drop_is_refused(messages, words):
+    with pytest.raises(InputError, match=words):
+        chats_in(json.dumps([{"messages": messages}]), "d")

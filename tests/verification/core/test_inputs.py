@@ -62,7 +62,7 @@ def test_a_coding_comment_is_followed():
 
 @pytest.mark.parametrize(
     ("data", "complaint"),
-    [("\n\n# é".encode("cp1252"), "line 3: this is not UTF-8"), ("x".encode("utf-16-le"), "NUL")],
+    [("\n\n# é".encode("cp1252"), "line 3: this is not UTF-8"), (b"ab\0c", "NUL")],
 )
 def test_other_encodings_are_named(data, complaint):
     with pytest.raises(InputError, match=complaint):

@@ -1,18 +1,20 @@
-"""Reads the CSV of Nsight Compute: its raw page or its details page, in any units."""
+"""Reads the CSV of Nsight Compute: its raw page, details or summary, in any units and locale."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from verification.core.errors import InputError
-from verification.cuda.profiles.profile import Profile, by_kernel, product, ratio, total
-from verification.cuda.profiles.table import Row, Table, key_of
+from verification.cuda.profiles.numbers import readings_of
+from verification.cuda.profiles.profile import Launches, Profile, by_kernel, product, ratio, total
+from verification.cuda.profiles.table import Row, Table, key_of, notes_of
 
 NAME = "Nsight Compute"
 
 _OF_PEAK = "pct_of_peak_sustained_elapsed"
 # Each by its metric's name, and then by its label on the details page.
 _METRICS = {
-    "seconds": ("gpu__time_duration.sum", "duration"),
+    "seconds": (*(f"gpu__time_duration.{x}" for x in ("sum", "avg", "max")), "duration"),
     "l2_hit_percent": ("lts__t_sector_hit_rate.pct", "l2_hit_rate"),
     "sm_percent": (f"sm__throughput.avg.{_OF_PEAK}", "compute_(sm)_throughput"),
     "occupancy_percent": (
@@ -30,49 +32,71 @@ _METRICS = {
     "instructions": ("smsp__inst_executed.sum", "executed_instructions"),
     "issued_a_cycle": ("sm__inst_executed.avg.per_cycle_elapsed", "executed_ipc_elapsed"),
 }
+_OF_A_LAUNCH = "id", "process_id", "kernel_name", "block_size", "grid_size", "device"
 _SECTOR_BYTES, _MOST_ISSUED_A_CYCLE = 32, 4
 _PREFIXES = {"n": 1e-9, "u": 1e-6, "µ": 1e-6, "m": 1e-3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
-_PREFIXED = re.compile(r"([nuµmKMGT])(?:s|second|byte|hz|Hz|cycle)")
+_PREFIXED = re.compile(r"([nuµmKMGT])(?:(?:s|sec|second)s?|byte|hz|Hz|cycle)")
+_TIME_UNIT = re.compile(r"[nuµm]?(?:s|sec|second)s?")
+# Nsight Compute counts these in whole numbers, so a mark before three digits can only group them.
+_WHOLE_UNIT = re.compile(r"|ns|nsecond|byte(?:/block)?|inst|cycle|sector|thread|register/thread")
+
+
+@dataclass
+class _Metrics:
+    """One launch's cells, with their units. Only those that are asked for are read."""
+
+    table: Table
+    row: Row
+    cells: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    def get(self, *names: str) -> float | None:
+        """The first that has a value, in seconds, bytes and hertz."""
+        return next((x for name in names if (x := self._value_of(name)) is not None), None)
+
+    def _value_of(self, name: str) -> float | None:
+        cell, unit = self.cells.get(name, ("", ""))
+        if cell and "duration" in name and not _TIME_UNIT.fullmatch(unit):
+            self.table.note(name, f"its unit {unit[:20]!r} is no unit of time")
+            return None
+        is_whole = bool(_WHOLE_UNIT.fullmatch(unit))
+        return product(self.table.number(cell, name, is_whole=is_whole), _scale(unit))
 
 
 def is_nsight(table: Table) -> bool:
-    return bool(table.rows) and "id" in table.rows[0]
+    return bool(table.rows) and bool({"id", "invocations"} & table.rows[0].keys())
 
 
-def read_nsight(tables: Iterable[Table]) -> Profile:
+def read_nsight(tables: Sequence[Table]) -> Profile:
     launches, device = [], None
     for table in tables:
-        read = _details_page if "metric_name" in table.rows[0] else _raw_page
-        for row, metrics in read(table):
-            launches.append((row["kernel_name"], _figures(metrics)))
-            device = row.get("device__attribute_display_name") or device
-    return Profile(NAME, device, by_kernel(launches))
+        for each in (_one_a_row if "metric_name" in table.rows[0] else _raw_page)(table):
+            count = table.number(each.row.get("invocations"), "invocations", is_whole=True)
+            launches.append(Launches(each.row["kernel_name"], _figures(each), int(count or 1)))
+            device = each.cells.get("device__attribute_display_name", [device])[0] or device
+    return Profile(NAME, device, by_kernel(launches), notes=notes_of(tables))
 
 
-def _raw_page(table: Table) -> Iterator[tuple[Row, dict[str, float]]]:
+def _raw_page(table: Table) -> Iterator[_Metrics]:
     units: Row = {}
     for row in table.rows:
-        if not row["kernel_name"]:
-            units = row
-            continue
-        if not units:
+        if row["kernel_name"] and not units:
             raise InputError(f"{table.name} lacks the row of units that follows the header")
-        values = {name: table.number(cell) for name, cell in row.items()}
-        known = ((name, value) for name, value in values.items() if value is not None)
-        yield row, {name: value * _scale(units[name]) for name, value in known}
+        if row["kernel_name"]:
+            yield _Metrics(table, row, {name: (x, units.get(name, "")) for name, x in row.items()})
+        elif not any(map(readings_of, row.values())):  # Otherwise it holds totals.
+            units = row
 
 
-def _details_page(table: Table) -> Iterator[tuple[Row, dict[str, float]]]:
-    launches: dict[tuple[str | None, ...], tuple[Row, dict[str, float]]] = {}
-    for row in table.rows:
-        launch = row["id"], row.get("process_id"), row["kernel_name"]
-        _, metrics = launches.setdefault(launch, (row, {}))
+def _one_a_row(table: Table) -> Iterable[_Metrics]:
+    """The details page, and the summary for each kernel."""
+    launches: dict[tuple[str | None, ...], _Metrics] = {}
+    for row in (each for each in table.rows if each["kernel_name"]):
+        launch = launches.setdefault(tuple(map(row.get, _OF_A_LAUNCH)), _Metrics(table, row))
         name, unit = key_of(row["metric_name"]), row.get("metric_unit", "")
-        value = table.number(row.get("metric_value"))
         # One label serves for both a share of the peak and bytes a second.
-        if value is not None and (name, unit) != ("memory_throughput", "%"):
-            metrics[name] = value * _scale(unit)
-    yield from launches.values()
+        if (name, unit) != ("memory_throughput", "%"):
+            launch.cells[name] = row.get("metric_value") or row.get("average", ""), unit
+    return launches.values()
 
 
 def _scale(unit: str) -> float:
@@ -81,12 +105,11 @@ def _scale(unit: str) -> float:
     return (_PREFIXES[above[1]] if above else 1) / (_PREFIXES[below[1]] if below else 1)
 
 
-def _figures(metrics: Mapping[str, float]) -> dict[str, float | None]:
-    found = {
-        key: next((metrics[name] for name in names if name in metrics), None)
-        for key, names in _METRICS.items()
-    }
+def _figures(metrics: _Metrics) -> dict[str, float | None]:
+    found = {key: metrics.get(*names) for key, names in _METRICS.items()}
     seconds, bandwidth = found.pop("seconds"), found["dram_bytes_per_second"]
+    if bandwidth is None:
+        bandwidth = found["dram_bytes_per_second"] = _dram_rate(metrics, seconds)
     issue_rate = ratio(found.pop("instructions"), seconds)
     issue_share = ratio(found.pop("issued_a_cycle"), _MOST_ISSUED_A_CYCLE)
     shared_bytes = total(found.pop("static_bytes"), found.pop("dynamic_bytes"))
@@ -113,7 +136,19 @@ def _figures(metrics: Mapping[str, float]) -> dict[str, float | None]:
     }
 
 
-def _flops(metrics: Mapping[str, float], precision: str) -> tuple[float | None, float | None]:
+def _dram_rate(metrics: _Metrics, seconds: float | None) -> float | None:
+    """From the bytes in all, or from those read and those written."""
+    whole, read, written = (
+        metrics.get(f"dram__{name}.sum.per_second")
+        or ratio(metrics.get(f"dram__{name}.sum"), seconds)
+        for name in ("bytes", "bytes_read", "bytes_write")
+    )
+    if whole is None and (read is None) != (written is None):
+        metrics.table.note("the DRAM traffic", "it has only one of the bytes read and written")
+    return whole if read is None or written is None else read + written
+
+
+def _flops(metrics: _Metrics, precision: str) -> tuple[float | None, float | None]:
     """The achieved and peak rates, for precision `f` or `d`. A fused multiply-add counts twice."""
     counted = f"sass_thread_inst_executed_op_{precision}"
     operations = ("add", "mul", "fma", "fma")

@@ -1,8 +1,9 @@
 """A profile and its hints. A figure that the profiler did not give is absent, and never zero."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from verification.cuda.device_code.kernel import short_name
 
@@ -32,6 +33,8 @@ class Profile:
     """The longest first."""
     imported_from: str | None = None
     """The files' names, unless it was measured here."""
+    notes: Sequence[str] = ()
+    """The cells that could not be read."""
 
     @property
     def microseconds(self) -> float:
@@ -42,15 +45,29 @@ class Profile:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        return cls(**{**data, "kernels": [KernelProfile(**each) for each in data["kernels"]]})
+        kernels = [KernelProfile(**each) for each in data["kernels"]]
+        return cls(**{**data, "kernels": kernels, "notes": tuple(data.get("notes", ()))})
 
 
-def by_kernel(launches: Iterable[tuple[str, Mapping[str, float | None]]]) -> list[KernelProfile]:
-    grouped: dict[str, list[Figures]] = {}
-    for name, figures in launches:
-        known = {key: value for key, value in figures.items() if value is not None}
+class Launches(NamedTuple):
+    """One launch of a kernel, or the average of several."""
+
+    kernel: str
+    figures: Mapping[str, float | None]
+    number: int = 1
+
+
+def by_kernel(launches: Iterable[Launches]) -> list[KernelProfile]:
+    grouped, counts = dict[str, list[Figures]](), Counter[str]()
+    for name, figures, number in launches:
+        known = {
+            key: x * (number if key in _SUMMED else 1)
+            for key, x in figures.items()
+            if x is not None
+        }
         grouped.setdefault(name, []).append(known)
-    kernels = [KernelProfile(name, len(own), _combined(own)) for name, own in grouped.items()]
+        counts[name] += number
+    kernels = [KernelProfile(name, counts[name], _combined(own)) for name, own in grouped.items()]
     return sorted(kernels, key=lambda each: -each.figures.get("microseconds", 0))
 
 

@@ -114,5 +114,6 @@ def read_profile(files: Mapping[str, bytes]) -> Profile:
     else:
         raise InputError(f"{names}: give files of Nsight Compute, or of rocprofv3, and of one only")
     if not any(each.figures for each in profile.kernels):
-        raise InputError(f"{names}: no known figure is in there; profile with: ncu --set full")
+        usual = f"{names}: no known figure is in there; profile with: ncu --set full"
+        raise InputError("; ".join(profile.notes) or usual)
     return profile

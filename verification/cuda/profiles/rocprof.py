@@ -1,12 +1,12 @@
 """Reads the CSV of rocprofv3: a kernel trace, counters that come one to a row, or both."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 from verification.core.errors import InputError
-from verification.cuda.profiles.profile import Profile, by_kernel, product, ratio, total
-from verification.cuda.profiles.table import Row, Table
+from verification.cuda.profiles.profile import Launches, Profile, by_kernel, product, ratio, total
+from verification.cuda.profiles.table import Row, Table, notes_of
 
 NAME = "rocprofv3"
 PASSES = (
@@ -25,7 +25,7 @@ def is_rocprof(table: Table) -> bool:
     return bool(table.rows) and bool({"dispatch_id", "correlation_id"} & table.rows[0].keys())
 
 
-def read_rocprof(tables: Iterable[Table]) -> Profile:
+def read_rocprof(tables: Sequence[Table]) -> Profile:
     """Each pass runs the program anew, and numbers its dispatches alike."""
     dispatches: dict[tuple[str, str], dict[str, float]] = {}
     for table in tables:
@@ -38,15 +38,15 @@ def read_rocprof(tables: Iterable[Table]) -> Profile:
             if "counter_name" in row and "seconds" in known:
                 del found["seconds"]  # Counting slows a kernel down.
             known |= {key: value for key, value in found.items() if value is not None}
-    return Profile(
-        NAME, None, by_kernel((key[0], _figures(each)) for key, each in dispatches.items())
-    )
+    launches = (Launches(kernel, _figures(each)) for (kernel, _), each in dispatches.items())
+    return Profile(NAME, None, by_kernel(launches), notes=notes_of(tables))
 
 
 def _facts(table: Table, row: Row) -> dict[str, float | None]:
     def first(*columns: str) -> float | None:
-        return next((table.number(row[each]) for each in columns if each in row), None)
+        return next((table.number(row[x], x, is_whole=True) for x in columns if x in row), None)
 
+    counter = row.get("counter_name", "")
     start, end = (_timestamp(table, row.get(f"{each}_timestamp", "")) for each in ("start", "end"))
     return {
         "seconds": (end - start) / 1e9 if start and end and end > start else None,
@@ -55,7 +55,7 @@ def _facts(table: Table, row: Row) -> dict[str, float | None]:
         "shared_bytes": first("lds_block_size", "group_segment_size"),
         "scratch_bytes": first("scratch_size", "private_segment_size"),
         "registers": total(first("vgpr_count"), first("accum_vgpr_count")),
-        f"counter {row.get('counter_name')}": first("counter_value"),
+        f"counter {counter}": table.number(row.get("counter_value"), counter),
     }
 
 
@@ -65,7 +65,9 @@ def _timestamp(table: Table, cell: str) -> int | None:
         if len(found[2]) < int(found[3]) - 1:
             raise InputError(f"a spreadsheet has rounded the timestamps in {table.name}: {cell}")
         return int(Decimal(f"{found[1]}.{found[2]}e{found[3]}"))
-    digits = re.sub(r"[.,]0$|[\s.,]", "", cell)
+    digits = re.sub(r"[.,]0$|[\s.,'’]", "", cell)
+    if cell and not digits.isdecimal():
+        table.note("a time", f"the timestamp {cell[:40]!r} is no number")
     return int(digits) if digits.isdecimal() else None
 
 

@@ -2,11 +2,12 @@
 
 import csv
 import io
-import math
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from verification.core.errors import InputError
+from verification.cuda.profiles.numbers import decimal_mark_of, readings_of
 
 Row = dict[str, str]
 
@@ -15,8 +16,11 @@ _HEADER = re.compile(
     r"""^.*?([,;\t|]) *["']? *kernel[ _]?name *["']? *\1.*$""", re.I | re.MULTILINE
 )
 _REMARK = re.compile(r"^(?:==[A-Z]+==|#).*\n?", re.MULTILINE)
-_CERTAIN_POINT = re.compile(r"([.,])(?:\d{1,2}|\d{4,})$")
-_DECIMAL_COMMA = re.compile(r"-?(?:[\d.]+,(?:\d{1,2}|\d{4,})|\d+\.\d{3},\d+|0,\d+)")
+_TOTAL = re.compile(r"(?i)\W*(?:(?:grand |sub ?)?totals?|sum|summe|gesamt\w*|average|mean)\W*")
+_ABSENT = ("", "n/a", "-")
+# They do not follow the locale, or hold no figure.
+_NO_FIGURES = ("cc", "host_name", "process_name", "kernel_name", "kernel_time")
+_MOST_NOTES = 5
 
 
 @dataclass(frozen=True)
@@ -24,19 +28,31 @@ class Table:
     name: str
     rows: list[Row]
     """The keys are in lower case with underscores, as versions differ in both."""
-    has_decimal_comma: bool
+    decimal_mark: str | None
+    unread: dict[str, str] = field(default_factory=dict)
+    """For each figure that a cell failed to give, why."""
 
-    def number(self, cell: str | None) -> float | None:
-        """The cell's value, or None for a blank, `n/a` and the like."""
-        text = re.sub(r"[\s']", "", cell or "")
-        # Only a number such as 1,500 leaves a doubt, which the rest of the file settles.
-        certain = _CERTAIN_POINT.search(text)
-        point = certain[1] if certain else "," if self.has_decimal_comma else "."
-        try:
-            value = float(text.replace("." if point == "," else ",", "").replace(",", "."))
-        except ValueError:
+    def number(self, cell: str | None, figure: str, *, is_whole: bool = False) -> float | None:
+        """None for a blank or `n/a`, and for a cell that is then named in `unread`."""
+        if cell is None or cell.lower() in _ABSENT:
             return None
-        return value if math.isfinite(value) and value >= 0 else None
+        readings = readings_of(cell)
+        if len(values := set(readings.values())) == 1 or (values and is_whole):
+            return max(values)
+        if values and self.decimal_mark:
+            return readings[self.decimal_mark]
+        doubt = " or ".join(f"{each:g}" for each in sorted(values))
+        self.note(figure, f"{cell[:40]!r} " + (f"could be {doubt}" if values else "is no number"))
+        return None
+
+    def note(self, figure: str, problem: str) -> None:
+        self.unread.setdefault(figure, f"{self.name}: {figure} is left out, as {problem}")
+
+
+def notes_of(tables: Iterable[Table]) -> tuple[str, ...]:
+    notes = [note for table in tables for note in table.unread.values()]
+    more = f"{len(notes) - _MOST_NOTES} more figures are left out"
+    return (*notes[:_MOST_NOTES], *[more] * (len(notes) > _MOST_NOTES))
 
 
 def read_table(text: str, name: str) -> Table:
@@ -55,6 +71,7 @@ def read_table(text: str, name: str) -> Table:
     except (csv.Error, ValueError) as error:
         raise InputError(f"{name} is not valid CSV: {error}") from None
     cells = [row for row in cells if row != titles]  # Files may have been joined.
+    cells = [row for row in cells if not _is_total(row, len(titles))]
     columns = [key_of(title) for title in titles]
     # Nsight Compute's details page leaves out the columns for its advice.
     last_needed = "metric_value" if "metric_value" in columns else [*filter(None, columns)][-1]
@@ -64,8 +81,20 @@ def read_table(text: str, name: str) -> Table:
                 f"{name}: row {number} below the header has {len(row)} fields, not {len(columns)}; "
                 "the file is cut off, or has other text in it"
             )
-    has_decimal_comma = any(_DECIMAL_COMMA.fullmatch(cell) for row in cells for cell in row)
-    return Table(name, [dict(zip(columns, row, strict=False)) for row in cells], has_decimal_comma)
+    rows = [dict(zip(columns, row, strict=False)) for row in cells]
+    figures = (
+        cell
+        for row in rows
+        for column, cell in row.items()
+        if column not in _NO_FIGURES and "attribute" not in column + row.get("metric_name", "")
+    )
+    return Table(name, rows, decimal_mark_of(figures))
+
+
+def _is_total(row: list[str], width: int) -> bool:
+    """A kernel may be called `sum`, but its row begins with its ids."""
+    first = next(filter(None, row), "")
+    return bool(_TOTAL.fullmatch(first)) and (row[0] != first or len(row) < width or not all(row))
 
 
 def key_of(title: str) -> str:

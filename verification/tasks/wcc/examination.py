@@ -27,7 +27,12 @@ from verification.tasks.wcc.counterexample import rejection_for
 from verification.tasks.wcc.device import CudaBuilder, Device, Run
 from verification.tasks.wcc.inputs import probe_cases
 from verification.tasks.wcc.options import WccOptions
-from verification.tasks.wcc.own_files import case_to_replay, chosen_graph
+from verification.tasks.wcc.own_files import (
+    case_to_replay,
+    chosen_graph,
+    describe_graph,
+    reading_of_own_graph,
+)
 from verification.tasks.wcc.races import races_in
 from verification.tasks.wcc.timing import Baselines, time_candidate
 
@@ -49,6 +54,9 @@ class Examination:
         self._checkers: list[Checker] = []
         self._builder = CudaBuilder(cache, options.compile_seconds)
         findings.metrics |= self._graph.counts
+        if reading := reading_of_own_graph(options):
+            findings.metrics["graph_format"] = reading.format
+            findings.notes.append(f"Its graph is {describe_graph(options)}")
         findings.pac, findings.sandbox = options.statement, confinement().label
         findings.toolchain |= self._builder.toolchain.versions
         findings.toolchain |= {"driver": gpu.driver} if gpu else {}

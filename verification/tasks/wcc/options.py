@@ -17,6 +17,18 @@ GRAPH_TYPES = {
     "tree": "Tree",
     "path": "Path",
 }
+GRAPH_FORMATS = {
+    "auto": "As the file tells",
+    "edge_list": "an edge list",
+    "bipartite": "a bipartite edge list",
+    "matrix_market": "Matrix Market",
+    "dimacs": "DIMACS",
+    "pace": "PACE",
+    "metis": "METIS",
+    "pajek": "Pajek",
+    "adjacency_list": "an adjacency list",
+    "edge_index": "an edge_index",
+}
 _DEVICES = {"auto": "GPU if there is one", "gpu": "GPU", EMULATOR: "Emulator"}
 _LEVELS = {level: f"{number}. {LEVELS[level]}" for number, level in enumerate(LEVELS, 1)}
 
@@ -34,6 +46,7 @@ class WccOptions(PacOptions):
     graph: Path | None = file_option(
         "A graph of your own, to check and rank on.", "verification.tasks.wcc.own_files:read_graph"
     )
+    graph_format: str = choice("auto", "The format of that graph's file.", GRAPH_FORMATS)
     replay: Path | None = file_option(
         "A counterexample, to run before all else.",
         "verification.tasks.wcc.own_files:read_counterexample",

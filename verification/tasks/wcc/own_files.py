@@ -12,6 +12,7 @@ from verification.tasks.wcc.options import GRAPH_TYPES, WccOptions
 if TYPE_CHECKING:
     from verification.tasks.wcc.case import Case
     from verification.tasks.wcc.graph import Graph
+    from verification.tasks.wcc.graph_files import Reading
 
 
 def graph_title(options: WccOptions) -> str:
@@ -19,7 +20,9 @@ def graph_title(options: WccOptions) -> str:
     if options.graph is None:
         return f"{options.graph_type} {options.graph_size}"
     try:
-        return f"{options.graph.name[:60]} {_digest(options.graph, _stamp(options.graph))}"
+        digest = _digest(options.graph, _stamp(options.graph))
+        stated = f" as {options.graph_format}" * (options.graph_format != "auto")
+        return f"{options.graph.name[:60]} {digest}{stated}"
     except OSError:
         return options.graph.name[:60]  # Whoever reads it will report that.
 
@@ -27,7 +30,7 @@ def graph_title(options: WccOptions) -> str:
 def describe_graph(options: WccOptions) -> str:
     if options.graph is None:
         return f"{GRAPH_TYPES[options.graph_type]} graph of {options.graph_size:,} vertices"
-    return _described(options.graph, graph_title(options))
+    return _described(options.graph, options.graph_format, graph_title(options))
 
 
 def chosen_graph(options: WccOptions) -> "Graph":
@@ -35,7 +38,13 @@ def chosen_graph(options: WccOptions) -> "Graph":
 
     if options.graph is None:
         return ranked_graph(options.graph_type, options.graph_size)
-    return _parsed(options.graph, graph_title(options))
+    return _parsed(options.graph, options.graph_format, graph_title(options)).graph
+
+
+def reading_of_own_graph(options: WccOptions) -> "Reading | None":
+    """Raises `InputError`."""
+    path = options.graph
+    return _parsed(path, options.graph_format, graph_title(options)) if path else None
 
 
 def case_to_replay(options: WccOptions) -> "Case | None":
@@ -47,9 +56,10 @@ def case_to_replay(options: WccOptions) -> "Case | None":
 
 
 def read_graph(path: Path) -> Files:
-    from verification.tasks.wcc.graph_files import parse_graph, read_graph_bytes
+    """It is parsed once its format is known."""
+    from verification.tasks.wcc.graph_files.source import Source, read_graph_bytes
 
-    parse_graph(content := read_graph_bytes(path), path.name)
+    Source.decode(content := read_graph_bytes(path), path.name)
     return {path.name: content}
 
 
@@ -72,16 +82,15 @@ def _digest(path: Path, stamp: tuple[int, int]) -> str:
 
 
 @functools.lru_cache
-def _described(path: Path, title: str) -> str:
+def _described(path: Path, format: str, title: str) -> str:
     try:
-        graph = _parsed(path, title)
+        return f"{path.name}, {_parsed(path, format, title)}"
     except InputError as error:
         return str(error)
-    return f"{path.name}: " + ", ".join(f"{name} {n:,}" for name, n in graph.counts.items())
 
 
 @functools.lru_cache(maxsize=1)
-def _parsed(path: Path, title: str) -> "Graph":
-    from verification.tasks.wcc.graph_files import parse_graph, read_graph_bytes
+def _parsed(path: Path, format: str, title: str) -> "Reading":
+    from verification.tasks.wcc.graph_files import read_graph_bytes, reading_of
 
-    return parse_graph(read_graph_bytes(path), path.name)
+    return reading_of(read_graph_bytes(path), path.name, format)

@@ -12,6 +12,7 @@ from backend.optimize.llm.client import ModelClient
 from backend.optimize.llm.endpoint import find_endpoint
 from backend.optimize.llm.model import ModelError, Request, RetryableError
 from backend.optimize.llm.options import ModelOptions
+from backend.optimize.llm.token_limits import seems_cut
 from tests.helpers import eventually
 from tests.scripted_endpoint import HANG, Raw, Says, ScriptedEndpoint
 from verification.core.errors import InputError
@@ -231,3 +232,30 @@ def test_what_is_missing_is_named(settings, words):
     with pytest.raises(InputError, match=words) as raised:
         find_endpoint(read_options(ModelOptions, settings))
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("said", "room"),
+    [
+        ("maximum context length is 4096 tokens and your request has 3500 input tokens", 596),
+        ("maximum context length is 4096 tokens. You requested 4500 (3500 in the messages)", 596),
+        ("input length and `max_tokens` exceed context limit: 3500 + 1000 > 4096", 596),
+        ("maximum context length is 4096. Your prompt contains at least 3097 input tokens", 500),
+    ],
+)
+def test_a_long_prompt_gets_the_room_that_is_left_and_the_next_is_not_limited(endpoint, said, room):
+    endpoint.script = [refusal(said), "Hello"]
+    with closing(ModelClient(ModelOptions(base_url=endpoint.url), print)) as client:
+        replies = [client.ask(Request(x, 0, 1000), lambda reply, _: reply).result() for x in "ab"]
+    assert [each.body["max_tokens"] for each in endpoint.seen] == [1000, room, 1000]
+    assert [each.room for each in replies] == [room, None]
+
+
+def test_a_cut_prompt_is_told_by_its_tokens():
+    prompt = "for i in range(n):\n    total += values[i]\n" * 400  # 6,000 tokens or so.
+    assert [seems_cut(prompt, count) for count in (2048, 4096, 4500, 6000)] == [
+        True,
+        True,
+        False,
+        False,
+    ]

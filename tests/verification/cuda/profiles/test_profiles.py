@@ -125,3 +125,77 @@ def test_the_real_profiler_knows_our_flags_and_sections():
     listed = ncu(*NSIGHT_FLAGS, "--list-sections")
     assert "ERROR" not in listed
     assert all(name in listed for name in NSIGHT_FLAGS[NSIGHT_FLAGS.index("--section") + 1 :: 2])
+
+
+def details(*metrics, columns=("ID", "Metric Value"), first="0"):
+    """The details page. Its compute capability has a point in every locale."""
+    rows = [(columns[0], "Kernel Name", "CC", "Metric Name", "Metric Unit", columns[1])]
+    rows += [(first, "k(int)", "9.0", *each) for each in metrics]
+    return "".join(",".join(f'"{cell}"' for cell in row) + "\n" for row in rows)
+
+
+TIME = "gpu__time_duration.sum"
+
+
+@pytest.mark.parametrize(
+    ("unit", "cell", "microseconds"),
+    [
+        *(("ns", f"12{mark}480", 12.48) for mark in ",.’' \N{NARROW NO-BREAK SPACE}"),
+        *(("ns", cell, 1248) for cell in ("1.248.000", "1,248,000", "12,48,000", "1.248E+06")),
+        *(("usecond", cell, 1248.5) for cell in ("1.248,50", "1,248.50", "1 248,5", "1248.500")),
+    ],
+)
+def test_digits_are_grouped_as_in_any_locale(unit, cell, microseconds):
+    (kernel,) = profile_of(details((TIME, unit, cell), ("Block Size", "", "1.024"))).kernels
+    assert kernel.figures == pytest.approx({"microseconds": microseconds, "threads": 1024})
+
+
+@pytest.mark.parametrize(
+    ("unit", "cell", "said"),
+    [("us", "1.248", "could be 1.248 or 1248"), ("us", "1.2.3", "is no number"), ("", "5", "unit")],
+)
+def test_a_cell_that_cannot_be_read_is_named(unit, cell, said):
+    profile = profile_of(details((TIME, unit, cell), ("Block Size", "", "64")))
+    assert (profile.kernels[0].figures, said in profile.notes[0]) == ({"threads": 64}, True)
+    assert Profile.from_dict(profile.to_dict()) == profile
+    with pytest.raises(InputError, match=said):
+        profile_of(details((TIME, unit, cell)))
+
+
+def test_an_average_time_and_separate_dram_counters_give_the_rate():
+    read, written = (
+        ("dram__bytes_read.sum", "Mbyte", "2.5"),
+        ("dram__bytes_write.sum", "Kbyte", "640"),
+    )
+    (kernel,) = profile_of(
+        details(("gpu__time_duration.avg", "us", "12.48"), read, written)
+    ).kernels
+    assert kernel.figures["dram_bytes_per_second"] == pytest.approx(251.6e9, rel=1e-3)
+    assert "only one of" in profile_of(details((TIME, "us", "1"), read)).notes[0]
+
+
+def test_a_summary_counts_its_launches():
+    summary = details(("Duration", "us", "2.50"), columns=("Invocations", "Average"), first="4")
+    (kernel,) = profile_of(summary).kernels
+    assert (kernel.launches, kernel.figures["microseconds"]) == (4, pytest.approx(10))
+
+
+@pytest.mark.parametrize(
+    "row", ['"Total","","","","","5"', '"","Total","","","","5"', '"","","","","","ns"', "Sum,5"]
+)
+def test_a_row_of_totals_or_units_is_no_kernel(row):
+    plain = details((TIME, "us", "5"))
+    assert profile_of(f"{plain}{row}\n") == profile_of(plain)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["details", "raw"])
+def test_the_real_profilers_summary_agrees_with_its_launches(page):
+    launches, summary = (
+        read_profile({"real.csv": exported("sobelFloat", "--page", page, *flags)})
+        for flags in ((), ("--print-summary", "per-kernel"))
+    )
+    assert summary.kernels[0].figures == pytest.approx(
+        launches.kernels[0].figures, rel=0.02, abs=0.01
+    )
+    assert (summary.device, summary.notes, launches.notes) == (launches.device, (), ())

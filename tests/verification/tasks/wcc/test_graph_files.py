@@ -7,6 +7,7 @@ import pytest
 from verification.core.errors import InputError
 from verification.tasks.wcc.graph_files import (
     MAX_BYTES,
+    archives,
     pairs,
     parse_graph,
     read_graph_bytes,
@@ -108,7 +109,7 @@ def test_a_declared_size_keeps_isolated_vertices():
         ("1 2\n3\n", 2, "two vertex ids"),
         ("1,2,9\n3,,9\n", 2, "two vertex ids"),
         ("1\t2\t9\n3\t\t9\n", 2, "two vertex ids"),
-        ("source,target\nann,bob\n", 2, "not names"),
+        ("source,target\n1,2\n3,bob\n", 3, "or all are names"),
         ("1,2\n3;4\n", 2, "separated by commas"),
         ("1 2\n3 4.5\n", 2, "not a whole number"),
         ("1 2\n3 -1\n", 2, "outside the range"),
@@ -183,7 +184,7 @@ def test_an_edge_list_is_held_to_the_limits(monkeypatch):
 
 
 def test_a_gzip_bomb_is_not_inflated(monkeypatch):
-    monkeypatch.setattr(source, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(archives, "MAX_BYTES", 2**20)
     bomb = gzip.compress(b"1 2\n" * 2**18) * 200
     tracemalloc.start()
     try:

@@ -1,4 +1,4 @@
-"""Matrix Market and DIMACS: the formats that declare their size and count vertices from 1."""
+"""Matrix Market, DIMACS and PACE: formats that declare their size, and count vertices from 1."""
 
 import re
 
@@ -10,7 +10,6 @@ from verification.tasks.wcc.graph_files.source import (
     IGNORED_LINE,
     Line,
     Source,
-    excess,
 )
 
 _COUNT = r"[ \t]*\b([0-9]{1,30})\b"
@@ -23,10 +22,12 @@ _BEFORE_BANNER = rf"(?!{_BANNER}){IGNORED_LINE}"
 _ENTRY_OF_FIELD = {
     "pattern": (_VALUE + "?", "row column"),
     "integer": (_VALUE, "row column value"),
+    "unsigned": (_VALUE, "row column value"),
     "real": (_VALUE, "row column value"),
     "double": (_VALUE, "row column value"),
     "complex": (_VALUE * 2, "row column real imaginary"),
 }
+_PACE_HEADER = rf"(?i)p[ \t]+(?P<problem>[a-z]+)(?P<numbers>(?:[ \t]+[0-9]{{1,30}}){{2,4}}){_END}"
 # `n` lines give a vertex a weight or a role.
 _DIMACS_IGNORED = rf"(?:[ \t]*+(?:[cC]|[nN][ \t]).*+|{IGNORED_LINE})"
 
@@ -40,6 +41,35 @@ def is_dimacs(source: Source) -> bool:
     line = source.next_line(0, _DIMACS_IGNORED)
     opening = r"(?i)p[ \t]+(sp|edges?|col|\w+[ \t]+\d+)\b|[ae][ \t]+\d+[ \t]+\d"
     return line is not None and re.match(opening, line.text) is not None
+
+
+def is_pace(source: Source) -> bool:
+    """Like DIMACS, but with no letter before an edge."""
+    header = source.next_line(0, _DIMACS_IGNORED)
+    if not (header and re.fullmatch(_PACE_HEADER, header.text)):
+        return False
+    first = source.next_line(header.end, _DIMACS_IGNORED)
+    return bool(first and first.text.lstrip('"')[:1].isdigit())
+
+
+def parse_pace(source: Source) -> Graph:
+    header = _required_line(source, 0, _DIMACS_IGNORED)
+    if not (size := re.fullmatch(_PACE_HEADER, header.text)):
+        raise source.error(
+            header.start, f"expected 'p tw VERTICES EDGES' or the like, found {header}"
+        )
+    if size["problem"].lower() == "hs":
+        raise source.error(header.start, "a hitting set's lines are sets, and no edges")
+    *vertices, edges = map(
+        int, re.findall(r"\d+", size["numbers"])[: 3 if size["problem"] == "ocr" else 2]
+    )
+    rows = Rows(
+        rf"[ \t]*+{_IDS}{_VALUE}?+{_END}",
+        lambda line: f"expected two vertex ids, found {line}",
+        _DIMACS_IGNORED,
+        range(1, sum(vertices) + 1),
+    )
+    return _read_body(source, header, sum(vertices), edges, rows)
 
 
 def parse_matrix_market(source: Source) -> Graph:
@@ -93,8 +123,7 @@ def _required_line(source: Source, start: int, ignored: str) -> Line:
 
 
 def _read_body(source: Source, header: Line, vertices: int, edges: int, rows: Rows) -> Graph:
-    if problem := excess(vertices, edges):
-        raise source.error(header.start, problem)
+    source.check_size(header.start, vertices, edges)
     if vertices == 0:
         raise source.error(header.start, "the graph has no vertices")
     pairs = read_pairs(source, header.end, rows)

@@ -1,15 +1,14 @@
-"""Reads SNAP and CSV edge lists. Their first lines tell the columns, and the vertices are the ids
-that occur."""
+"""Reads SNAP, KONECT and CSV edge lists. Their first lines tell the columns."""
 
 import re
 
-import numpy as np
-from numpy.typing import NDArray
-
 from verification.core.errors import InputError
 from verification.tasks.wcc.graph import Graph
-from verification.tasks.wcc.graph_files.pairs import Pairs, read_pairs
-from verification.tasks.wcc.graph_files.source import COMMENT_MARK, Line, Source, excess
+from verification.tasks.wcc.graph_files.ids import graph_of_ids
+from verification.tasks.wcc.graph_files.lookalikes import refuse_lookalikes
+from verification.tasks.wcc.graph_files.named_edges import has_names, parse_named_edges
+from verification.tasks.wcc.graph_files.pairs import read_pairs
+from verification.tasks.wcc.graph_files.source import COMMENT_MARK, MAX_LINE, Line, Source
 from verification.tasks.wcc.graph_files.table import (
     BLANKS,
     Table,
@@ -21,48 +20,27 @@ from verification.tasks.wcc.graph_files.table import (
 )
 
 _SNAP_SIZE = re.compile(r"(?im)^#[ \t]*Nodes:[ \t]*(\d{1,30})[ \t]+Edges:[ \t]*(\d{1,30})")
+_KONECT_KIND = re.compile(r'(?m)^[ \t]*"?%[ \t,;]*(sym|asym|bip)\b')
 _MAX_TITLE_LINES = 10
 
 
-def parse_edge_list(source: Source) -> Graph:
+def konect_kind_of(source: Source) -> str | None:
+    return found[1] if (found := _KONECT_KIND.search(source.text, 0, MAX_LINE)) else None
+
+
+def parse_edge_list(
+    source: Source, *, is_stated: bool = False, is_bipartite: bool = False
+) -> Graph:
+    """With `is_stated`, the format is known, so nothing is refused for looking like another."""
     table, start = _read_head(source)
-    size = _SNAP_SIZE.search(source.text, 0, start)
-    if size and (problem := excess(int(size[1]), int(size[2]))):
-        raise source.error(size.start(), problem)
+    if size := _SNAP_SIZE.search(source.text, 0, start):
+        source.check_size(size.start(), int(size[1]), int(size[2]))
+    if has_names(source, start, table):
+        return parse_named_edges(source, start, table, is_stated=is_stated)
     pairs = read_pairs(source, start, table.rows)
-    if not table.has_header:
-        _refuse_lookalikes(source, source.line_at(start), table, pairs)
-    numbers = _ranks(pairs)
-    vertices = int(numbers.max()) + 1
-    if problem := excess(vertices, len(pairs)):
-        raise InputError(f"{source.name}: {problem}")
-    return Graph.from_edges(vertices, numbers)
-
-
-def _ranks(ids: Pairs) -> NDArray[np.intp]:
-    """Each id's place among the distinct ones, in ascending order."""
-    if ids.max() > 2 * ids.size:
-        return np.unique(ids, return_inverse=True)[1]
-    places = ids.astype(np.intp)  # Dense enough for a table, which saves a sort.
-    return (np.cumsum(np.bincount(places.ravel()) > 0) - 1)[places]
-
-
-def _refuse_lookalikes(source: Source, first: Line, table: Table, pairs: Pairs) -> None:
-    """Some other formats read as an edge list without a fault, and give the wrong graph."""
-    fields = split(first.text, table.separator)
-    vertices, second = pairs[0]
-    counts_the_rest = fields[-1] == str(len(pairs) - 1) and vertices == pairs.max()
-    is_size = table.width == 2 or (table.width == 3 and vertices == second)
-    otherwise = "if it is an edge, put a header such as 'source target' above it"
-    if counts_the_rest and is_size and len(pairs) > 2:
-        raise source.error(
-            first.start, f"{first} looks like the graph's size: delete it or, {otherwise}"
-        )
-    if len(pairs) == table.width > 2 and set(fields) <= {"0", "1"} and pairs.max() <= 1:
-        raise source.error(
-            first.start,
-            f"{first} looks like a row of an adjacency matrix: list the edges or, {otherwise}",
-        )
+    if not (table.has_header or is_stated):
+        refuse_lookalikes(source, source.line_at(start), table, pairs)
+    return graph_of_ids(source, pairs, is_bipartite=is_bipartite)
 
 
 def _read_head(source: Source) -> tuple[Table, int]:
@@ -74,9 +52,21 @@ def _read_head(source: Source) -> tuple[Table, int]:
         line = _next_line(source, line.end)
     if header := _named_header(source, line, stated):
         return _under_header(source, header, stated)
-    if _has_no_numbers(line, stated):
+    if numbered := _numbered_by_pandas(source, line):
+        return numbered, line.end
+    bare = _under_comment(source, line, stated) or _bare(line, stated)
+    if _has_no_numbers(line, stated) and not has_names(
+        source, _next_line(source, line.end).start, bare
+    ):
         return _under_header(source, line, stated)
-    return _under_comment(source, line, stated) or _bare(line, stated), line.start
+    return bare, line.start
+
+
+def _numbered_by_pandas(source: Source, line: Line) -> Table | None:
+    """A frame with no names has an index, and then the columns 0, 1 and perhaps 2."""
+    whole = source.text[line.start : line.end - 1].strip(" ").replace('"', "")
+    found = re.fullmatch(r"([,;|\t]) ?0\1 ?1(\1 ?2)?\1*", whole)
+    return Table(found[1], 3 + bool(found[2]), (1, 2), has_header=True) if found else None
 
 
 def _next_line(source: Source, start: int) -> Line:

@@ -12,7 +12,7 @@ from verification.tasks.wcc.graph_files.source import IGNORED_LINE, MAX_EDGES, L
 
 Pairs = NDArray[np.uint64]
 
-# Loose, so that `_vertex_id` gets to say what is wrong with a number.
+# Loose, so that `vertex_id` gets to say what is wrong with a number.
 NUMBER = r"[-+]?+[0-9][-+.0-9eE]{0,39}+"
 
 _BLOCK = 2**16
@@ -58,7 +58,7 @@ def _read_block(block: str, rows: Rows) -> Pairs:
     try:
         ids = np.fromiter(map(int, parts), np.uint64, len(parts))
     except ValueError:
-        ids = np.fromiter(map(_vertex_id, parts), np.uint64, len(parts))
+        ids = np.fromiter(map(vertex_id, parts), np.uint64, len(parts))
     if parts and not (int(ids.min()) in rows.ids and int(ids.max()) in rows.ids):
         raise ValueError
     return ids.reshape(-1, 2)
@@ -79,12 +79,12 @@ def _read_line_by_line(source: Source, start: int, end: int, rows: Rows) -> Pair
 
 
 def _id_within(ids: range, word: str) -> int:
-    if (vertex := _vertex_id(word)) not in ids:
+    if (vertex := vertex_id(word)) not in ids:
         raise ValueError(f"vertex id {word} is outside the range {ids[0]:,} to {ids[-1]:,}")
     return vertex
 
 
-def _vertex_id(word: str) -> int:
+def vertex_id(word: str) -> int:
     """An id may be written as pandas (3.0), NumPy (3.000000e+00) or R (1e+05) would."""
     if (digits := word.removesuffix(".0")).isdigit():
         return int(digits)

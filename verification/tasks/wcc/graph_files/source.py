@@ -1,19 +1,17 @@
 """Turns a graph file's bytes into text whose lines a message can point at, within size limits."""
 
-import gzip
-import io
 import json
 import re
-import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from verification.core.errors import InputError
+from verification.tasks.wcc.graph_files.archives import MAX_BYTES, check_size, unpacked
 
 MAX_VERTICES = 1_000_000
 MAX_EDGES = 5_000_000
-MAX_BYTES = 128 * 2**20
 
 # A failed formula in a spreadsheet's first column starts with `#` too.
 COMMENT_MARK = r"(?:#(?!N/A|NAME\?|(?:REF|VALUE|NUM|NULL|DIV/0)!)|%|//)"
@@ -21,8 +19,7 @@ COMMENT_MARK = r"(?:#(?!N/A|NAME\?|(?:REF|VALUE|NUM|NULL|DIV/0)!)|%|//)"
 IGNORED_LINE = rf'(?:[ \t]*+"?{COMMENT_MARK}.*+|[ \t,;|"]*+)'
 MAX_LINE = 10_000
 
-_GZIP = b"\x1f\x8b"
-_OTHER_PACKERS = (b"PK\x03\x04", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"
 
 
 @dataclass(frozen=True)
@@ -41,21 +38,21 @@ class Source:
     name: str
     text: str
     """Every line ends in a line feed, the last one too."""
+    own_name: str = ""
+    """Its name once unpacked, in lower case, as evidence of its format."""
 
     @classmethod
     def decode(cls, data: bytes, name: str) -> Self:
-        _check_size(len(data), name)
-        if data.startswith(_GZIP):
-            data = _gunzip(data, name)
-        # Ids are ASCII, so a byte that does not decode is in a comment or gets its line refused.
-        text = data.decode(json.detect_encoding(data), errors="replace")
-        if "\0" in text or data.startswith(_OTHER_PACKERS):
+        data, own_name = unpacked(data, name)
+        # A byte that does not decode stays distinct, as it may be part of a vertex's name.
+        text = data.decode(json.detect_encoding(data), errors="backslashreplace")
+        if "\0" in text or data.startswith(_ZSTANDARD):
             raise InputError(
                 f"{name} is an archive, a workbook or other binary data; "
-                "unpack it or save it as text (plain or gzipped)"
+                "unpack it, or save it as text"
             )
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-        return cls(name, text if text.endswith("\n") else text + "\n")
+        return cls(name, text if text.endswith("\n") else text + "\n", own_name.lower())
 
     def line_at(self, start: int) -> Line:
         end = self.text.index("\n", start) + 1
@@ -70,6 +67,16 @@ class Source:
             raise self.error(line.start, f"expected one edge a line, found {line}")
         return line
 
+    def lines(self, start: int = 0) -> Iterator[Line]:
+        """Blank ones too."""
+        while start < len(self.text):
+            yield (line := self.line_at(start))
+            start = line.end
+
+    def check_size(self, position: int, vertices: int, edges: int) -> None:
+        if problem := excess(vertices, edges):
+            raise self.error(position, problem)
+
     def error(self, position: int, problem: str) -> InputError:
         line = self.text.count("\n", 0, position) + 1
         return InputError(f"{self.name}, line {line}: {problem}")
@@ -77,28 +84,13 @@ class Source:
 
 def read_graph_bytes(path: Path) -> bytes:
     try:
-        _check_size(path.stat().st_size, str(path))
+        check_size(path.stat().st_size, str(path))
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    _check_size(len(data), str(path))  # A pipe has no size until it is read.
+    check_size(len(data), str(path))  # A pipe has no size until it is read.
     return data
-
-
-def _gunzip(data: bytes, name: str) -> bytes:
-    try:
-        with gzip.open(io.BytesIO(data)) as file:
-            data = file.read(MAX_BYTES + 1)
-    except (OSError, EOFError, zlib.error):
-        raise InputError(f"{name} is a damaged or truncated gzip file; copy it again") from None
-    _check_size(len(data), f"{name}, once unpacked,")
-    return data
-
-
-def _check_size(size: int, name: str) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"{name} is larger than the {MAX_BYTES >> 20} MB allowed for a graph file")
 
 
 def excess(vertices: int, edges: int) -> str | None:

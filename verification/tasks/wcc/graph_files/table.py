@@ -104,7 +104,11 @@ class Table:
             name = _SEPARATORS.get(self.separator, repr(self.separator))
             return f"expected two vertex ids separated by {name}, found {line}"
         if len(fields) < 2 or len(fields) in self._widths:
-            hint = "; ids are whole numbers in plain digits, not names" if len(fields) > 1 else ""
+            hint = (
+                "; ids are whole numbers in plain digits, or all are names"
+                if len(fields) > 1
+                else ""
+            )
             return f"expected two vertex ids, found {line}{hint}"
         model = "the header" if self.has_header else "the first edge"
         return f"expected one edge in {self.width} columns like {model}, found {line}"

@@ -117,7 +117,9 @@ def _text_of(part: Any) -> str:
         case {"type": "text" | "input_text" | "output_text", "text": str(text)} | str(text):
             return text
     kind = part.get("type") if isinstance(part, dict) else part
-    raise ValueError(f"training supports only parts of text, and not {str(kind)[:30]!a}")
+    raise ValueError(
+        f'training needs parts of the type "text" with a "text", and not this {str(kind)[:30]!a}'
+    )
 
 
 def _refuse_unsupported(fields: Mapping[str, Any]) -> None:

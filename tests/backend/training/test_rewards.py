@@ -201,7 +201,7 @@ def test_each_form_gives_the_chat_and_no_excluded_answer_is_learnt(row):
         ([ASKED, ANSWERED | {"tool_calls": [{"type": "function"}]}], 'drop its "tool_calls"'),
         ([ASKED, ANSWERED | {"reasoning_content": "Hm"}], 'drop its "reasoning_content"'),
         ([{"role": "tool", "content": "4"}, ANSWERED], "does not support tools"),
-        ([ASKED | {"content": [{"type": "image_url"}]}, ANSWERED], "not 'image_url'"),
+        ([ASKED | {"content": [{"type": "image_url"}]}, ANSWERED], "not this 'image_url'"),
     ],
 )
 def test_what_training_would_drop_is_refused(messages, words):

@@ -18,6 +18,7 @@ from benchmarks.figure import Figure
 GROUPS = (
     "basics",
     "compiler",
+    "training",
     "agent",
     "wcc",
     "check",

@@ -1,4 +1,4 @@
-"""The VLIW compiler's long search, the repacking of the baseline, and the inspector on that."""
+"""The VLIW compiler's searches, its superoptimizer, and the inspector on the baseline."""
 
 import json
 from collections.abc import Iterator
@@ -7,9 +7,13 @@ from pathlib import Path
 
 from playwright.sync_api import Locator, Page
 
+from backend.tasks.vliw.compiler.pipeline import compile_kernel
+from backend.tasks.vliw.compiler.plan import Plan
+from backend.tasks.vliw.compiler.superoptimizer.search import superoptimize
 from benchmarks.browser import open_browser
 from benchmarks.commands import median_seconds, run_command, seconds_of
 from benchmarks.figure import Figure
+from benchmarks.hashes import crc32, murmur3
 from benchmarks.product import running_product
 from verification.tasks.vliw.task import starters
 
@@ -17,11 +21,13 @@ _SPAN = "chart => chart.calcdata[0][0].x.at(-1) - chart.calcdata[0][0].x[0]"
 
 
 def measure_compiler(folder: Path) -> Iterator[Figure]:
+    yield from measure_superoptimizer()
     baseline = folder / "baseline.py"
     baseline.write_text(starters()["Scalar baseline"].text)
     searches = (
-        ("--seconds 600", (), 987),
-        ("--with-indices", (), None),
+        ("--seconds 60", (), 906),
+        ("--seconds 600", (), 861),
+        ("--seconds 600 --with-indices", (), 899),
         ("--only-given --from", (str(baseline),), 20_000),
     )
     for place, (flags, files, target) in enumerate(searches):
@@ -30,6 +36,15 @@ def measure_compiler(folder: Path) -> Iterator[Figure]:
         cycles = json.loads(summary)["best"]["metrics"]["cycles"]
         yield Figure(f"optimize vliw {flags}", cycles, target, "cycles")
     yield from measure_inspector(home)
+
+
+def measure_superoptimizer() -> Iterator[Figure]:
+    switches = (name for name, field in Plan.model_fields.items() if field.annotation is bool)
+    plan = Plan.model_validate(dict.fromkeys(switches, True))
+    for name, kernel in (("CRC-32", crc32(256, 8)), ("MurmurHash3", murmur3(256, 16))):
+        yield Figure(name, before := len(compile_kernel(kernel, plan)), None, "cycles")
+        after = len(compile_kernel(kernel, superoptimize(kernel, plan).plan))
+        yield Figure(f"{name}, superoptimized", after, before, "cycles")
 
 
 def measure_inspector(home: Path) -> Iterator[Figure]:

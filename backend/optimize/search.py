@@ -76,6 +76,9 @@ class SearchProposer:
     def best_cost(self) -> float:
         return self._seen[self._best].cost if self._best in self._seen else math.inf
 
+    def holds(self, candidate: Candidate) -> bool:
+        return self._space.knobs_of(candidate) is not None
+
     def expect(self, candidate: Candidate) -> None:
         """Its result is on the way, so it is not to be proposed."""
         if (knobs := self._space.knobs_of(candidate)) is not None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from backend.optimize.options import SearchOptions
 from backend.optimize.proposer import Proposal, Proposer, Trial
 from backend.optimize.search import SearchProposer
+from backend.optimize.superoptimizing import Superoptimization
 from backend.runtime.context import JobContext
 from verification.core.candidate import Candidate
 from verification.core.errors import InputError
@@ -31,29 +32,37 @@ class SpacesProposer(Proposer):
         self._around: list[SearchProposer] = []
         self._origin: Trial | None = None
         self._improved = math.inf
+        self._superoptimization = Superoptimization(context)
+        self._parents: dict[SearchProposer, int] = {}
         if given:
             for search in self._searches:
                 search.expect(given)
+
+    @property
+    def is_busy(self) -> bool:
+        return self._superoptimization.is_running
 
     def observe(self, trial: Trial) -> None:
         if trial.objective and trial.candidate == self._given and not self._origin:
             self._search_around(trial)
         for search in self._searches:
             search.observe(trial)
+        self._superoptimization.observe(trial)
         best = min((search.best_cost for search in self._around), default=math.inf)
         if best < self._improved and trial is not self._origin:
             self._report_improvement(trial)
         self._improved = best
 
     def propose(self) -> Proposal | None:
+        self._superoptimization.start_when_due()
+        if found := self._superoptimization.take_result():
+            self._search_from(found)
         order = sorted(filter(self._deserves_a_turn, self._searches), key=_promise)
         if order and order[0].has_begun and self._random.random() >= _BEST_SHARE:
             self._random.shuffle(order)
         for search in order:
             if proposal := search.propose():
-                if self._origin and search in self._around and proposal.parent_id is None:
-                    return replace(proposal, parent_id=self._origin.candidate_id)
-                return proposal
+                return replace(proposal, parent_id=proposal.parent_id or self._parents.get(search))
         return None
 
     def wind_down(self) -> bool:
@@ -81,6 +90,16 @@ class SpacesProposer(Proposer):
             return
         self._around = [SearchProposer(space, space.start) for space in spaces]
         self._searches[:0] = self._around
+        self._parents |= dict.fromkeys(self._around, origin.candidate_id)
+
+    def _search_from(self, superoptimized: Candidate) -> None:
+        if any(search.holds(superoptimized) for search in self._searches):
+            return
+        for space in self._context.kit.search.spaces(superoptimized):
+            self._searches.append(search := SearchProposer(space, space.knobs_of(superoptimized)))
+            self._parents[search] = self._superoptimization.best.candidate_id
+            for trial in self._superoptimization.trials:
+                search.observe(trial)
 
     def _report_improvement(self, trial: Trial) -> None:
         if self._origin and self._origin.objective and trial.objective:

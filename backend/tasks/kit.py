@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from backend.tasks.languages import Language
 from verification.core import local_files
@@ -48,10 +48,18 @@ class Plans(Protocol):
         """Plans that mean the same give equal candidates."""
 
 
+class Superoptimized(NamedTuple):
+    candidate: Candidate
+    """The one that it was given, if it found nothing."""
+    report: str
+
+
 class Search:
     """Where the built-in search looks. This base has nothing to search."""
 
     plans: Plans | None = None
+    superoptimize: Callable[[Candidate], Superoptimized] | None = None
+    """Slow work on the best plan. A long search runs it once, in an evaluating process."""
 
     def levels(self) -> Mapping[str, Space]:
         """From the least optimized to the most, by name."""

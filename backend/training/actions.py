@@ -18,6 +18,7 @@ COPY_PENALTY = 0.05
 _COMMENT = re.compile(r"(?://|#(?!include)).*")
 _OBJECT = re.compile(r"\{[^{}]*\}")
 _SIMILAR = 0.9
+_WEIGHT_OF_OFF = 1.25
 
 
 class Action(Protocol):
@@ -102,11 +103,17 @@ class PlanAction(Action):
     def answer_for(self, plan: Candidate) -> str:
         return _compact(json.loads(plan.code))
 
-    def random_answer(self, chance: random.Random) -> str:
-        """It teaches the format, and nothing of what is fast."""
-        return _compact(
-            {name: chance.choice(values) for name, values in self._plans.choices.items()}
-        )
+    def random_answer(self, chance: random.Random, *, first_weight: float = 1) -> str:
+        """A field's first value, which is off, is `first_weight` times as likely as another."""
+        drawn = {
+            name: chance.choices(values, [first_weight, *[1] * len(values[1:])])[0]
+            for name, values in self._plans.choices.items()
+        }
+        return _compact(drawn)
+
+    def format_example(self, chance: random.Random) -> str:
+        """With even odds, a warm start's greedy plan could have every pass on by chance."""
+        return self.random_answer(chance, first_weight=_WEIGHT_OF_OFF)
 
 
 def action_for(kit: TaskKit, action: str, *, knows_the_format: bool = True) -> Action:

@@ -82,7 +82,7 @@ class Preparation:
                 random.Random(self.manifest.seed),
                 {"role": "user", "content": action.prompts[0]},
             )
-            answers = (action.random_answer(chance) for _ in range(_RANDOM_PLANS))
+            answers = (action.format_example(chance) for _ in range(_RANDOM_PLANS))
             return [[question, {"role": "assistant", "content": each}] for each in answers]
         for job in self._store.jobs.newest(_SEARCHED_JOBS, kind="dataset", task=self._task):
             is_alike = open_task(job.task, job.settings).subject == self._kit.subject

@@ -14,7 +14,7 @@ OFFERED_MODELS = (
 INSTALL_HINT = 'In the checkout: pip install ".[train]"'
 
 _LIBRARIES = ("torch", "transformers", "peft", "trl")
-_PLAN_TOKENS, _PLAN_SAMPLES = 72, 64
+_PLAN_TOKENS, _PLAN_SAMPLES, _PLAN_ENTROPY_BONUS = 160, 64, 0.05
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,14 @@ class Recipe:
     action: str = "code"
     name: str = ""
     eval_samples: int = 0
+    entropy_bonus: float = 0
     lora_rank: int = 16
     lora_alpha: int = 32
     trust_remote_code: bool = False
 
 
 GPU_PRESET = Recipe(True, OFFERED_MODELS[0], "nf4", 4, 1e-5, 2048, 40, 2e-4)
-CPU_PRESET = Recipe(False, OFFERED_MODELS[2], "none", 8, 2e-4, 256, 60, 2e-3)
+CPU_PRESET = Recipe(False, OFFERED_MODELS[2], "none", 12, 3e-4, 256, 60, 2e-3)
 
 
 def recipe_for(
@@ -53,7 +54,12 @@ def recipe_for(
             raise InputError(
                 f"the {task} task has no compiler that takes a plan; use --action code"
             )
-        preset = replace(preset, max_tokens=_PLAN_TOKENS, eval_samples=_PLAN_SAMPLES)
+        preset = replace(
+            preset,
+            max_tokens=_PLAN_TOKENS,
+            eval_samples=_PLAN_SAMPLES,
+            entropy_bonus=_PLAN_ENTROPY_BONUS,
+        )
     given = {
         name: value
         for name, value in (vars(options) | vars(operator)).items()

@@ -35,7 +35,7 @@ class StepMeter(TrainerCallback):  # type: ignore[misc]
         if "loss" not in logs:  # An evaluation, or the closing summary.
             return
         metrics = self.figures_in(logs)
-        seconds, self._since = time.monotonic() - self._since, time.monotonic()
+        seconds = time.monotonic() - self._since
         working = max(seconds - self.judging_seconds(), 1e-6)
         metrics |= {"seconds": seconds, "peak_memory_bytes": peak_memory_bytes(model)}
         if model.device.type == "cuda":
@@ -44,3 +44,4 @@ class StepMeter(TrainerCallback):  # type: ignore[misc]
             metrics["tokens_per_second"] = (tokens - (self._tokens_before or 0)) / working
             self._tokens_before = tokens
         self.on_step(state.global_step, metrics, args)
+        self._since = time.monotonic()

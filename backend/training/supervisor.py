@@ -1,10 +1,14 @@
 """The job's side of training: it judges and records for the trainer, and says when to end."""
 
+import random
+import statistics
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from backend.runtime.context import JobContext
 from backend.runtime.evaluation import Evaluation
+from backend.training.actions import PlanAction, action_for
 from backend.training.hub import Hub
 from backend.training.options import TrainOptions
 from backend.training.protocol import TrainerConfig
@@ -58,17 +62,16 @@ class JobSupervisor:
             self._unjudged_groups += 1
             if self._unjudged_groups >= _MOST_UNJUDGED_GROUPS:
                 self.failure = f"completions cannot be evaluated: {evaluated[0].message}"
-        if self.stage is Stage.GRPO:
-            objective = self._context.kit.task.objective
-            values = (
-                objective.of(each.evaluation.verdict) for each in evaluated if each.evaluation
-            )
-            self._best = min(filter(None, (self._best, *values)), default=None)
         return [each.reward for each in self._scores]
 
     def record(self, stage: Stage, number: int, metrics: Mapping[str, float]) -> None:
         context, config, (scores, self._scores) = self._context, self._config, (self._scores, [])
+        if stage is Stage.GRPO:
+            metrics = {**metrics, **self._random_plans(number, len(scores))}
         found = self._recorder.add(stage, number, metrics, scores).metrics
+        # Some sampled plan meets the target by chance. Only the greedy one shows that it is learnt.
+        if stage is (Stage.FINAL if config.recipe.action == "plan" else Stage.GRPO):
+            self._best = found.get("best")
         reward = f"mean reward {found['reward']:.3f}" if "reward" in found else "no reward"
         if stage is Stage.WARM_START:
             loss = f"loss {found['loss']:.3f}" if "loss" in found else "no finite loss"
@@ -84,7 +87,7 @@ class JobSupervisor:
         elif stage is Stage.ASSESSMENT:
             context.log(f"{len(scores)} fresh samples at step {number}: {reward}")
         else:
-            context.log(f"Its kernel: {scores[0].message}")
+            context.log(f"Its kernel at step {number}: {scores[0].message}")
 
     def saved(self) -> None:
         self._context.log(f"Saved {self._config.folder.latest}")
@@ -102,6 +105,20 @@ class JobSupervisor:
 
     def is_stopped(self) -> bool:
         return self._context.halted_as is not None or bool(self.failure)
+
+    def _random_plans(self, step: int, count: int) -> dict[str, float]:
+        """What as many evaluations give with no learning. They are no candidates of the model's."""
+        action = action_for(self._context.kit, self._config.recipe.action)
+        if not isinstance(action, PlanAction) or self.is_stopped():
+            return {}
+        started, chance = time.monotonic(), random.Random(f"{self._config.manifest.seed} {step}")
+        scores = self._scorer.score([action.random_answer(chance) for _ in range(count)])
+        objective = self._context.kit.task.objective
+        results = (objective.of(each.evaluation.verdict) for each in scores if each.evaluation)
+        found = {"random_seconds": time.monotonic() - started}
+        if values := [each for each in results if each is not None]:
+            found |= {"random_best": min(values), "random_median": statistics.median(values)}
+        return found
 
     def _recall_verdicts(self) -> None:
         results = self._context.store.results

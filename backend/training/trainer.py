@@ -1,5 +1,6 @@
 """The trainer's process: warm start, assessment, GRPO in chunks, and a last kernel."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ import transformers
 from datasets import Dataset
 from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
+from backend.training.exploration import is_rising
 from backend.training.policy import card_of, generate, load_policy, uses_bfloat16
 from backend.training.protocol import Supervisor, TrainerConfig
 from backend.training.step_meter import StepMeter
@@ -42,12 +44,19 @@ class Training:
             self.seal(first, 0)
         if self.config.assesses_first:
             self._assess()
+            self.follow_greedy_plan(0)
         if self._step < self.config.last_step and not self.supervisor.should_end():
             self._reinforce()
         if not self.supervisor.is_stopped():
             if self._step or not self.config.assesses_first:
                 self._assess()
-            self._sample(Stage.FINAL, self.config.prompts[:1])
+            self.supervisor.begin(Stage.FINAL)
+            self._sample(Stage.FINAL, self._step, self.config.prompts[:1])
+
+    def follow_greedy_plan(self, step: int) -> None:
+        """Code is too long to write once more at every step."""
+        if self._recipe.action == "plan" and not self.supervisor.is_stopped():
+            self._sample(Stage.FINAL, step, self.config.prompts[:1])
 
     def seal(self, written: Path, step: int) -> None:
         self.config.folder.seal(written, replace(self.config.manifest, step=step, saved_at=0))
@@ -82,25 +91,28 @@ class Training:
             num_generations=recipe.generations,
             max_completion_length=recipe.max_tokens,
             beta=_KL_WEIGHT,
+            entropy_coef=recipe.entropy_bonus,
             **self._common_settings(recipe.generations),
         )
         rows = [{"prompt": [{"role": "user", "content": each}]} for each in prompts]
         trainer = self._trainer(
             GRPOTrainer, config, rows, _Chunks(self), reward_funcs=verified_reward
         )
+        trainer.add_callback(_Exploration(trainer))
         trainer.train(resume_from_checkpoint=str(self.config.folder.latest) if self._step else None)
 
     def _assess(self) -> None:
         if count := self._recipe.eval_samples:
-            self._sample(Stage.ASSESSMENT, list(islice(cycle(self.config.prompts), count)))
+            self.supervisor.begin(Stage.ASSESSMENT)
+            prompts = list(islice(cycle(self.config.prompts), count))
+            self._sample(Stage.ASSESSMENT, self._step, prompts)
 
-    def _sample(self, stage: Stage, prompts: Sequence[str]) -> None:
-        self.supervisor.begin(stage)
+    def _sample(self, stage: Stage, step: int, prompts: Sequence[str]) -> None:
         started, most = time.monotonic(), self._recipe.max_tokens
         texts = generate(self._model, self._tokenizer, prompts, most, greedy=stage is Stage.FINAL)
         metrics = {"gpu_seconds": time.monotonic() - started} if self._recipe.on_gpu else {}
         self.supervisor.judge(texts)
-        self.supervisor.record(stage, self._step, metrics | {"seconds": time.monotonic() - started})
+        self.supervisor.record(stage, step, metrics | {"seconds": time.monotonic() - started})
 
     def _common_settings(self, batch: int) -> dict[str, Any]:
         """Long sequences go through one at a time, as their logits fill the memory."""
@@ -158,7 +170,15 @@ class _Chunks(_Reporter):
             group["lr"] = group["initial_lr"] = args.learning_rate
         parts["lr_scheduler"].base_lrs = [args.learning_rate] * len(groups)
 
-    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_step(self, number: int, metrics: dict[str, float], args: Any) -> None:
+        super().on_step(number, metrics, args)
+        self._training.follow_greedy_plan(number)
+
+    def on_log(
+        self, args: Any, state: Any, control: Any, logs: Any = None, model: Any = None, **_: Any
+    ) -> None:
+        """The trainer logs each step, and then saves or stops if it is told to."""
+        super().on_log(args, state, control, logs, model)
         config = self._training.config
         ends = self._training.supervisor.should_end() or state.global_step >= config.last_step
         control.should_training_stop = ends
@@ -168,3 +188,15 @@ class _Chunks(_Reporter):
         self._training.seal(
             Path(args.output_dir, f"checkpoint-{state.global_step}"), state.global_step
         )
+
+
+class _Exploration(transformers.TrainerCallback):  # type: ignore[misc]
+    """It goes by the trainer's own log, which a checkpoint brings back."""
+
+    def __init__(self, trainer: Any) -> None:
+        self._trainer = trainer
+
+    def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        rewards = [each.get("reward", math.nan) for each in state.log_history]
+        explores = is_rising([each for each in rewards if math.isfinite(each)])
+        self._trainer.entropy_coef = args.entropy_coef if explores else 0

@@ -7,9 +7,9 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from backend.training.summary import FUNNEL, REWARD_PREFIX
-from dashboard.figures import SERIES_COLOURS, bar_figure, empty_figure
+from dashboard.figures import GREY, ORANGE, SERIES_COLOURS, bar_figure, empty_figure, levels_marked
 from dashboard.series import thinned
-from storage.records import StoredStep
+from storage.records import Stage, StoredStep
 from verification.core.objective import Objective
 
 _HALF_LIFE_STEPS, _MOST_MARKERS = 2, 100
@@ -18,7 +18,7 @@ _HALF_LIFE_STEPS, _MOST_MARKERS = 2, 100
 _METRICS = (
     *("reward", "reward_spread", "best", "median", "best_speedup", "episodes", "judged", *FUNNEL),
     *("loss", "kl", "entropy", "length", "seconds", "gpu_seconds"),
-    *("tokens_per_second", "peak_memory_bytes"),
+    *("tokens_per_second", "peak_memory_bytes", "random_best", "random_median", "random_seconds"),
 )
 
 
@@ -72,13 +72,32 @@ def each_reward_figure(steps: pd.DataFrame) -> go.Figure:
     return figure.update_layout(showlegend=True)
 
 
-def objective_figure(steps: pd.DataFrame, objective: Objective) -> go.Figure:
-    """The objective of each step's correct completions."""
+def objective_figure(table: pd.DataFrame, stage: Stage, objective: Objective) -> go.Figure:
+    """The model's correct completions and its greedy answer, beside as many random plans."""
+    steps, greedy = table[table["stage"] == stage], table[table["stage"] == Stage.FINAL]
+    so_far = steps.groupby("run", sort=False)[["best", "random_best"]].cummin()
+    steps = steps.assign(best=so_far["best"], random_best=so_far["random_best"])
     figure = _over_steps(f"{objective.unit}, log")
-    for prefix, colour, run in _runs_in(steps, "best"):
-        for column, dash in (("best", "solid"), ("median", "dot")):
-            points = {"x": run["step"].tolist(), "y": run[column].tolist(), "mode": _mode_for(run)}
-            figure.add_scatter(name=prefix + column, line={"color": colour, "dash": dash}, **points)
+    colours = dict(zip(table["run"].unique(), cycle(SERIES_COLOURS), strict=False))
+
+    def draw(name: str, rows: pd.DataFrame, column: str, **line: object) -> None:
+        for _, _, run in _runs_in(rows.dropna(subset=column), column):
+            of = run["run"].iloc[0]
+            figure.add_scatter(
+                name=f"{of}: {name}" if len(colours) > 1 else name,
+                x=run["step"].tolist(),
+                y=run[column].tolist(),
+                mode="lines" if len(run) > 1 else "markers",
+                line={"color": colours[of], **line},
+            )
+
+    draw("greedy", greedy, "best", width=5)
+    draw("best so far", steps, "best", shape="hv")
+    draw("median", steps, "median", dash="dot")
+    draw("random: best so far", steps, "random_best", color=GREY, shape="hv")
+    draw("random: median", steps, "random_median", color=GREY, dash="dot")
+    if target := objective.target:
+        figure.update_layout(**levels_marked([(target, f"target<br>{target:,}", ORANGE)]))
     figure.update_yaxes(type="log", tickformat=",~r", minorloglabels="complete", nticks=3)
     return figure.update_layout(showlegend=True)
 

@@ -89,7 +89,7 @@ def _digest(
     learning, facts = table[table["stage"] == stage], _facts(own, stage)
     main = {"Reward": figures.reward_figure(learning)}
     beside = {
-        objective.title: figures.objective_figure(learning, objective),
+        objective.title: figures.objective_figure(table, stage, objective),
         "Funnel": figures.funnel_figure(own[own["stage"] == stage]),
     }
     if stage is Stage.EPISODE:
@@ -121,7 +121,7 @@ def _facts(own: pd.DataFrame, stage: Stage) -> dict[str, str | None]:
         "Success rate": f"{learning['correct'].sum() / judged:.0%}" if judged else None,
         "Mean reward": f"{earned / judged:.2f}" if judged else None,
         "Best speedup": None if pd.isna(fastest) else f"{fastest:,.1f}×",
-        "Elapsed": _duration(own["seconds"].sum()),
+        "Elapsed": _duration(own["seconds"].sum() + own["random_seconds"].sum()),
         "GPU time": _duration(own["gpu_seconds"].sum()) if on_gpu else None,
     }
 

@@ -17,7 +17,7 @@ from dashboard.widgets.code_view import show_log
 from dashboard.widgets.tables import csv_button
 from dashboard.widgets.task_choice import choose_task, open_kit
 from dashboard.widgets.text import literal, state_badge
-from storage.records import Run, Stage, Step
+from storage.records import JobState, Run, Stage, Step
 from verification.core.objective import Objective
 
 _TITLES: dict[str, str] = {
@@ -58,7 +58,7 @@ def _step_called(title: str, steps: Sequence[Step]) -> Step | None:
     )
 
 
-def show_completions(run: Run, steps: Sequence[Step]) -> None:
+def show_completions(run: Run, steps: Sequence[Step], *, is_running: bool) -> None:
     offered = {
         _TITLES[each.stage].format(each.number): each
         for each in steps[: -_OFFERED_STEPS - 1 : -1]
@@ -76,7 +76,9 @@ def show_completions(run: Run, steps: Sequence[Step]) -> None:
             label_visibility="collapsed",
             width=260,
         )
-    step = _step_called(title, steps) if title else next(iter(offered.values()), None)
+    # While it learns, each step's greedy answer would hide the step's own completions.
+    newest = (each for each in offered.values() if not (is_running and each.stage == Stage.FINAL))
+    step = _step_called(title, steps) if title else next(newest, None)
     if not step:
         st.caption("Each step's completions are listed here, with their verdicts.")
         return
@@ -127,7 +129,7 @@ def show_runs(names: Sequence[str], objective: Objective) -> None:
     if digest.beside:
         left, right = st.columns([11, 10], gap="large")
         with left:
-            show_completions(run, digest.steps)
+            show_completions(run, digest.steps, is_running=job.state is JobState.RUNNING)
     with right:
         if stage is not Stage.EPISODE:  # The model is somebody else's.
             show_card(run, digest.own)

@@ -49,8 +49,8 @@ class CompilingTask(VliwTask):
 
 def _explain(error: ValidationError, file: str, model: type[BaseModel]) -> str:
     first = error.errors()[0]
-    name = first["loc"][0] if first["loc"] else ""
-    if first["type"] == "extra_forbidden":
+    name = ".".join(map(str, first["loc"]))
+    if first["type"] == "extra_forbidden" and not first["loc"][1:]:
         subject = "a plan" if model is Plan else "an improvement"
         return f"{file}: {subject} has no {name!a}; it has {', '.join(model.model_fields)}"
     return f"{file}: {name}: {first['msg']}"

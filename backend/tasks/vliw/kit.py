@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from backend.tasks.kit import Prompter, ReadArtifact, Search, Space, TaskKit
@@ -11,6 +11,7 @@ from backend.tasks.vliw.compiling import CompilingTask
 from backend.tasks.vliw.improvements import IMPROVEMENT_FILE, Improvements, source_name
 from backend.tasks.vliw.plans import PLAN_FILE, VliwPlans
 from backend.tasks.vliw.prompt import prompter_for
+from backend.tasks.vliw.superoptimizing import superoptimize_plan
 from verification.core.candidate import Candidate, clean_code
 from verification.core.errors import InputError
 from verification.core.local_files import main_module, read_with_local_imports
@@ -49,6 +50,9 @@ PROGRAM = [
 class _Search(Search):
     plans: VliwPlans = VliwPlans()
 
+    def __init__(self, options: VliwOptions) -> None:
+        self.superoptimize = partial(superoptimize_plan, options)
+
     def levels(self) -> Mapping[str, Space]:
         return self.plans.levels()
 
@@ -67,11 +71,10 @@ class _Search(Search):
 
 class VliwKit(TaskKit):
     task: VliwTask
-    search = _Search()
     uploads = "A builder with the modules that it imports, a program or a plan"
 
     def __init__(self, options: VliwOptions) -> None:
-        self.task = CompilingTask(options)
+        self.task, self.search = CompilingTask(options), _Search(options)
         self.exporters = {"program.json": _as_json, "perf_takehome.py": self._as_builder}
 
     @cached_property

@@ -15,8 +15,8 @@ from verification.tasks.vliw.build import opening_bracket
 PLAN_FILE = "plan.json"
 
 _SWITCHES = [name for name, field in Plan.model_fields.items() if field.annotation is bool]
-# Models are taught these alone: their plans compile quickly, and adapters stay comparable.
-_TAUGHT = _SWITCHES[: _SWITCHES.index("repack")]
+# A data set has a level for each of these.
+_LEVELS = _SWITCHES[: _SWITCHES.index("repack")]
 _DIALS: Mapping[str, Sequence[int]] = {
     "select_span": (0, 2, 4, 8, 16, 32),
     "groups_in_flight": (*range(1, 33), 48, 64, 128),
@@ -41,8 +41,7 @@ class VliwPlans:
     }
     start: Knobs | None = None
     choices: ClassVar[Mapping[str, Sequence[int]]] = {
-        **dict.fromkeys(_TAUGHT, (False, True)),
-        "select_span": (0, 2, 4, 8),
+        **knobs,
         "groups_in_flight": (1, 2, 4, 8, 16, 32),
     }
 
@@ -52,24 +51,26 @@ class VliwPlans:
 
     def space_from(self, given: Candidate | None) -> "VliwPlans":
         """A given plan keeps its own values in the fields that are not searched."""
-        return VliwPlans((given and self.knobs_of(given)) or _UNSEARCHED)
+        return VliwPlans((given and VliwPlans().knobs_of(given)) or _UNSEARCHED)
 
     def is_plan(self, candidate: Candidate) -> bool:
         return opening_bracket(candidate.code) == "{" and candidate.entry != IMPROVEMENT_FILE
 
     def candidate_with(self, knobs: Knobs) -> Candidate:
         plan = Plan.model_validate({**self._unsearched, **knobs})
-        return Candidate.of(PLAN_FILE, plan.model_dump_json(indent=2) + "\n")
+        text = plan.model_dump_json(indent=2, exclude=None if plan.rewrites else {"rewrites"})
+        return Candidate.of(PLAN_FILE, text + "\n")
 
     def knobs_of(self, candidate: Candidate) -> Knobs | None:
+        if not self.is_plan(candidate):
+            return None
         try:
-            return (
-                Plan.model_validate_json(candidate.code).model_dump()
-                if self.is_plan(candidate)
-                else None
-            )
+            plan = Plan.model_validate_json(candidate.code)
         except ValidationError:
             return None
+        # With other rewrites, the same knobs give other results.
+        is_foreign = self._unsearched and plan.rewrites != self._unsearched.get("rewrites", ())
+        return None if is_foreign else dict(plan)
 
     def candidate_of(self, text: str) -> Candidate:
         written = Candidate.of(PLAN_FILE, text)
@@ -78,7 +79,7 @@ class VliwPlans:
 
     def levels(self) -> dict[str, "_Level"]:
         """Each turns one more pass on."""
-        return {name: _Level(_TAUGHT[:count]) for count, name in enumerate(["scalar", *_TAUGHT])}
+        return {name: _Level(_LEVELS[:count]) for count, name in enumerate(["scalar", *_LEVELS])}
 
 
 @dataclass(frozen=True)

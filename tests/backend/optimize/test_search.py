@@ -1,17 +1,20 @@
 """The search proposer, on a space whose best point is known."""
 
 import json
+from contextlib import closing
 from types import SimpleNamespace
 from typing import ClassVar
 
 import pytest
 
 from backend.catalog import open_task
-from backend.optimize import search
+from backend.optimize import search, superoptimizing
 from backend.optimize.options import SearchOptions
 from backend.optimize.proposer import Trial
 from backend.optimize.search import SearchProposer
 from backend.optimize.spaces import SpacesProposer
+from backend.runtime.executor import LocalExecutor
+from tests.helpers import eventually
 from verification.core.candidate import Candidate
 
 
@@ -102,7 +105,7 @@ def test_repacking_goes_on_only_where_plans_do_no_better(plans_cost, repackings)
         entries.append(candidate.entry)
         cost = plans_cost if candidate.entry == "plan.json" else 100
         proposer.observe(Trial(number, candidate, cost))
-    assert entries[:13] == ["improve.json"] + ["plan.json"] * 12
+    assert entries[:14] == ["improve.json"] + ["plan.json"] * 13
     assert entries.count("improve.json") == repackings
 
 
@@ -111,3 +114,20 @@ def test_a_given_plan_keeps_the_fields_that_are_not_searched():
     proposal = vliw_proposer(given, 1000, only_given=True).propose()
     plan = json.loads(proposal.candidate.text)
     assert (proposal.parent_id, plan["stagger"], plan["groups_in_flight"]) == (1, 7, 3)
+
+
+@pytest.mark.slow
+def test_a_long_search_goes_on_with_what_the_superoptimizer_finds(monkeypatch):
+    monkeypatch.setattr(superoptimizing, "_WAIT_SECONDS", 0)
+    kit, log = open_task("vliw", {"shape": "1,8,1"}), []
+    given = kit.search.plans.candidate_with({"vectorize": True, "keep_in_scratch": True})
+    with closing(LocalExecutor(quick=True)) as executor:
+        context = SimpleNamespace(kit=kit, executor=executor, log=log.append)
+        proposer = SpacesProposer(context, given, SearchOptions(only_given=True))
+        proposer.observe(Trial(1, given, cycles := kit.task.evaluate(given).metrics["cycles"]))
+        proposer.propose()
+        assert proposer.is_busy
+        found = eventually(lambda: (each := proposer.propose()) and log and each, 120)
+    assert (found.parent_id, proposer.is_busy) == (1, False)
+    assert json.loads(found.candidate.text)["rewrites"][0]["rule"] in log[0]
+    assert kit.task.evaluate(found.candidate).metrics["cycles"] < cycles

@@ -12,6 +12,7 @@ from backend.tasks.vliw.plans import VliwPlans
 from backend.training import scorer
 from backend.training.actions import CodeAction, PlanAction
 from backend.training.chat_data import chats_in
+from backend.training.exploration import is_rising
 from backend.training.options import AdminOptions, TrainOptions
 from backend.training.recipe import recipe_for
 from backend.training.scorer import Scorer
@@ -99,12 +100,23 @@ def test_what_cannot_be_judged_has_no_reward(monkeypatch):
         kernelforge.reward_function("wcc", action="plan")
 
 
-def test_the_warm_starts_plans_are_valid_and_favour_nothing():
+def test_random_plans_favour_nothing_and_the_warm_starts_lean_to_every_pass_off():
     action, chance = PlanAction(VliwPlans()), random.Random(1)
-    plans = [
-        VliwPlans().knobs_of(action.candidate_in(action.random_answer(chance))) for _ in range(200)
-    ]
-    assert 80 < sum(plan["vectorize"] for plan in plans) < 120
+    for draw, least, most in (
+        (action.random_answer, 0.48, 0.52),
+        (action.format_example, 0.42, 0.47),
+    ):
+        plans = [VliwPlans().knobs_of(action.candidate_in(draw(chance))) for _ in range(500)]
+        switches = [value for plan in plans for value in plan.values() if isinstance(value, bool)]
+        assert least < sum(switches) / len(switches) < most
+    assert set(json.loads(action.format_example(chance))) >= set(VliwPlans().knobs)
+
+
+def test_exploring_ends_when_the_reward_stops_rising():
+    noise = [0.3, -0.3] * 15
+    assert is_rising([1.0] * 19)
+    assert is_rising([step / 50 + each for step, each in enumerate(noise)])
+    assert not is_rising([min(step, 10) + each for step, each in enumerate(noise)])
 
 
 def test_the_presets():

@@ -66,9 +66,10 @@ def test_chunks_on_two_machines_end_at_the_weights_of_one_long_run(
     assert (whole["step"], first["step"], first["final"]["verdict"]["status"]) == (4, 2, "correct")
     assert [each["step"] for each in whole["assessments"]] == [0, 4]
     assert whole["card"]["trainable_parameters"] == 2 * 4 * 2 * 64 * 16
-    assert {"loss", "kl", "entropy", "length", "tokens_per_second"} <= set(
+    assert {"loss", "kl", "entropy", "length", "tokens_per_second", "random_best"} <= set(
         grpo_steps(store)[1].metrics
     )
+    assert [each.number for each in store.runs.steps(1) if each.stage == "final"] == [0, 1, 2, 3, 4]
 
     refused = kernelforge(*flags, "--model", "another/model")
     assert refused.returncode == 2

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from backend.tasks.vliw.compiler.constants import derive_constants
 from backend.tasks.vliw.compiler.emit import emit
 from backend.tasks.vliw.compiler.ir import Kernel
 from backend.tasks.vliw.compiler.lower import lower_versions
@@ -14,18 +15,20 @@ from backend.tasks.vliw.compiler.plan import Plan
 from backend.tasks.vliw.compiler.schedule import one_slot_a_cycle, schedule
 from verification.tasks.vliw.isa import Program
 
+_NEED_REPACKING = ("prepare_tables", "pair_lookups", "derive_constants")
+
 
 def compile_kernel(kernel: Kernel, plan: Plan) -> Program:
     kernel = optimize(kernel, plan)
     if plan.schedule and plan.repack:
-        # Imported here, like the solver below, so that pages load neither Numba nor SciPy.
+        # Imported here, like the solvers below, so that pages load none of Numba, SciPy and Z3.
         from backend.tasks.vliw.compiler.packing.schedules import dataflow_of
         from backend.tasks.vliw.compiler.packing.search import pack
 
         if (program := pack(dataflow_of(select_operations(kernel, plan)), plan)) is not None:
             return program
     # Shared values hold their scratch to the end here, and those that fill tables would use it up.
-    plan = plan.model_copy(update={"prepare_tables": False, "pair_lookups": False})
+    plan = plan.model_copy(update=dict.fromkeys(_NEED_REPACKING, False))
     ops = select_operations(kernel, plan)
     return emit(schedule(ops, plan) if plan.schedule else one_slot_a_cycle(ops))
 
@@ -35,6 +38,16 @@ def optimize(kernel: Kernel, plan: Plan) -> Kernel:
         kernel = keep_in_scratch(kernel)
     if plan.range_analysis:
         kernel = gathers_to_selects(fold_by_ranges(kernel), plan.select_span)
+    kernel = _simplify(kernel, plan)
+    if plan.rewrites:
+        from backend.tasks.vliw.compiler.passes.rewrites import apply_rewrites
+
+        # A rewrite may leave a constant behind, for these passes to fold into the next operation.
+        kernel = _simplify(apply_rewrites(kernel, plan.rewrites), plan)
+    return kernel
+
+
+def _simplify(kernel: Kernel, plan: Plan) -> Kernel:
     if plan.algebra:
         finish = partial(_reduce, plan=plan)
         kernel = move_constants(kernel, finish, masks_are_free=_balances(plan))
@@ -47,7 +60,8 @@ def select_operations(kernel: Kernel, plan: Plan) -> list[Op]:
         from backend.tasks.vliw.compiler.lookups.choose import choose_lookups
 
         versions = choose_lookups(kernel, plan)
-    return lower_versions(versions, vectorize=plan.vectorize, share_loads=_balances(plan))
+    ops = lower_versions(versions, vectorize=plan.vectorize, share_loads=_balances(plan))
+    return derive_constants(ops) if plan.derive_constants else ops
 
 
 def _reduce(kernel: Kernel, plan: Plan) -> Kernel:

@@ -4,7 +4,16 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-MOST_REFINEMENTS = 10_000
+MOST_REFINEMENTS, MOST_REWRITES, LONGEST_RULE = 10_000, 16, 400
+
+
+class Rewrite(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    rule: str = Field(max_length=LONGEST_RULE)
+    """As in `rules.py`, with the variables x, y, z and b."""
+    percent: int = Field(default=100, ge=1, le=100)
+    """Of the places where it matches. Work that moves to an idle engine can fill that one up."""
 
 
 class Plan(BaseModel):
@@ -36,6 +45,8 @@ class Plan(BaseModel):
     """When balancing and repacking, consider gathering from a copy with the constants folded in."""
     pair_lookups: bool = False
     """When balancing and repacking, consider tables in which one `vload` serves two lookups."""
+    derive_constants: bool = False
+    """When repacking, add up the addresses of neighbouring vectors in place of loading each."""
 
     select_span: int = Field(default=0, ge=0, le=64, strict=False)
     """With range analysis, a gather over at most this many addresses becomes selects."""
@@ -53,3 +64,5 @@ class Plan(BaseModel):
     """How many steps of local search follow the repacking."""
     seed: int = Field(default=0, ge=0, lt=2**31, strict=False)
     """The seed of the local search."""
+    rewrites: tuple[Rewrite, ...] = Field(default=(), max_length=MOST_REWRITES, strict=False)
+    """Each is proved, and then applied in this order."""

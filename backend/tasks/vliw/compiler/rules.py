@@ -10,21 +10,10 @@ A variable's letter says what it may stand for:
     b         a word that is 0 or 1
 """
 
-import ast
 from dataclasses import dataclass
 from functools import cached_property
 
-Pattern = str | int | tuple[str, tuple["Pattern", ...]]
-
-_OPERATORS: dict[type[ast.AST], str] = {
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.Mult: "*",
-    ast.Mod: "%",
-    ast.BitXor: "^",
-    ast.BitAnd: "&",
-    ast.Eq: "==",
-}
+from backend.tasks.vliw.compiler.patterns import Pattern, parse
 
 
 @dataclass(frozen=True)
@@ -33,8 +22,10 @@ class Rule:
 
     @cached_property
     def sides(self) -> tuple[Pattern, Pattern]:
-        before, after = (ast.parse(side.strip(), mode="eval") for side in self.text.split("->"))
-        return _pattern(before.body), _pattern(after.body)
+        before, arrow, after = self.text.partition("->")
+        if not arrow:
+            raise SyntaxError("a rule is written as BEFORE -> AFTER")
+        return parse(before), parse(after)
 
 
 # The first that matches is applied.
@@ -54,14 +45,3 @@ SELECT_BY_MULTIPLYING = Rule("select(b, m, n) -> multiply_add(b, m - n, n)")
 MASK_WHILE_WAITING = Rule("x ^ (t ^ m) -> (x ^ m) ^ t")
 MIX_BEFORE_SELECTING = Rule("x ^ select(b, y, z) -> select(b, x ^ y, x ^ z)")
 ALL = (*MOVES, SELECT_BY_MULTIPLYING, MASK_WHILE_WAITING, MIX_BEFORE_SELECTING)
-
-
-def _pattern(expression: ast.expr) -> Pattern:
-    match expression:
-        case ast.Name(name) | ast.Constant(int(name)):
-            return name
-        case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
-            return _OPERATORS[type(operator)], (_pattern(left), _pattern(right))
-        case ast.Call(ast.Name(function), arguments):
-            return function, tuple(map(_pattern, arguments))
-    raise SyntaxError(f"a rule cannot hold {ast.unparse(expression)}")

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from backend.tasks.vliw.compiler.ir import Kernel, Lanes, Node, Region, lanes_of
 from backend.tasks.vliw.compiler.passes.rewrite import Rewriter
-from backend.tasks.vliw.compiler.rules import Pattern, Rule
+from backend.tasks.vliw.compiler.patterns import COMMUTATIVE, Pattern
+from backend.tasks.vliw.compiler.rules import Rule
 from verification.tasks.vliw.isa import arithmetic
 
 Bindings = Mapping[str, Node]
@@ -50,8 +51,7 @@ class RuleRewriter(Rewriter):
             if bound.get(pattern, node) is node and self._may_be(pattern, node):
                 yield {**bound, pattern: node}
         elif node.op == pattern[0]:
-            commutes = node.op in ("+", "^", "&", "==")
-            for args in (node.args, node.args[::-1]) if commutes else (node.args,):
+            for args in (node.args, node.args[::-1]) if node.op in COMMUTATIVE else (node.args,):
                 found = [bound]
                 for part, arg in zip(pattern[1], args, strict=True):
                     found = [more for each in found for more in self._matches(part, arg, each)]

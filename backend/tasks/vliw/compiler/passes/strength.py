@@ -61,6 +61,8 @@ class _Reducer(Rewriter):
         return self.make("select", condition, when_true, when_false)
 
     def _as_affine(self, op: str, args: tuple[Node, ...]) -> _Affine | None:
+        if op == "multiply_add" and args[1].constant is not None and args[2].constant is not None:
+            return self._form(args[0]).times(args[1].constant).plus(args[2].constant)
         if op not in ("+", "-", "*", "<<"):
             return None
         x, y = map(self._form, args)

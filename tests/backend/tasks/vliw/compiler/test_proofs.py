@@ -1,7 +1,5 @@
 """Z3 proves each rule for all 32-bit words, and that the passes keep a kernel's meaning."""
 
-import operator
-
 import pytest
 import z3
 from hypothesis import given
@@ -11,48 +9,12 @@ from backend.tasks.vliw.compiler import rules
 from backend.tasks.vliw.compiler.ir import Region
 from backend.tasks.vliw.compiler.pipeline import optimize
 from backend.tasks.vliw.compiler.plan import Plan
+from backend.tasks.vliw.compiler.proofs import MEANINGS, WORD, difference, doubt_about, word
 from backend.tasks.vliw.compiler.rules import Rule
 from backend.tasks.vliw.compiler.writer import KernelWriter
 from tests.backend.tasks.vliw.compiler.cases import ALL_ON, seeded
 from verification.tasks.vliw.isa import WORD_MASK, arithmetic
 from verification.tasks.vliw.shape import HASH_STAGES
-
-WORD = z3.BitVecSort(32)
-
-
-def word(number):
-    return z3.BitVecVal(number, WORD)
-
-
-MEANINGS = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "^": operator.xor,
-    "&": operator.and_,
-    "<<": lambda x, y: x * z3.simplify(word(1) << y),  # The solver is far quicker with products.
-    ">>": z3.LShR,
-    "%": z3.URem,
-    "//": z3.UDiv,
-    "==": lambda x, y: z3.If(x == y, word(1), word(0)),
-    "select": lambda condition, x, y: z3.If(condition != 0, x, y),
-    "multiply_add": lambda x, y, z: x * y + z,
-}
-
-
-def term(pattern):
-    if isinstance(pattern, int):
-        return word(pattern)
-    if isinstance(pattern, str):
-        return z3.ZeroExt(31, z3.BitVec("b", 1)) if pattern == "b" else z3.Const(pattern, WORD)
-    op, parts = pattern
-    return MEANINGS[op](*map(term, parts))
-
-
-def always_equal(left, right):
-    solver = z3.Then(z3.With("simplify", som=True), "qfaufbv").solver()
-    solver.add(left != right)
-    return solver.check() == z3.unsat
 
 
 def result_of(kernel):
@@ -76,13 +38,13 @@ def assert_passes_keep(build):
     x, y = code.load(data, code.item), code.load(Region("other", 8, 8), code.item)
     code.store(data, build(code, x, y))
     optimized = optimize(code.kernel(), Plan(**ALL_ON))
-    assert always_equal(result_of(code.kernel()), result_of(optimized))
+    assert difference(result_of(code.kernel()), result_of(optimized)) is None
     return [node.op for node in optimized.body]
 
 
 @pytest.mark.parametrize("rule", rules.ALL, ids=lambda rule: rule.text)
 def test_each_rule_holds(rule):
-    assert always_equal(*map(term, rule.sides))
+    assert doubt_about(rule) is None
 
 
 def test_every_rule_is_among_the_proved():
@@ -91,7 +53,7 @@ def test_every_rule_is_among_the_proved():
 
 @pytest.mark.parametrize("text", ["x ^ 1 -> 1 - x", "(v ^ k) + m -> (v + m) ^ k"])
 def test_a_wrong_rule_is_not_proved(text):
-    assert not always_equal(*map(term, Rule(text).sides))
+    assert doubt_about(Rule(text)).startswith("it is false for ")
 
 
 @pytest.mark.parametrize("op", [op for op in MEANINGS if op not in ("select", "multiply_add")])
@@ -113,7 +75,7 @@ def test_the_solver_means_what_the_machine_does(op):
     ],
 )
 def test_the_laws_by_which_affine_steps_compose(text):
-    assert always_equal(*map(term, Rule(text).sides))
+    assert doubt_about(Rule(text)) is None
 
 
 @pytest.mark.parametrize("first", range(len(HASH_STAGES) - 1))

@@ -1,0 +1,1 @@
+"""Finds cheaper sequences of operations by enumeration, for a plan to carry as its rewrites."""

@@ -79,22 +79,22 @@ def _banners(*, has_worker: bool) -> None:
 
 
 def _password_field() -> None:
-    def unlock() -> None:
-        guess, st.session_state["password"] = st.session_state["password"], ""
+    """It has no callback, as a rerun that cuts one short would lose the guess."""
+    guesses = st.session_state.get("guesses", 0)
+    if guess := st.text_input(
+        "Password",
+        type="password",
+        key=f"password_{guesses}",
+        placeholder="Password",
+        label_visibility="collapsed",
+        width=260,
+    ):
         try:
             access.unlock(guess)
         except InputError as error:
             refusal_toast(str(error))
-
-    st.text_input(
-        "Password",
-        type="password",
-        key="password",
-        on_change=unlock,
-        placeholder="Password",
-        label_visibility="collapsed",
-        width=260,
-    )
+        st.session_state["guesses"] = guesses + 1  # The new field is empty.
+        st.rerun()
 
 
 @st.fragment(run_every=2)

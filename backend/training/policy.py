@@ -60,7 +60,11 @@ def load_policy(recipe: Recipe, checkpoint: Path | None) -> tuple[Any, Any]:
 
 
 def uses_bfloat16(recipe: Recipe) -> bool:
-    return recipe.on_gpu and bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    """Only where the hardware has it. On a CPU that halves a step's time."""
+    if recipe.on_gpu:
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    # A model that is to be exported keeps its full precision.
+    return recipe.action == "plan" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def generate(

@@ -14,7 +14,7 @@ OFFERED_MODELS = (
 INSTALL_HINT = 'In the checkout: pip install ".[train]"'
 
 _LIBRARIES = ("torch", "transformers", "peft", "trl")
-_PLAN_TOKENS, _PLAN_SAMPLES, _PLAN_ENTROPY_BONUS = 160, 64, 0.05
+_PLAN_TOKENS, _PLAN_SAMPLES, _PLAN_ENTROPY_BONUS = 160, 32, 0.05
 
 
 @dataclass(frozen=True)

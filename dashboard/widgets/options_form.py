@@ -75,12 +75,6 @@ def _file_picker(option: Option, key: str) -> None:
     uploads = st.session_state.setdefault(f"{key}_uploads", 0)  # A new key empties the uploader.
     uploader = f"{key}_uploader_{uploads}"
 
-    def take() -> None:
-        if file := st.session_state[uploader]:
-            st.session_state[f"{key}_uploads"] += 1
-            if path := actions.keep_files(option, {file.name: file.getvalue()}):
-                st.session_state[key] = str(path)
-
     if chosen := st.session_state[key]:
         st.button(
             literal(Path(chosen).name[:24]),
@@ -90,4 +84,10 @@ def _file_picker(option: Option, key: str) -> None:
         )
     else:
         with st.popover(f"Own {option.name.removesuffix('_file')}", disabled=not access.may_act()):
-            st.file_uploader(option.help, key=uploader, on_change=take)
+            file = st.file_uploader(option.help, key=uploader)
+        # Not in a callback: a rerun that cuts one short would lose the file.
+        if file:
+            if path := actions.keep_files(option, {file.name: file.getvalue()}):
+                st.session_state[key] = str(path)
+            st.session_state[f"{key}_uploads"] += 1
+            st.rerun()

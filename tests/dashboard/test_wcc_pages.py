@@ -127,7 +127,10 @@ def test_search_baselines_and_a_graph_of_ones_own(page, serve, warm_home, store)
         page.reload()  # Or the rerun that follows a job's end could close the popover.
         button(page, "Own graph").click()
         upload(b"1 2\n2 x\n")
-        expect(page.get_by_test_id("stToast")).to_contain_text("my graph.txt, line 2")
+        # It stays chosen, as naming its format may be all that it needs.
+        expect(page.get_by_role("alert").filter(has_text="my graph.txt, line 2")).to_be_visible()
+        button(page, "my graph.txt").click()
+        button(page, "Own graph").click()
         upload(b"1 2\n2 3\n8 9\n")
         expect(button(page, "my graph.txt")).to_be_visible()
         expect(page.get_by_text("my graph.txt: vertices 5, edges 3, components 2")).to_be_visible()

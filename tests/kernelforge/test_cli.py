@@ -54,7 +54,7 @@ def test_a_wrong_candidate_exits_with_1(kernelforge, tmp_path):
     ("arguments", "complaint"),
     [
         ("eval vliw missing.py --json", "cannot read missing.py"),
-        ("eval vliw .", "cannot read"),
+        ("eval vliw .", "has no .json or .py file"),
         ("eval vliw", "Missing argument"),
         ("eval sorting k.py", "no task 'sorting'; choose from: vliw"),
         ("eval vliw k.py --shape 1,2", "height,batch,rounds"),

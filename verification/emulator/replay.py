@@ -14,7 +14,7 @@ def recorded(call: Call) -> Call:
     """The same call, with one more output: a trace of its allocations, copies and launches."""
     inputs = sum(len(each) for each in call.arguments if isinstance(each, bytes))
     trace = Output(_TRACE, (_SPARE_TRACE_BYTES + _COPIES_OF_THE_INPUTS * inputs) // 4)
-    observers = {**call.observers, "Recorder": str(len(call.arguments))}
+    observers = {**call.observers, "TraceRecorder": str(len(call.arguments))}
     return replace(call, arguments=[*call.arguments, trace], observers=observers)
 
 
@@ -32,7 +32,7 @@ def replayed(emulator: Runner, call: Call, result: Result, output: str) -> Resul
         call,
         function="replay_trace",
         arguments=[trace[:length], length, wanted, len(wanted)],
-        observers={**call.observers, "Replayer": ""},
+        observers={**call.observers, "TraceReplayer": ""},
     )
     (again,) = alone.run([replay])
     return again if isinstance(again, Result) and again.returned == 1 else None

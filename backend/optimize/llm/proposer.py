@@ -62,7 +62,7 @@ class LlmProposer(Proposer):
     @property
     def status(self) -> str:
         doing = self._ending or f"attempt {max(self._attempt, 1)} of {self._options.max_attempts}"
-        return ", but ".join(filter(None, (doing, self._transcript.caution)))
+        return "; ".join(filter(None, (self._transcript.caution, doing)))
 
     def observe(self, trial: Trial) -> None:
         self._trials[trial.candidate.digest] = trial

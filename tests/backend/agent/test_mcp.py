@@ -1,6 +1,7 @@
 """The MCP server, as the official client sees it."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 import re
 
 import pytest
@@ -61,7 +62,8 @@ def test_an_agent_is_told_a_races_lines_mends_it_and_has_a_run(home, warm_home, 
         await asyncio.gather(waiting, return_exceptions=True)
         assert (await ask(session, "evaluate", code=LOOP, **small)).startswith("correct: ")
 
-    asyncio.run(work())
+    with ThreadPoolExecutor() as threads:  # Playwright may hold this thread's event loop.
+        threads.submit(asyncio.run, work()).result()
     assert [(x.status, x.parent_id) for x in store.results.of_job(1)] == [
         ("incorrect", None),
         ("correct", 1),

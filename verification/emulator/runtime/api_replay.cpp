@@ -18,7 +18,7 @@ struct Event {
 };
 
 // Its setting is the number of the output that takes the trace.
-static struct Recorder : Observer {
+static struct TraceRecorder : Observer {
     using Observer::Observer;
 
     void on_begin(const char* settings) override {
@@ -85,10 +85,10 @@ static struct Recorder : Observer {
     void note_device_writes() {
         for (const Region* region : host_regions) last_seen[region->id].assign(region->bytes, region->bytes + region->size);
     }
-} recorder("Recorder");
+} recorder("TraceRecorder");
 
 // Host code could have written the trace, so each event is checked as the call that it stands for.
-static struct Replayer : Observer {
+static struct TraceReplayer : Observer {
     using Observer::Observer;
     std::string_view wanted;
     bool has_found;
@@ -169,7 +169,7 @@ static struct Replayer : Observer {
         Configuration wanted = {{blocks.x, blocks.y, blocks.z}, {threads.x, threads.y, threads.z}, shared, nullptr, is_clustered ? cluster : Triple{}, bool(is_cooperative)};
         enqueue(nullptr, launch_of(kernel, wanted, arguments.data()));
     }
-} replayer("Replayer");
+} replayer("TraceReplayer");
 
 // Returns whether the work leaves these very bytes in some allocation, as the call's result.
 EXPORT int replay_trace(const u8* trace, u64 length, const char* wanted, u64 wanted_bytes) {

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from backend.catalog import JOB_KINDS
 from backend.service.service import Service
@@ -18,7 +19,7 @@ from storage.errors import StoreError
 from storage.records import Job
 
 _MOST_JOBS, _CHECK_SECONDS, _HAS_CHECK = 100, 1, "has_check"
-_LONGEST_WAIT_SECONDS = 0.7
+_LONGEST_WAIT_SECONDS, _WANTS_RERUN = 0.7, "wants_rerun"
 
 
 class Activity(NamedTuple):
@@ -54,8 +55,17 @@ def current(jobs: Iterable[Job]) -> list[Job]:
     return [active.get(each.id, each) for each in jobs]
 
 
+def rerun_after_the_page() -> None:
+    """A rerun from the middle of a page would reset the widgets below."""
+    if (run := get_script_run_ctx()) and run.fragment_ids_this_run:
+        st.rerun()
+    st.session_state[_WANTS_RERUN] = True
+
+
 def check_for_changes() -> None:
     """After the page. A live part that is quick enough saves the cost of a refresh of its own."""
+    if st.session_state.pop(_WANTS_RERUN, False):
+        st.rerun()
     if not st.session_state.pop(_HAS_CHECK, False):
         st.fragment(_rerun_on_change, run_every=_CHECK_SECONDS)()
 

@@ -94,7 +94,7 @@ def _password_field() -> None:
         except InputError as error:
             refusal_toast(str(error))
         st.session_state["guesses"] = guesses + 1  # The new field is empty.
-        st.rerun()
+        refresh.rerun_after_the_page()
 
 
 @st.fragment(run_every=2)

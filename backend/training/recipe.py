@@ -37,7 +37,7 @@ class Recipe:
 
 
 GPU_PRESET = Recipe(True, OFFERED_MODELS[0], "nf4", 4, 1e-5, 2048, 40, 2e-4)
-CPU_PRESET = Recipe(False, OFFERED_MODELS[2], "none", 12, 3e-4, 256, 60, 2e-3)
+CPU_PRESET = Recipe(False, OFFERED_MODELS[2], "none", 8, 4e-4, 256, 60, 2e-3)
 
 
 def recipe_for(

@@ -13,6 +13,7 @@ from dashboard.widgets.editor.draft import Draft, Editing
 from dashboard.widgets.options_form import options_form
 from dashboard.widgets.task_choice import choose_gpu_candidate
 from dashboard.widgets.text import literal
+from dashboard.widgets.uploads import Uploads, upload_button
 from storage.records import Job
 from verification.core.options import option_named
 from verification.cuda.device_code.targets import TARGET_TITLES
@@ -58,16 +59,11 @@ def show_controls(editing: Editing, shown: Job | None) -> Callable[[], None]:
 def _model_picker(revision: str) -> str | None:
     """The path of the store's copy. It gives way to any later change in the editor."""
     state = st.session_state
-    key = f"model_uploader_{state.setdefault('model_uploads', 0)}"  # A new key empties it.
 
-    def take() -> None:
-        uploads = {file.name: file.getvalue() for file in state[key]}
-        if uploads and (path := actions.keep_files(option_named(ExploreOptions, "onnx"), uploads)):
-            state.update(
-                explored_model=path,
-                model_revision=revision,
-                model_uploads=state["model_uploads"] + 1,
-            )
+    def take(uploads: Uploads) -> bool:
+        if path := actions.keep_files(option_named(ExploreOptions, "onnx"), uploads):
+            state.update(explored_model=path, model_revision=revision)
+        return bool(path)
 
     if (path := state.get("explored_model")) and state["model_revision"] == revision:
         forget = {"explored_model": None}
@@ -75,9 +71,8 @@ def _model_picker(revision: str) -> str | None:
             literal(path.name[:24]), icon=":material/close:", on_click=state.update, args=[forget]
         )
         return str(path)
-    with st.popover("ONNX", disabled=not access.may_act()):
-        label = "A model, with any files that its weights are in"
-        st.file_uploader(label, accept_multiple_files=True, key=key, on_change=take)
+    label = "A model, with any files that its weights are in"
+    upload_button("ONNX", label, "model", take, several=True)
     return None
 
 

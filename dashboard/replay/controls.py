@@ -11,10 +11,11 @@ import streamlit as st
 
 from backend.recordings.reading import SHIPPED, import_recording
 from backend.recordings.writing import SUFFIX
-from dashboard import access, actions
+from dashboard import actions
 from dashboard.replay.timeline import Timeline
 from dashboard.session import open_store, shared
 from dashboard.url import NotFoundError, job_in_url
+from dashboard.widgets.uploads import Uploads, upload_button
 from storage.records import Job
 from storage.store import Store
 
@@ -64,17 +65,13 @@ def choose_timeline() -> Timeline:
 
 
 def show_import() -> None:
-    uploads = st.session_state.setdefault("imports", 0)  # A new key empties the uploader.
-    key = f"import_{uploads}"
+    def take(uploads: Uploads) -> bool:
+        ((name, content),) = uploads.items()
+        if job := actions.import_job(io.BytesIO(content), name):
+            st.query_params.from_dict({"job": str(job.id)})
+        return bool(job)
 
-    def take() -> None:
-        if file := st.session_state[key]:
-            st.session_state["imports"] += 1
-            if job := actions.import_job(io.BytesIO(file.getvalue()), file.name):
-                st.query_params.from_dict({"job": str(job.id)})
-
-    with st.popover("Import", disabled=not access.may_act()):
-        st.file_uploader("A job that was exported. Nothing in it is run.", key=key, on_change=take)
+    upload_button("Import", "A job that was exported. Nothing in it is run.", "import", take)
 
 
 @shared

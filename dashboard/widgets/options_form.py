@@ -8,8 +8,9 @@ from typing import Any, Literal
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from dashboard import access, actions
+from dashboard import actions
 from dashboard.widgets.text import label_of, literal
+from dashboard.widgets.uploads import Uploads, upload_button
 from verification.core.options import Option, options_of
 
 _WIDTH_IN_A_ROW, _CHOICE_WIDTH_IN_A_ROW = 100, 155
@@ -72,8 +73,10 @@ def _field(option: Option, key: str, *, in_a_row: bool) -> None:
 
 def _file_picker(option: Option, key: str) -> None:
     """The option's value is the path of the store's copy."""
-    uploads = st.session_state.setdefault(f"{key}_uploads", 0)  # A new key empties the uploader.
-    uploader = f"{key}_uploader_{uploads}"
+
+    def take(uploads: Uploads) -> bool:
+        st.session_state[key] = str(path := actions.keep_files(option, uploads) or "")
+        return bool(path)
 
     if chosen := st.session_state[key]:
         st.button(
@@ -83,11 +86,4 @@ def _file_picker(option: Option, key: str) -> None:
             on_click=lambda: st.session_state.update({key: ""}),
         )
     else:
-        with st.popover(f"Own {option.name.removesuffix('_file')}", disabled=not access.may_act()):
-            file = st.file_uploader(option.help, key=uploader)
-        # Not in a callback: a rerun that cuts one short would lose the file.
-        if file:
-            if path := actions.keep_files(option, {file.name: file.getvalue()}):
-                st.session_state[key] = str(path)
-            st.session_state[f"{key}_uploads"] += 1
-            st.rerun()
+        upload_button(f"Own {option.name.removesuffix('_file')}", option.help, key, take)

@@ -284,6 +284,6 @@ def test_a_copy_from_a_wheel_or_git_runs_the_main_job_in_its_theme(page, serve, 
         expect(button(page, "Start optimization")).to_have_css("background-color", PRIMARY_COLOUR)
         button(page, "Evaluate").click()
         expect(verdict(page)).to_contain_text("147,734 cycles")
-        change_setting(page, "Seconds", "600")
+        change_setting(page, "Shape", "3,16,6")
         button(page, "Start optimization").click()
-        expect(headline(page)).to_have_text(re.compile(r"^\d\d?,\d{3} cycles$"))  # Vectorized.
+        expect(headline(page)).to_have_text(re.compile(r"^\d{3} cycles$"))  # Vectorized.

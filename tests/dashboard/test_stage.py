@@ -125,6 +125,7 @@ def test_with_a_password_even_loopback_only_looks_until_it_gives_it(
         page.goto(f"{product.url}/live")
         give("open")
         expect(page.get_by_text("that is not the password")).to_be_visible()
+        expect(page.get_by_role("textbox", name="Password")).to_be_empty()
         expect(button(page, "Evaluate")).to_be_disabled()
         give("open sesame")
         type_code(page, LOOP)

@@ -42,6 +42,7 @@ class VliwPlans:
     start: Knobs | None = None
     choices: ClassVar[Mapping[str, Sequence[int]]] = {
         **knobs,
+        "refinements": (0, 10, 30),  # More would take most of a step's time, for a few cycles.
         "groups_in_flight": (1, 2, 4, 8, 16, 32),
     }
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import streamlit as st
 
-from dashboard import access
 from dashboard.widgets.components import address_of, component
 from dashboard.widgets.editor.compiling import errors_so_far
 from dashboard.widgets.editor.draft import Editing
 from dashboard.widgets.editor.marks import Judgement
 from dashboard.widgets.text import refusal_toast
+from dashboard.widgets.uploads import Uploads, upload_button
 from verification.core.candidate import MAX_BYTES, Candidate
 from verification.core.errors import InputError
 
@@ -68,22 +68,13 @@ def show_ways_to_load(drafts: Editing) -> None:
 
 
 def show_upload(drafts: Editing) -> None:
-    uploads = st.session_state.setdefault("code_uploads", 0)  # A new key empties the uploader.
-    key = f"upload_{drafts.name}_{uploads}"
+    def take(uploads: Uploads) -> bool:
+        try:
+            drafts.load_uploads(uploads)
+        except InputError as error:
+            refusal_toast(str(error))
+            return False
+        return True
 
-    def load() -> None:
-        if files := {file.name: file.getvalue() for file in st.session_state[key]}:
-            try:
-                drafts.load_uploads(files)
-                st.session_state["code_uploads"] += 1
-            except InputError as error:
-                refusal_toast(str(error))
-
-    with st.popover("Upload", disabled=not access.may_act()):
-        st.file_uploader(
-            drafts.files.uploads,
-            accept_multiple_files=True,
-            max_upload_size=MAX_BYTES >> 20,
-            key=key,
-            on_change=load,
-        )
+    label, key = drafts.files.uploads, f"code_{drafts.name}"
+    upload_button("Upload", label, key, take, several=True, megabytes=MAX_BYTES >> 20)

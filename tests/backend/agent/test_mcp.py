@@ -1,8 +1,8 @@
 """The MCP server, as the official client sees it."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from mcp.types import CancelledNotification, CancelledNotificationParams, ClientNotification

@@ -138,7 +138,7 @@ def test_the_presets():
         0,
     )
     assert (gpu.lora_rank, gpu.lora_alpha, gpu.trust_remote_code) == (16, 32, False)
-    assert (cpu.name, cpu.eval_samples, cpu.warm_steps > 0) == ("vliw-plan", 64, True)
+    assert (cpu.name, cpu.eval_samples, cpu.warm_steps > 0) == ("vliw-plan", 32, True)
     assert recipe(False, eval_samples=0, warm_start="off").eval_samples == 0
 
 

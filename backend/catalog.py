@@ -9,6 +9,7 @@ from backend.tasks.hardware import GPU_MODEL, NO_GPU, HardwareOptions
 from storage.files.inputs import InputFolder, folder_of
 from storage.records import Job, Stage
 from verification.core.errors import InputError
+from verification.core.objective import Objective
 from verification.core.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -171,6 +172,15 @@ def open_task_of(job: Job) -> "TaskKit":
     """As the job had it. One that has run and names no GPU had none, whatever this host has."""
     had_none = job.attempt and job.task in GPU_TASKS and not job.settings.get(GPU_MODEL)
     return open_task(job.task, {**job.settings, GPU_MODEL: NO_GPU} if had_none else job.settings)
+
+
+def ranking_of(job: Job, variant: str) -> tuple[Objective, str]:
+    """What the job's results are ranked by, and on which workload."""
+    try:
+        kit = open_task_of(job)
+        return kit.task.objective, kit.workload
+    except InputError:  # Its problem's file is on a host that shares none.
+        return open_task(job.task, {}).task.objective, variant
 
 
 def open_task_here(name: str, settings: Mapping[str, object]) -> "TaskKit":

@@ -11,7 +11,7 @@ from verification.core import local_files
 from verification.core.candidate import Candidate
 from verification.core.options import Setting
 from verification.core.task import Task
-from verification.core.verdict import Verdict
+from verification.core.verdict import Verdict, workload_in
 
 Knobs = Mapping[str, int]
 ReadArtifact = Callable[[str], bytes]
@@ -134,7 +134,7 @@ class TaskKit(Sources):
     @property
     def workload(self) -> str:
         """What results are ranked on, in words."""
-        return self.task.variant.rpartition(" on ")[0] or self.task.variant
+        return workload_in(self.task.variant) or self.task.variant
 
     def emulated_starters(self) -> Mapping[str, Candidate]:
         """Those that get an estimate on the emulator."""

@@ -9,6 +9,7 @@ from dashboard.session import open_store
 from dashboard.url import candidate_in_url, keep_in_url
 from storage.records import Result
 from verification.core.objective import Objective
+from verification.core.verdict import workload_in
 
 _OFFERED = 100
 _NOBODY = 0
@@ -60,5 +61,5 @@ def _title(result: Result, objective: Objective) -> str:
     """Only cycles are shown, as what a GPU kernel is ranked by depends on where it ran."""
     is_counted = result.objective and objective.metric == "cycles"
     outcome = objective.format(result.objective or 0) if is_counted else result.status
-    workload = result.variant.rpartition(" on ")[0] or f"the shape {result.variant}"
+    workload = workload_in(result.variant) or f"the shape {result.variant}"
     return f"Candidate {result.candidate_id}: {result.entry}, {outcome}, on {workload}"

@@ -8,7 +8,7 @@ from dashboard.session import open_store
 from dashboard.widgets.text import literal
 from verification.core.candidate import Candidate
 from verification.core.errors import InputError
-from verification.core.verdict import Verdict
+from verification.core.verdict import Verdict, workload_in
 from verification.estimate.words import duration
 
 
@@ -25,7 +25,7 @@ def show_examples(task: str, candidate_id: int | None) -> None:
     examples = kit.emulated_starters()
     if len(examples) < 2:
         return
-    workload = kit.task.variant.rpartition(" on ")[0]
+    workload = workload_in(kit.task.variant)
 
     def show() -> None:
         found = {title: _estimated(task, workload, each) for title, each in examples.items()}

@@ -17,7 +17,7 @@ from dashboard.widgets.code_view import difference, show_code
 from dashboard.widgets.tables import show_table
 from dashboard.widgets.text import literal
 from storage.records import PERSON, StoredCandidate
-from verification.core.verdict import Verdict, marks_of
+from verification.core.verdict import Verdict, marks_of, workload_in
 from verification.estimate.report import COUNTERS
 from verification.estimate.words import Estimate, caveats_of, duration, hints_of
 
@@ -61,11 +61,11 @@ def _show_heading(number: int, parameter: str) -> _Inspected | None:
     if not (stored and verdict):
         st.info(f"Candidate {number} is being evaluated.", icon=":material/hourglass_top:")
         return None
-    workload = verdict.variant.rpartition(" on ")[0]
+    workload = workload_in(verdict.variant)
     twins = map(
         Verdict.from_dict, store.results.verdicts_of_code(verdict.task, stored.digest).values()
     )
-    alike = [verdict, *(x for x in twins if x.variant.rpartition(" on ")[0] == workload)]
+    alike = [verdict, *(x for x in twins if workload_in(x.variant) == workload)]
     estimate = next(filter(None, (each.metrics.get("estimate") for each in alike)), None)
     on_gpu = (x for x in alike if x.metrics.get("call_microseconds") and x.device != "cpu")
     with st.container(horizontal=True, gap="large"):

@@ -39,7 +39,13 @@ def lead_figure(leads: Sequence[Entry], unit: str, epoch: datetime) -> go.Figure
         )
     return quick_figure(
         traces,
-        xaxis={"title": {"text": "time of day"}, "type": "date"},
-        yaxis={"title": {"text": f"{unit}, log scale"}, "type": "log", "tickformat": ",~r"},
+        xaxis={"title": {"text": "time of day"}, "type": "date", "nticks": 4, "tickangle": 0},
+        yaxis={
+            "title": {"text": f"{unit}, log scale"},
+            "type": "log",
+            "tickformat": ",~r",
+            "nticks": 4,
+            "minorloglabels": "complete",
+        },
         showlegend=True,
     )

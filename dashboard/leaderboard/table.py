@@ -6,13 +6,12 @@ from typing import NamedTuple
 import pandas as pd
 import streamlit as st
 
-from backend.catalog import open_task, open_task_of
+from backend.catalog import ranking_of
 from backend.leaderboard import Leaderboard, leaderboard_of, relaxed_checks
 from backend.runtime.records import verdict_of
 from dashboard.live.headline import with_measured_baseline
 from dashboard.session import open_store, shared
 from dashboard.widgets.tables import csv_button
-from verification.core.errors import InputError
 from verification.core.objective import Objective
 
 _MOST_SHOWN = 100
@@ -31,12 +30,8 @@ def shown_at(task: str, variant: str, revision: int) -> Shown | None:
     if not (board := leaderboard_of(store, task, variant)).entries:
         return None
     best = board.entries[0].result
-    try:
-        kit = open_task_of(store.jobs.get(best.job_id))
-        workload = kit.workload
-    except InputError:  # Its problem's file is on a host that shares none.
-        kit, workload = open_task(task, {}), variant
-    objective = with_measured_baseline(kit.task.objective, verdict_of(store, best.candidate_id))
+    objective, workload = ranking_of(store.jobs.get(best.job_id), variant)
+    objective = with_measured_baseline(objective, verdict_of(store, best.candidate_id))
     return Shown(board, objective, workload, _table_of(board, objective))
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from backend.catalog import TASKS, open_task, open_task_of
+from backend.catalog import TASKS, open_task, ranking_of
 from backend.runtime.records import verdict_of
 from backend.runtime.summary import with_true_summary
 from dashboard import refresh
@@ -21,7 +21,6 @@ from dashboard.widgets.chart import live_chart
 from dashboard.widgets.links import link_to
 from dashboard.widgets.text import literal
 from storage.records import Job, JobState
-from verification.core.errors import InputError
 from verification.core.objective import Objective
 from verification.core.verdict import Status
 
@@ -73,12 +72,8 @@ def _best_of(task: str) -> Best | None:
     for variant in sorted(variants, key=lambda each: each != usual):
         for result in store.results.fastest(task, variant, 1):
             job, verdict = store.jobs.get(result.job_id), verdict_of(store, result.candidate_id)
-            try:
-                kit = open_task_of(job)
-                place = kit.workload
-            except InputError:  # Its problem's file is on a host that shares none.
-                kit, place = open_task(task, {}), variant
-            objective = with_measured_baseline(kit.task.objective, verdict)
+            objective, place = ranking_of(job, variant)
+            objective = with_measured_baseline(objective, verdict)
             value = result.objective or 0
             gain = (
                 objective.baseline and value and f"{objective.baseline / value:,.2f}× the baseline"

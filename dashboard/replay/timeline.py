@@ -87,6 +87,8 @@ class Timeline:
             yield "Reward", training.reward_figure(rewards).update_xaxes(range=[0, 1.03 * last])
         if kind_named(self.origin.kind).judges_one:
             yield from self._figures_of_evaluation(seconds)
+        elif self.objective and steps["random_best"].notna().any():
+            yield self.objective.title, training.objective_figure(steps, Stage.GRPO, self.objective)
         elif self.objective and verdicts["objective"].notna().any():
             figure = progress_figure(verdicts, self.objective)
             yield self.objective.title, figure.update_xaxes(range=[0, self.seconds])

@@ -72,6 +72,7 @@ def loop(
     folder.begin([name for name in problems if name in plans or name in resumed], resumed)
 
     results, codes = list[dict[str, Any]](), [ExitCode.SUCCESS]
+    standings: list[Standing] = []
     for name in problems:
         if name in plans or name in resumed:
             job = (
@@ -86,7 +87,9 @@ def loop(
             results.append(failed_summary(name, faults[name]))
             print(f"kernelforge: {faults[name]}", file=sys.stderr)
             codes.append(ExitCode.BAD_INPUT)
-        summary = folder.write_summary(results, fast_p.fast_p_of(_standings(results)))
+        standings.append(_standing(results[-1], codes[-1]))
+        unjudged = sum(not each.is_evaluated for each in standings)
+        summary = folder.write_summary(results, fast_p.fast_p_of(standings), unjudged)
         if codes[-1] is ExitCode.CTRL_C:
             print("To go on, run the same command with --resume.", file=sys.stderr)
             break
@@ -94,9 +97,9 @@ def loop(
     if any(
         Path(each).is_dir() for each in ",".join(problem).split(",") if each and each not in TASKS
     ):
-        fast_p.plot_fast_p(_standings(results), output / "fast_p.html")
+        fast_p.plot_fast_p(standings, output / "fast_p.html")
         if not as_json:
-            fast_p.print_fast_p(_standings(results))
+            fast_p.print_fast_p(standings)
     raise typer.Exit(max(codes))
 
 
@@ -116,8 +119,9 @@ def _problems(given: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     return list(dict.fromkeys(names)), faults
 
 
-def _standings(results: Sequence[Mapping[str, Any]]) -> list[Standing]:
-    return [Standing(each["status"] != "failed", each["best_speedup"]) for each in results]
+def _standing(result: Mapping[str, Any], code: ExitCode) -> Standing:
+    correct = result["status"] != "failed"
+    return Standing(correct, result["best_speedup"], correct or code is ExitCode.CANDIDATE_FAILED)
 
 
 def _request_for(problem: str, flags: Mapping[str, object]) -> Request:

@@ -82,10 +82,15 @@ class LoopFolder:
         return summary
 
     def write_summary(
-        self, results: Sequence[Mapping[str, Any]], fast_p: Mapping[str, float]
+        self, results: Sequence[Mapping[str, Any]], fast_p: Mapping[str, float], unjudged: int
     ) -> dict[str, Any]:
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        summary = {"timestamp": now, "results": results, "fast_p": fast_p}
+        summary = {
+            "timestamp": now,
+            "results": results,
+            "fast_p": fast_p,
+            "not_evaluated": unjudged,
+        }
         write_whole(self._root / _SUMMARY, _as_json(summary).encode())
         return summary
 

@@ -124,7 +124,7 @@ def test_the_loop_works_through_a_folder(kernelforge, endpoint, tmp_path):
     assert "11_broken.py, line 1" in broken["error"]
     best = json.loads((folder / "2_relu/best_result.json").read_text())
     assert all(best[name] is not None for name in OperatorTask.reported)
-    assert summary["fast_p"]["0"] == pytest.approx(1 / 3)
+    assert (summary["fast_p"]["0"], summary["not_evaluated"]) == (pytest.approx(1 / 3), 1)
     assert (folder / "fast_p.html").exists()
 
 

@@ -90,6 +90,11 @@ class Verdict:
         return cls(**{**data, **typed})
 
 
+def workload_in(variant: str) -> str:
+    """The part before the device. Empty if the variant names no device."""
+    return variant.rpartition(" on ")[0]
+
+
 def marks_of(verdict: Verdict) -> list[str]:
     """Why it is not to be relied on."""
     marks = {"imported": verdict.imported, "overturned by a recheck": verdict.overturned}

@@ -137,4 +137,7 @@ def test_the_shipped_ones_play_and_hold_no_plan(store):
         with zipfile.ZipFile(path) as archive:
             assert not [x for x in archive.namelist() if b'vectorize\\"' in archive.read(x)]
     assert "Reward" in played["a-training-run"]
+    lines = {each.name: each.y for each in played["a-training-run"]["Cycles"].data}
+    assert lines["greedy"][0] > 1363 > lines["greedy"][-1]
+    assert list(lines["random: best so far"]) == sorted(lines["random: best so far"], reverse=True)
     assert "The counterexample" in played["a-caught-race"]

@@ -133,7 +133,8 @@ def test_search_baselines_and_a_graph_of_ones_own(page, serve, warm_home, store)
         button(page, "Own graph").click()
         upload(b"1 2\n2 3\n8 9\n")
         expect(button(page, "my graph.txt")).to_be_visible()
-        expect(page.get_by_text("my graph.txt: vertices 5, edges 3, components 2")).to_be_visible()
+        read = "my graph.txt, read as an edge list: vertices 5, edges 3, components 2"
+        expect(page.get_by_text(read)).to_be_visible()
         button(page, "Evaluate").click()
         expect(verdict(page)).to_contain_text(re.compile(r"An estimated.*atomics", re.S))
         assert (

@@ -48,7 +48,7 @@ def exported(store, job, **how):
     return out
 
 
-@pytest.mark.parametrize("damage", [b"", b"junk", gzip.compress(b"other")])
+@pytest.mark.parametrize("damage", [b"", b"junk", gzip.compress(b"other", mtime=0)])
 def test_a_damaged_artifact_is_found_and_the_next_write_mends_it(store, damage):
     job, blobs = with_file(store, b"text"), store.shared or FolderBlobStore(store.home)
     blobs.put(key_of(store.artifacts.put(b"text")), damage)

@@ -37,6 +37,10 @@ _MEMORY_BYTES = 8 * 2**30
 _ERROR = re.compile(
     r"^(\S+?)(?::(\d+):\d+|\((\d+)\)): (?:fatal |catastrophic )?error[^:]*: (.*)", re.M
 )
+_HEADER_REMEDIES = {
+    "kittens": "name HipKittens' folder in KERNELFORGE_HIPKITTENS",
+    "Python.h": "install python3-dev",
+}
 _MISSING_HEADER = re.compile(
     r"error: '?((?:Python|omp|cu[a-z]|nv|hip|roc|thrust|kittens|ATen/hip|c10/hip|ck)[\w/.]*?"
     r"\.(?:h|hpp|cuh))'?(?:: No such file| file not found)"
@@ -116,7 +120,7 @@ def unit_of(request: Request, name: str) -> str:
 
 def first_error(log: str, request: Request, files: Mapping[str, str]) -> Exception:
     if missing := _MISSING_HEADER.search(log):
-        advice = "; name HipKittens' folder in KERNELFORGE_HIPKITTENS" * ("kittens" in missing[1])
+        advice = "".join(f"; {fix}" for sign, fix in _HEADER_REMEDIES.items() if sign in missing[1])
         return ToolchainError(f"the header {missing[1]} is not on this machine{advice}")
     log = "\n".join(row for row in log.splitlines() if "-isystem" not in row).strip()
     if not (error := _ERROR.search(log)):

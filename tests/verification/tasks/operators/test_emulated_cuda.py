@@ -1,11 +1,12 @@
 """An extension as people write it, at sizes that do not fit this machine."""
 
 import re
+import sysconfig
 from pathlib import Path
 
 import pytest
 
-from tests.verification.tasks.operators.sources import problem
+from tests.verification.tasks.operators.sources import CUDA, RELU, candidate, problem
 from verification.tasks.operators.sizes import blame, check
 
 pytestmark = pytest.mark.slow
@@ -137,3 +138,11 @@ def test_a_hazard_is_an_error_if_it_can_change_the_output(judge, kernel, status,
     verdict = judge(SMALL, returning(f'summed(x, "{kernel}")'))
     assert (verdict.status, words in verdict.message) == (status, True), verdict.message
     assert re.search(rf"new.py, lines? (\d+ and )?{line_of(line)}\b", verdict.message)
+
+
+def test_without_pythons_headers_it_names_their_package(judge, monkeypatch, tmp_path):
+    found = sysconfig.get_path
+    monkeypatch.setattr(sysconfig, "get_path", lambda x: tmp_path if x == "include" else found(x))
+    verdict = judge(RELU, candidate(CUDA, "return relu(x)"))
+    assert (verdict.status, verdict.reward) == ("not_evaluated", None), verdict.message
+    assert "Python.h is not on this machine; install python3-dev" in verdict.message

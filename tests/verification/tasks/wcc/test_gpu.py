@@ -189,6 +189,37 @@ def test_a_gpu_that_cuda_cannot_open_is_not_the_candidates_fault(judge, without_
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("function", "error", "words"),
+    [
+        ("cudaFree", "cudaErrorDevicesUnavailable", "CUDA cannot open the GPU"),
+        ("cudaMalloc", "cudaErrorMemoryAllocation", "a known-good CUDA kernel fails"),
+    ],
+    ids=["in exclusive mode", "full"],
+)
+def test_a_gpu_that_others_hold_is_not_the_candidates_fault(
+    judge, fake_gpu, monkeypatch, tmp_path, function, error, words
+):
+    emulated = CudaBuilder.on_gpu
+
+    def on_gpu(builder, compiled, found):
+        device = emulated(builder, compiled, found)
+        interposer, runtime = device.runner.runtime
+        refusing = tmp_path / "refusing.so"
+        include = f"-I{builder.toolchain.include}", "-include", "driver_types.h"
+        command = ["gcc", "-shared", *include, "-Wl,--no-as-needed", runtime, "-xc", "-"]
+        source = f"int {function}() {{ return {error}; }}"
+        subprocess.run([*command, "-o", refusing], input=source, text=True, check=True)
+        device.runner.runtime = [interposer, refusing, runtime]
+        return device
+
+    monkeypatch.setattr(CudaBuilder, "on_gpu", on_gpu)
+    verdict = judge(HONEST, device="gpu")
+    assert (verdict.status, verdict.reward) == (Status.NOT_EVALUATED, None), verdict.message
+    assert words in verdict.message
+
+
+@pytest.mark.slow
 def test_baselines_are_those_that_the_gpu_can_run(fake_gpu, compile_cache, monkeypatch, install):
     monkeypatch.setattr(task, "find_gpu", lambda: replace(FAKE, architecture=80))
     install("CUGRAPH", seconds=0)

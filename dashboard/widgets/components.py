@@ -8,6 +8,8 @@ import streamlit as st
 from streamlit import runtime
 from streamlit.components.v1 import declare_component
 
+_COMMON = Path(__file__).with_name("common.js")
+
 
 def component(folder: Path, html: str | None = None, *, isolate_styles: bool = True) -> Any:
     """Its script, and any markup and styles, are the folder's files that have the folder's name."""
@@ -30,6 +32,6 @@ def _registered(in_runtime: object, folder: Path, html: str | None, isolate_styl
         f"kernelforge_{folder.name}",
         html=html or text("html"),
         css=text("css"),
-        js=text("js"),
+        js=f"{_COMMON.read_text('utf-8')}\n{text('js')}",
         isolate_styles=isolate_styles,
     )

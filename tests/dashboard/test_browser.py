@@ -19,6 +19,7 @@ from tests.dashboard.locators import (
     button,
     change_setting,
     chart_layout,
+    editor,
     expect_code,
     fill,
     headline,
@@ -114,10 +115,32 @@ def test_edit_reject_optimize_and_watch_the_count_fall(page, serve, store):
         assert page.evaluate("window.neverReloaded")
 
 
+def edit_with_the_keyboard(page):
+    """It leaves the text `# mine`."""
+    type_code(page, "yours")
+    page.keyboard.press("Control+h")
+    page.get_by_placeholder("Search for").fill("yours")
+    page.get_by_placeholder("Replace with").fill("my line")
+    page.locator("[action=replaceAll]").click()
+    page.keyboard.press("Escape")
+    page.keyboard.press("Control+/")
+    expect_code(page, "# my line")
+    page.keyboard.press("Control+z")
+    expect_code(page, "my line")
+    button(page, "Vim").click()
+    expect(page.locator(".ace_editor.normal-mode")).to_be_visible()
+    editor(page).focus()
+    page.keyboard.type("0c3l# m")
+    page.keyboard.press("Escape")
+    page.keyboard.type("lx")
+    button(page, "Vim").click()
+
+
 def test_files_come_and_go_and_no_edit_is_lost(page, serve, store):
     with serve() as product:
         page.goto(f"{product.url}/live")
-        type_code(page, "# mine")
+        edit_with_the_keyboard(page)
+        expect_code(page, "# mine")
         page.reload()
         expect_code(page, "# mine")
         button(page, "Examples").click()

@@ -1,18 +1,6 @@
-function loadPlotly(source) {
-  return (window.kernelforgePlotly ??= new Promise((resolve) => {
-    const script = Object.assign(document.createElement("script"), { src: source });
-    script.onload = () => resolve(window.Plotly);
-    script.onerror = () => {
-      delete window.kernelforgePlotly; // The next refresh tries again.
-      resolve(null);
-    };
-    document.head.append(script);
-  }));
-}
-
 // The one template of all figures. Its colours follow the page's theme, light or dark.
-function template(element) {
-  const theme = (name) => getComputedStyle(element).getPropertyValue(`--st-${name}`);
+function template(chart) {
+  const theme = (name) => getComputedStyle(chart).getPropertyValue(`--st-${name}`);
   const text = theme("text-color");
   const axis = { automargin: true, gridcolor: "rgba(138, 148, 160, 0.25)", zeroline: false };
   return {
@@ -42,8 +30,8 @@ export default function ({ parentElement, data, setTriggerValue }) {
   const chart = parentElement.querySelector(".live-chart");
   chart.ariaLabel = data.description;
   chart.draw = async () => {
-    const Plotly = await loadPlotly(data.library);
-    if (!Plotly || chart.dragging || !chart.isConnected) return;
+    if (!(await loadLibrary(data.library)) || chart.dragging || !chart.isConnected) return;
+    const { Plotly } = window;
     const looks = template(chart);
     const drawn = data.drawing + JSON.stringify(looks);
     if (drawn !== chart.drawn) {

@@ -2,27 +2,6 @@ const REPORT_AFTER_MS = 400;
 const HEAT_LEVELS = [0.02, 0.1, 0.25, 0.5];
 const MARGIN_BELOW = 12;
 
-function loadAce(folder) {
-  return (window.kernelforgeAce ??= new Promise((resolve) => {
-    const script = element("script", { src: `${folder}/ace.js` });
-    script.onload = () => {
-      window.ace.config.set("basePath", folder);
-      resolve(window.ace);
-    };
-    script.onerror = () => {
-      delete window.kernelforgeAce; // The next refresh tries again.
-      resolve(null);
-    };
-    document.head.append(script);
-  }));
-}
-
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
 function modeOf(name) {
   return `ace/mode/${/\.py$/i.test(name) ? "python" : /\.json$/i.test(name) ? "json" : "c_cpp"}`;
 }
@@ -52,7 +31,7 @@ class Editor {
       exec: () => (this.report(), this.streamlit.setTriggerValue("submit", true)),
     });
     this.part("add").onclick = () => this.addFile();
-    this.part("save").onclick = () => this.save();
+    this.part("save").onclick = () => saveText(this.shown.name, this.ace.getValue(), "text/plain");
     this.part("vim").onclick = () => this.useVim(localStorage.kernelforgeVim !== "true");
     this.part("wide").onclick = () => (this.part("wide").ariaPressed = root.classList.toggle("is-wide"));
     this.useVim(localStorage.kernelforgeVim === "true");
@@ -187,12 +166,6 @@ class Editor {
     this.askForName(this.shown, this.part("tabs").querySelector('[role="tab"][aria-selected="true"]'));
   }
 
-  save() {
-    const href = URL.createObjectURL(new Blob([this.ace.getValue()], { type: "text/plain" }));
-    element("a", { href, download: this.shown.name }).click();
-    URL.revokeObjectURL(href);
-  }
-
   goTo([name, line]) {
     this.open(this.files.find((file) => file.name === name) ?? this.shown);
     this.ace.gotoLine(line, 0);
@@ -263,8 +236,9 @@ function briefOf({ title, status, message, isStale }) {
 export default function (streamlit) {
   const root = streamlit.parentElement.querySelector(".code-editor");
   root.latest = streamlit;
-  loadAce(streamlit.data.library).then((ace) => {
-    if (!ace || !root.isConnected) return;
+  loadLibrary(`${streamlit.data.library}/ace.js`).then((isLoaded) => {
+    if (!isLoaded || !root.isConnected) return;
+    window.ace.config.set("basePath", streamlit.data.library);
     root.editor ??= new Editor(root, root.latest.data.key);
     root.editor.update(root.latest);
     window.onpagehide = () => root.editor.isDirty && root.editor.keepBackup();

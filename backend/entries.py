@@ -55,6 +55,8 @@ class JobKind(Entry):
     """Whether it tries one candidate after another, to find the best."""
     judges_one: bool = False
     """Whether its whole result is one verdict."""
+    trains: bool = False
+    """Whether it trains a model, which may use a GPU even where its task does not."""
     container: str = ""
     """A function of its settings that says what it needs of a Modal container."""
     command: str = ""

@@ -13,7 +13,7 @@ from backend.telemetry.throttling import TROUBLE, reasons_in
 from dashboard import refresh
 from dashboard.session import open_store
 from dashboard.widgets.text import local_time
-from storage.records import HOST, PROCESSES, Device
+from storage.records import HOST, PROCESSES, Device, Job
 
 GIGABYTE = 2**30
 
@@ -93,13 +93,13 @@ def _users(device: Device) -> Iterator[str]:
         yield from (f"job {each.id} ({each.title})" for each in jobs)
     for process in device.card.get(PROCESSES, ()):
         family = {f"{device.host}:{pid}" for pid in (process["pid"], *process["ancestors"])}
-        own = [x for x in jobs if x.runner in family and x.settings.get(GPU_MODEL) != NO_GPU]
-        named = [f"job {each.id} ({each.title})" for each in own if not _only_compiles(each.kind)]
+        named = [f"job {x.id} ({x.title})" for x in jobs if x.runner in family and _may_use_gpu(x)]
         yield from named or [f"{process['name']} {process['pid']}"]
 
 
-def _only_compiles(kind: str) -> bool:
-    return kind_named(kind).quick and not kind_named(kind).needs_task
+def _may_use_gpu(job: Job) -> bool:
+    """One worker runs several jobs, so its process alone does not say which of them it is."""
+    return kind_named(job.kind).trains or (job.settings.get(GPU_MODEL) or NO_GPU) != NO_GPU
 
 
 def _description(device: Device) -> str:

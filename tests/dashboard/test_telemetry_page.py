@@ -12,6 +12,11 @@ from tests.helpers import eventually, running_worker, submit
 from tests.pages import charts_of, open_page, rerun, text_of
 
 
+def table_of(app):
+    (table,) = (x.proto.body for x in app.get("html") if 'class="devices"' in x.proto.body)
+    return table
+
+
 def has_been_read(store, seconds):
     devices = [each.id for each in store.telemetry.devices()]
     return len({row["at"] for row in store.telemetry.series(devices, 0, 1)}) >= seconds
@@ -39,8 +44,7 @@ def test_gpus_have_cards_charts_job_bands_and_energy(store, tmp_path, monkeypatc
         eventually(lambda: not store.jobs.get(job.id).state.active)
         app = open_page("/telemetry")
         overview = text_of(open_page("/"))
-    (table,) = (x.proto.body for x in app.get("html") if 'class="devices"' in x.proto.body)
-    first, second = table.split("<tr")[2:4]
+    first, second = table_of(app).split("<tr")[2:4]
     assert re.search(r"trouble.*132 SMs.*3,352 GB/s.*GPU 7.*70%.*67 °C.*power cap, heat", first)
     assert re.search(r'class="".*GPU 0.*2\.0 of 80 GB.*300 W.*1,980 MHz.*ok.* 1<', second)
     assert re.search(r"throttling.*GPU 7: power cap, heat \(hardware\), at 67 °C", overview, re.S)
@@ -53,6 +57,22 @@ def test_gpus_have_cards_charts_job_bands_and_energy(store, tmp_path, monkeypatc
     assert "GPU 7" in str(charts_of(rerun(app)))
     assert "readings/604800/" in str([each.proto.body for each in app.get("html")])
     assert open_page("/telemetry?window=1+day").button_group[0].value == "1 day"
+
+
+def test_a_gpu_is_in_use_only_by_those_of_a_workers_jobs_that_can_use_it(store):
+    submit(store, "optimize", "vliw", {})
+    store.jobs.claim(["optimize"], "box:10")
+    submit(store, "optimize", "wcc", {})
+    store.jobs.amend(store.jobs.claim(["optimize"], "box:10"), {"gpu_model": "H100 (sm_90)"})
+    facts = "architecture", "sm", "multiprocessors", "mig", "bytes_per_second", "driver", "name"
+    processes = [
+        {"pid": 11, "name": "python", "ancestors": [10]},
+        {"pid": 20, "name": "blender", "ancestors": []},
+    ]
+    card = dict.fromkeys(facts) | {"index": 0, "processes": processes}
+    gpu = store.telemetry.register("box", "GPU-0", card)
+    store.telemetry.add(int(store.telemetry.now()) + 60, {gpu: {"utilization": 50}})
+    assert "<td>job 2 (optimize wcc), blender 20</td>" in table_of(open_page("/telemetry"))
 
 
 def test_no_line_is_drawn_across_a_silence():

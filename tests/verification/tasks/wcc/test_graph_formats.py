@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import random
 import tarfile
@@ -95,6 +96,21 @@ def test_metis_keeps_a_vertex_with_no_neighbour_and_refuses_damage():
     for damaged in (CUBE[:-12], CUBE.replace("4 6 7", "4 6 9"), CUBE.replace("12", "13")):
         with pytest.raises(InputError, match=r"g\.graph, line"):
             read(damaged, "g.graph")
+
+
+@pytest.mark.parametrize(
+    ("format", "lines_of"),
+    [
+        ("GML", nx.generate_gml),
+        ("GraphML", nx.generate_graphml),
+        ("GEXF", nx.generate_gexf),
+        ("JSON", lambda graph: [json.dumps(nx.node_link_data(graph), indent=2)]),
+        ("DOT", lambda graph: ["graph g {", *(f"{u} -- {v}" for u, v in graph.edges), "}"]),
+    ],
+)
+def test_a_format_that_is_not_read_is_named(format, lines_of):
+    with pytest.raises(InputError, match=f"is {format}, which is not read"):
+        read("\n".join(lines_of(nx.path_graph(20))))
 
 
 def test_what_libraries_write_is_read_back():

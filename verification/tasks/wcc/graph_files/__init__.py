@@ -9,6 +9,7 @@ from verification.core.errors import InputError
 from verification.tasks.wcc.graph import Graph
 from verification.tasks.wcc.graph_files import adjacency, declared, edge_index, edge_list, pajek
 from verification.tasks.wcc.graph_files.archives import MAX_BYTES
+from verification.tasks.wcc.graph_files.lookalikes import refuse_unread_formats
 from verification.tasks.wcc.graph_files.source import (
     MAX_EDGES,
     MAX_VERTICES,
@@ -63,6 +64,7 @@ def reading_of(data: bytes, name: str, format: str = "auto") -> Reading:
     source = Source.decode(data, name)
     if known := _evident_format(source) if format == "auto" else format:
         return Reading(_PARSERS[known](source), known)
+    refuse_unread_formats(source)
     if graph := _as_metis(source):
         return Reading(graph, "metis")
     return Reading(edge_list.parse_edge_list(source), "edge_list")

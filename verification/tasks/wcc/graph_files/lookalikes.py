@@ -1,10 +1,11 @@
-"""Other formats that read as an edge list without a fault, and would give the wrong graph."""
+"""Other formats that could pass for an edge list, and would give the wrong graph."""
 
 import re
 from itertools import islice
 
 import numpy as np
 
+from verification.core.errors import InputError
 from verification.tasks.wcc.graph_files.pairs import Pairs
 from verification.tasks.wcc.graph_files.source import IGNORED_LINE, Line, Source
 from verification.tasks.wcc.graph_files.table import Table, split
@@ -12,6 +13,23 @@ from verification.tasks.wcc.graph_files.table import Table, split
 _IF_AN_EDGE = "if it is an edge, put a header such as 'source target' above it"
 # Below so many edges, a first edge may match their count by chance.
 _TELLING_EDGES = 8
+_UNREAD_FORMATS = {
+    "GraphML": re.compile(r"\A\s*(?=<)[\s\S]*<graphml\b"),
+    "GEXF": re.compile(r"\A\s*(?=<)[\s\S]*<gexf\b"),
+    "GML": re.compile(r"^graph\s*\[", re.MULTILINE),
+    "DOT": re.compile(r'^(?:strict )?(?:di)?graph\b *(?:\w+|".*")?\s*\{', re.MULTILINE),
+    "JSON": re.compile(r'\A\s*\{\s*"'),
+}
+_HEAD_CHARACTERS = 2000
+
+
+def refuse_unread_formats(source: Source) -> None:
+    for name, mark in _UNREAD_FORMATS.items():
+        if mark.search(source.text[:_HEAD_CHARACTERS]):
+            raise InputError(
+                f"{source.name} is {name}, which is not read; save it as an edge list, "
+                "for example with NetworkX's write_edgelist"
+            )
 
 
 def refuse_lookalikes(source: Source, first: Line, table: Table, pairs: Pairs) -> None:

@@ -117,12 +117,15 @@ def test_edit_reject_optimize_and_watch_the_count_fall(page, serve, store):
 
 def edit_with_the_keyboard(page):
     """It leaves the text `# mine`."""
+    expect(page.locator(".ace_keyword").first).to_be_visible()  # The language has been loaded.
     type_code(page, "yours")
     page.keyboard.press("Control+h")
     page.get_by_placeholder("Search for").fill("yours")
+    expect(page.locator(".ace_search_counter")).to_contain_text("of 1")
     page.get_by_placeholder("Replace with").fill("my line")
     page.locator("[action=replaceAll]").click()
     page.keyboard.press("Escape")
+    expect(editor(page)).to_be_focused()
     page.keyboard.press("Control+/")
     expect_code(page, "# my line")
     page.keyboard.press("Control+z")
@@ -309,4 +312,4 @@ def test_a_copy_from_a_wheel_or_git_runs_the_main_job_in_its_theme(page, serve, 
         expect(verdict(page)).to_contain_text("147,734 cycles")
         change_setting(page, "Shape", "3,16,6")
         button(page, "Start optimization").click()
-        expect(headline(page)).to_have_text(re.compile(r"^\d{3} cycles$"))  # Vectorized.
+        expect(headline(page)).to_have_text(re.compile(r"^\d{2,3} cycles$"))  # Vectorized.

@@ -74,6 +74,7 @@ def generate(
     max_tokens: int,
     *,
     greedy: bool = False,
+    min_p: float | None = None,
 ) -> list[str]:
     """Sampled as GRPO samples, whatever the model's own defaults."""
     sampling = {
@@ -81,6 +82,7 @@ def generate(
         "temperature": 1.0,
         "top_k": 0,
         "top_p": 1.0,
+        "min_p": min_p,
         "repetition_penalty": 1.0,
     }
     model.eval()

@@ -14,7 +14,6 @@ OFFERED_MODELS = (
 INSTALL_HINT = 'In the checkout: pip install ".[train]"'
 
 _LIBRARIES = ("torch", "transformers", "peft", "trl")
-_PLAN_TOKENS, _PLAN_SAMPLES, _PLAN_ENTROPY_BONUS = 160, 32, 0.05
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,10 @@ class Recipe:
     name: str = ""
     eval_samples: int = 0
     entropy_bonus: float = 0
+    top_entropy_quantile: float = 1
+    """The share of tokens that GRPO learns from: those of which the model is least sure."""
+    min_p: float | None = None
+    """No token is sampled that is less likely than this share of the likeliest."""
     lora_rank: int = 16
     lora_alpha: int = 32
     trust_remote_code: bool = False
@@ -54,12 +57,7 @@ def recipe_for(
             raise InputError(
                 f"the {task} task has no compiler that takes a plan; use --action code"
             )
-        preset = replace(
-            preset,
-            max_tokens=_PLAN_TOKENS,
-            eval_samples=_PLAN_SAMPLES,
-            entropy_bonus=_PLAN_ENTROPY_BONUS,
-        )
+        preset = _for_plans(preset)
     given = {
         name: value
         for name, value in (vars(options) | vars(operator)).items()
@@ -70,6 +68,18 @@ def recipe_for(
         options.warm_start, action == "plan" or bool(options.data)
     )
     return recipe if warms else replace(recipe, warm_steps=0)
+
+
+def _for_plans(preset: Recipe) -> Recipe:
+    """A fifth of a plan's tokens are its values. Exploring the others only misspells its fields."""
+    return replace(
+        preset,
+        max_tokens=160,
+        eval_samples=32,
+        entropy_bonus=0.02,
+        top_entropy_quantile=0.2,
+        min_p=0.05,
+    )
 
 
 def missing_libraries(quantization: str = "none") -> list[str]:

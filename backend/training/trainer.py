@@ -92,6 +92,8 @@ class Training:
             max_completion_length=recipe.max_tokens,
             beta=_KL_WEIGHT,
             entropy_coef=recipe.entropy_bonus,
+            top_entropy_quantile=recipe.top_entropy_quantile,
+            min_p=recipe.min_p,
             **self._common_settings(recipe.generations),
         )
         rows = [{"prompt": [{"role": "user", "content": each}]} for each in prompts]
@@ -108,9 +110,10 @@ class Training:
             self._sample(Stage.ASSESSMENT, self._step, prompts)
 
     def _sample(self, stage: Stage, step: int, prompts: Sequence[str]) -> None:
-        started, most = time.monotonic(), self._recipe.max_tokens
-        texts = generate(self._model, self._tokenizer, prompts, most, greedy=stage is Stage.FINAL)
-        metrics = {"gpu_seconds": time.monotonic() - started} if self._recipe.on_gpu else {}
+        started, recipe, greedy = time.monotonic(), self._recipe, stage is Stage.FINAL
+        policy = self._model, self._tokenizer
+        texts = generate(*policy, prompts, recipe.max_tokens, greedy=greedy, min_p=recipe.min_p)
+        metrics = {"gpu_seconds": time.monotonic() - started} if recipe.on_gpu else {}
         self.supervisor.judge(texts)
         self.supervisor.record(stage, step, metrics | {"seconds": time.monotonic() - started})
 

@@ -82,14 +82,16 @@ class Timeline:
 
     def _figures_at(self, seconds: float) -> Iterator[tuple[str, go.Figure]]:
         steps, verdicts = self._until(self._steps, seconds), self._until(self.verdicts, seconds)
+        writes_plans = self._steps["random_best"].notna().any()
         if len(rewards := _learning(steps, "reward")):
-            last = _learning(self._steps, "reward")["step"].max()
-            yield "Reward", training.reward_figure(rewards).update_xaxes(range=[0, 1.03 * last])
+            whole = [0, 1.03 * _learning(self._steps, "reward")["step"].max()]
+            if self.objective and writes_plans:
+                figure = training.objective_figure(steps, Stage.GRPO, self.objective)
+                yield self.objective.title, figure.update_xaxes(range=whole)
+            yield "Reward", training.reward_figure(rewards).update_xaxes(range=whole)
         if kind_named(self.origin.kind).judges_one:
             yield from self._figures_of_evaluation(seconds)
-        elif self.objective and steps["random_best"].notna().any():
-            yield self.objective.title, training.objective_figure(steps, Stage.GRPO, self.objective)
-        elif self.objective and verdicts["objective"].notna().any():
+        elif self.objective and not writes_plans and verdicts["objective"].notna().any():
             figure = progress_figure(verdicts, self.objective)
             yield self.objective.title, figure.update_xaxes(range=[0, self.seconds])
         if len(losses := _learning(steps, "loss")):

@@ -99,7 +99,7 @@ def objective_figure(table: pd.DataFrame, stage: Stage, objective: Objective) ->
     if target := objective.target:
         figure.update_layout(**levels_marked([(target, f"target<br>{target:,}", ORANGE)]))
     figure.update_yaxes(type="log", tickformat=",~r", minorloglabels="complete", nticks=3)
-    return figure.update_layout(showlegend=True)
+    return figure.update_layout(showlegend=True, legend_font_size=14)
 
 
 def metric_figure(steps: pd.DataFrame, column: str, title: str) -> go.Figure:

@@ -31,6 +31,7 @@ class RunsSummary:
     main: dict[str, str]
     """Drawings, by their titles."""
     beside: dict[str, str] = field(default_factory=dict)
+    funnel: dict[str, str] = field(default_factory=dict)
     small: dict[str, str] = field(default_factory=dict)
     warning: str | None = None
     gain: str | None = None
@@ -88,21 +89,19 @@ def _digest(
 
     learning, facts = table[table["stage"] == stage], _facts(own, stage)
     main = {"Reward": figures.reward_figure(learning)}
-    beside = {
-        objective.title: figures.objective_figure(table, stage, objective),
-        "Funnel": figures.funnel_figure(own[own["stage"] == stage]),
-    }
+    beside = {objective.title: figures.objective_figure(table, stage, objective)}
+    funnel = {"Funnel": figures.funnel_figure(own[own["stage"] == stage])}
     if stage is Stage.EPISODE:
         for figure in (main["Reward"], beside[objective.title]):
             figure.update_xaxes(title_text="episode")
-        beside["Funnel"].update_xaxes(title_text="episodes, by their best turn")
-        return RunsSummary(steps, own, facts, _drawn(main), _drawn(beside))
+        funnel["Funnel"].update_xaxes(title_text="episodes, by their best turn")
+        return RunsSummary(steps, own, facts, _drawn(main), _drawn(beside), _drawn(funnel))
     if learning.empty:
         main = {"Warm start": figures.metric_figure(supervised, "loss", "the warm start's loss")}
     small = {x: figures.metric_figure(learning, metric, x) for metric, x in _SMALL_CHARTS.items()}
     if len(own.filter(like=REWARD_PREFIX).columns) > 1:
         main["Each reward"] = figures.each_reward_figure(own[own["stage"] == stage])
-    drawings = _drawn(main), _drawn(beside), _drawn(small)
+    drawings = _drawn(main), _drawn(beside), _drawn(funnel), _drawn(small)
     return RunsSummary(steps, own, facts, *drawings, warning_about(steps), describe_gain(steps))
 
 

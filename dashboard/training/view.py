@@ -114,12 +114,12 @@ def show_runs(names: Sequence[str], objective: Objective) -> None:
         for title, drawing in charts.items():
             live_chart(drawing, key=f"{title}_{key}", description=title)
 
-    left, right = st.columns([11, 10], gap="large")
+    left, right = st.columns([4, 5], gap="large")
     with left, st.container(key="short_chart"):
         show(digest.main)
         if digest.gain:
             st.text(digest.gain)
-    with right, st.container(key="stacked_charts"):
+    with right, st.container(key="objective_chart"):
         show(digest.beside)
     if digest.small:
         with st.container(key="small_charts"):
@@ -131,6 +131,8 @@ def show_runs(names: Sequence[str], objective: Objective) -> None:
         with left:
             show_completions(run, digest.steps, is_running=job.state is JobState.RUNNING)
     with right:
+        with st.container(key="small_charts_funnel"):
+            show(digest.funnel)
         if stage is not Stage.EPISODE:  # The model is somebody else's.
             show_card(run, digest.own)
         show_log(job.id)

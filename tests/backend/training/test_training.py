@@ -15,6 +15,7 @@ from storage.records import JobState
 from tests import small_model
 from tests.backend.training.stand_in_hub import REPO
 from tests.helpers import LOOP, eventually, skip_to_interrupted
+from tests.tiny_model import make_untrained_model
 
 pytestmark = pytest.mark.slow
 
@@ -206,3 +207,15 @@ def test_bad_input_is_refused_before_any_model_loads(
 
 def test_the_hardware_check_runs_the_gpu_presets_settings():
     assert check_training(on_gpu=False).endswith("GRPO saves and resumes, to step 2")
+
+
+def test_min_p_keeps_unlikely_tokens_out_of_samples(tmp_path):
+    """An untrained model finds every token about as likely."""
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    from backend.training.policy import generate
+
+    folder, prompts = make_untrained_model(tmp_path), ["Write a plan."] * 8
+    policy = AutoModelForCausalLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+    assert len(set(generate(*policy, prompts, 9))) > 1
+    assert generate(*policy, prompts, 9, min_p=1) == generate(*policy, prompts, 9, greedy=True)

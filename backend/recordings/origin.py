@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from backend.optimize.llm.options import ADMIN_URL
 from backend.runtime.summary import with_true_summary
-from backend.tasks.hardware import GPU_MODEL, NO_GPU
+from backend.tasks.hardware import NO_GPU, label_in
 from storage.records import DIGEST_ARTIFACT, Job, JobAttempt
 from storage.store import Store
 
@@ -83,7 +83,7 @@ def _device_of(store: Store, job: Job) -> str:
         devices.append(f"the {(store.results.verdict(first.candidate_id) or {})['device']}")
     for run in store.runs.of_job(job.id):
         devices += [f"the {run.card['device']}"] if run.card.get("device") else []
-    gpu = job.settings.get(GPU_MODEL) or NO_GPU
+    gpu = label_in(job.settings)
     return " and ".join(dict.fromkeys(devices)) or f"the {'CPU' if gpu == NO_GPU else gpu}"
 
 

@@ -12,7 +12,7 @@ from backend.catalog import open_task
 from backend.runtime.evaluation import Evaluation, evaluate_with_artifacts
 from backend.runtime.executor import Executor
 from backend.runtime.records import as_candidate
-from backend.tasks.hardware import GPU_MODEL, NO_GPU
+from backend.tasks.hardware import GPU_MODEL, label_in
 from backend.tasks.kit import TaskKit
 from storage.records import Job, JobState, NewCandidate
 from storage.store import Store
@@ -62,7 +62,7 @@ class JobContext:
 
     def note_gpu(self, label: str) -> None:
         """Before the work: pages and prompts on any host then know what it runs on."""
-        if (self.job.settings.get(GPU_MODEL) or NO_GPU) != label:
+        if label_in(self.job.settings) != label:
             self.store.jobs.amend(self.job, {GPU_MODEL: label})
             self.job = replace(self.job, settings={**self.job.settings, GPU_MODEL: label})
 

@@ -1,7 +1,7 @@
 """Names the GPU that a job's candidates run on, for hosts that have another or none."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from verification.core.errors import InputError
@@ -15,6 +15,11 @@ _LABEL = re.compile(r"(.{1,100}) \((?:sm_(\d{2,3})|(gfx\w+))\)")
 
 def label_of(gpu: Gpu | None) -> str:
     return f"{gpu.name} ({gpu.target})" if gpu else NO_GPU
+
+
+def label_in(settings: Mapping[str, object]) -> str:
+    """A job that has never had a GPU stores no label."""
+    return str(settings.get(GPU_MODEL) or NO_GPU)
 
 
 def _label(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from backend.catalog import kind_named
-from backend.tasks.hardware import GPU_MODEL, NO_GPU
+from backend.tasks.hardware import NO_GPU, label_in
 from backend.telemetry.throttling import TROUBLE, reasons_in
 from dashboard import refresh
 from dashboard.session import open_store
@@ -99,7 +99,7 @@ def _users(device: Device) -> Iterator[str]:
 
 def _may_use_gpu(job: Job) -> bool:
     """One worker runs several jobs, so its process alone does not say which of them it is."""
-    return kind_named(job.kind).trains or (job.settings.get(GPU_MODEL) or NO_GPU) != NO_GPU
+    return kind_named(job.kind).trains or label_in(job.settings) != NO_GPU
 
 
 def _description(device: Device) -> str:

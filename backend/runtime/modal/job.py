@@ -18,7 +18,7 @@ from backend.runtime.errors import JobFailedError
 from backend.runtime.modal.container import RemoteJob, Report, run_remote_job
 from backend.runtime.modal.options import OUTPUTS, SUFFIX, VOLUME, Container
 from backend.runtime.records import as_candidate, as_record
-from backend.tasks.hardware import GPU_MODEL, NO_GPU
+from backend.tasks.hardware import label_in
 from storage.records import Job, JobState
 from storage.transfer.importing import Unpacker
 from verification.core.errors import InputError
@@ -80,7 +80,7 @@ def run(context: JobContext) -> None:
         for batch in report.batches:
             unpacker.unpack(batch)
         ended = report.job
-        context.note_gpu(str(ended.settings.get(GPU_MODEL) or NO_GPU))
+        context.note_gpu(label_in(ended.settings))
         context.progress, context.message = ended.progress, unpacker.renumbered(ended.message)
     if not ended or ended.state is not JobState.FINISHED:
         raise JobFailedError(

@@ -20,6 +20,8 @@ from verification.sandbox import Breach, Limits, Outcome, run_sandboxed
 Files = Mapping[str, bytes]
 
 _LOG, _MANIFEST = ".step.log", "step.json"
+# Compilers grow slowly, and the usual rate of checks would cost a tenth of their time.
+_CHECK_SECONDS = 0.25
 _KILLED = re.compile(r"^\S+ *: .*(?:Killed signal terminated program|died due to signal 9)", re.M)
 
 
@@ -87,7 +89,9 @@ class Step:
         }
         # Through a file, as only the end of a command's output is kept, and the first error counts.
         command = ["/bin/sh", "-c", f"exec >{_LOG} 2>&1; exec {self.line}"]
-        sandboxed = partial(run_sandboxed, command, inputs, self.tool.readable, limits)
+        sandboxed = partial(
+            run_sandboxed, command, inputs, self.tool.readable, limits, check_every=_CHECK_SECONDS
+        )
         cached = True
 
         def make() -> Files:

@@ -6,7 +6,14 @@ from pathlib import Path
 
 from verification.sandbox.limits import Breach, Limits
 from verification.sandbox.policy import Confinement, confinement, python_paths
-from verification.sandbox.process import Grants, Outcome, Sandboxed, SandboxError, Tracer
+from verification.sandbox.process import (
+    CHECK_SECONDS,
+    Grants,
+    Outcome,
+    Sandboxed,
+    SandboxError,
+    Tracer,
+)
 
 __all__ = [
     "Breach",
@@ -33,6 +40,7 @@ def run_sandboxed(
     environment: Mapping[str, str] | None = None,
     gpu: bool = False,
     tracer: Tracer | None = None,
+    check_every: float = CHECK_SECONDS,
 ) -> Outcome:
     """Run `command` in a new scratch folder that holds `files`, and end all that it started.
 
@@ -41,4 +49,4 @@ def run_sandboxed(
     grants = Grants(list(readable), environment=environment or {}, gpu=gpu, tracer=tracer)
     with ExitStack() as cleanup:
         running = Sandboxed(cleanup, command, files, limits, grants)
-        return running.end(running.watch(limits.seconds), collect)
+        return running.end(running.watch(limits.seconds, check_every=check_every), collect)

@@ -28,7 +28,8 @@ CLOCK_FD_VARIABLE = "KERNELFORGE_CLOCK_FD"
 """A copy of the charged seconds, for harnesses that have shorter limits of their own."""
 
 _LAUNCHER = Path(__file__).with_name("launcher.py")
-_CHECK_SECONDS, _SLOWEST_MACHINE, _LONGEST_STOP_SECONDS = 0.02, 50, 600
+CHECK_SECONDS = 0.02
+_SLOWEST_MACHINE, _LONGEST_STOP_SECONDS = 50, 600
 
 
 class SandboxError(Exception):
@@ -127,7 +128,7 @@ class Sandboxed:
         return self._output.data[-self._limits.kept_output_bytes :].decode(errors="replace")
 
     def watch(
-        self, seconds: float, until: Callable[[], bool] = bool, check_every: float = _CHECK_SECONDS
+        self, seconds: float, until: Callable[[], bool] = bool, check_every: float = CHECK_SECONDS
     ) -> Breach | None:
         """Collect until the condition holds, the command has ended, or it breaks a limit."""
         clock, last_check = self._watchdog.clock, time.monotonic()

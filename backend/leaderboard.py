@@ -32,8 +32,6 @@ class Entry(NamedTuple):
 class Leaderboard:
     entries: Sequence[Entry]
     """Each name's best, from the best. Of equals, the earlier comes first."""
-    leads: Sequence[Entry]
-    """Each result that took the lead, oldest first."""
 
     def place_of(self, entry: Entry) -> int:
         """Equal results share a place."""
@@ -47,12 +45,20 @@ def is_estimated(variant: str) -> bool:
 
 def leaderboard_of(store: Store, task: str, variant: str) -> Leaderboard:
     """A variant names its device, so times and estimates never share a board."""
-    metric = COUNTS_CHECKED if is_estimated(variant) else ""
+    contenders = store.rankings.contenders(task, variant, _required_metric(variant), RECHECK)
     best: dict[str, Entry] = {}
-    for entry in credited(store, store.rankings.contenders(task, variant, metric, RECHECK)):
+    for entry in credited(store, contenders):
         best.setdefault(entry.name.casefold(), entry)
-    leads = credited(store, store.rankings.leads(task, variant, metric))
-    return Leaderboard(list(best.values()), leads)
+    return Leaderboard(list(best.values()))
+
+
+def leads_of(store: Store, task: str, variant: str) -> list[Entry]:
+    """Each result that took the lead, oldest first. It visits all results that beat the first."""
+    return credited(store, store.rankings.leads(task, variant, _required_metric(variant)))
+
+
+def _required_metric(variant: str) -> str:
+    return COUNTS_CHECKED if is_estimated(variant) else ""
 
 
 def credited(store: Store, results: Sequence[Result]) -> list[Entry]:

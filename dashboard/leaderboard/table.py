@@ -7,9 +7,10 @@ import pandas as pd
 import streamlit as st
 
 from backend.catalog import ranking_of
-from backend.leaderboard import Leaderboard, leaderboard_of, relaxed_checks
+from backend.leaderboard import Entry, Leaderboard, leaderboard_of, leads_of, relaxed_checks
 from backend.runtime.records import verdict_of
 from dashboard.live.headline import with_measured_baseline
+from dashboard.live.progress import last_retraction
 from dashboard.session import open_store, shared
 from dashboard.widgets.tables import csv_button
 from verification.core.objective import Objective
@@ -18,7 +19,7 @@ _MOST_SHOWN = 100
 
 
 class Shown(NamedTuple):
-    board: Leaderboard
+    leads: list[Entry]
     objective: Objective
     workload: str
     table: pd.DataFrame
@@ -32,7 +33,13 @@ def shown_at(task: str, variant: str, revision: int) -> Shown | None:
     best = board.entries[0].result
     objective, workload = ranking_of(store.jobs.get(best.job_id), variant)
     objective = with_measured_baseline(objective, verdict_of(store, best.candidate_id))
-    return Shown(board, objective, workload, _table_of(board, objective))
+    leads = _leads(task, variant, best.candidate_id, last_retraction(task))
+    return Shown(leads, objective, workload, _table_of(board, objective))
+
+
+@shared
+def _leads(task: str, variant: str, best_id: int, last_retraction: object) -> list[Entry]:
+    return leads_of(open_store(), task, variant)
 
 
 def _table_of(board: Leaderboard, objective: Objective) -> pd.DataFrame:

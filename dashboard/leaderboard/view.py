@@ -49,7 +49,7 @@ def show_board(task: str, variant: str) -> None:
         first = shown.table.iloc[0]
         with st.container(key="headline"), st.container(key="long_headline"):
             st.metric(literal(f"{first['Name']} leads on {shown.workload}"), first["Result"])
-        figure = lead_figure(shown.board.leads, shown.objective.unit, local_time(0))
+        figure = lead_figure(shown.leads, shown.objective.unit, local_time(0))
         with st.container(key="lead_chart"):
             live_chart(figure, key=f"lead_{task}_{variant}", description="The lead over time")
         st.caption(_ESTIMATED * is_estimated(variant) + _OPEN_TO_ALL)

@@ -175,17 +175,13 @@ class Results(Queries):
         objective = case((~verdicts.c.replayed & _STANDS, verdicts.c.objective))
         query = select(verdicts.c.id, verdicts.c.candidate_id, objective, verdicts.c.job_seconds)
         query = query.where(verdicts.c.job_id == job_id, verdicts.c.id > after)
-        query = query.order_by(verdicts.c.id).limit(limit)
-        with self._database.read() as connection, connection.execute(query) as found:
-            # The driver's own tuples, as wrapping half a million takes longer than reading them.
-            return list(found.cursor.fetchall())
+        return self._tuples(query.order_by(verdicts.c.id).limit(limit))
 
     def series(self, task: str, variant: str, after: int, limit: int) -> Sequence[Sequence[Any]]:
         """The same of any job, with the time of day. Of more than `limit`, the newest."""
         query = select(*verdicts.c["id", "candidate_id", "objective", "created_at"])
         query = query.where(*comparable(task, variant), COUNTS, verdicts.c.id > after)
-        with self._database.read() as connection:
-            return connection.execute(query.order_by(verdicts.c.id.desc()).limit(limit)).all()[::-1]
+        return self._tuples(query.order_by(verdicts.c.id.desc()).limit(limit))[::-1]
 
     def newest(self, task: str, variant: str, limit: int, *, by_hand: bool = False) -> list[Result]:
         query = RESULTS.where(*comparable(task, variant, by_hand=by_hand), _IS_OWN)
@@ -244,6 +240,11 @@ class Results(Queries):
         with self._database.read() as connection:
             added = int(connection.scalar(select(func.sum(last.c.id))) or 0)
             return added + (deletions_in(connection) << 64)
+
+    def _tuples(self, query: Select[*tuple[Any, ...]]) -> list[Sequence[Any]]:
+        """The driver's own, as wrapping many rows takes longer than reading them."""
+        with self._database.read() as connection, connection.execute(query) as found:
+            return list(found.cursor.fetchall())
 
     def _results(self, query: Select[*tuple[Any, ...]]) -> list[Result]:
         with self._database.read() as connection:

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import pytest
 
-from backend.leaderboard import leaderboard_of
+from backend.leaderboard import leaderboard_of, leads_of
 from backend.runtime.options import plain_name
 from dashboard.widgets.tables import as_csv
 from tests.helpers import record
@@ -34,7 +34,7 @@ def test_a_board_of_twenty_names(store):
     best = sorted((min(x for who, x in given if who == name), name) for name in NAMES)
     assert ranking(store) == [(n, who, "person", x) for n, (x, who) in enumerate(best, 1)]
     leads = dict.fromkeys(accumulate((cycles for _, cycles in given), min))
-    assert [each.result.objective for each in leaderboard_of(store, *SCORED).leads] == [*leads]
+    assert [each.result.objective for each in leads_of(store, *SCORED)] == [*leads]
 
     page = open_page("/leaderboard?task=vliw")
     (table,) = (each.proto.body for each in page.get("html") if '"ranking"' in each.proto.body)
@@ -82,7 +82,7 @@ def test_only_what_stands_is_ranked_and_a_recheck_keeps_the_name(store):
     )
     record(store, 3, kind="recheck", proposer="recheck", parent=1, variant="elsewhere")
     assert ranking(store) == [(1, "a", "person", 9)]
-    assert [each.result.objective for each in leaderboard_of(store, *SCORED).leads] == [9]
+    assert [each.result.objective for each in leads_of(store, *SCORED)] == [9]
     assert ranking(store, "vliw", "elsewhere") == [(1, "a", "person", 3)]
 
 

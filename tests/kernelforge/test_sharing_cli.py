@@ -20,7 +20,7 @@ def test_a_report_stands_alone_keeps_text_as_text_and_reproduces(kernelforge, tm
     name = f"{HOSTILE}.py"
     (tmp_path / name).write_text(f"# </script>{HOSTILE}\n{LOOP}")
     kernelforge("optimize", "vliw", *SMALL, "--seconds", 2)
-    verdict = json.loads(kernelforge("eval", "vliw", name, *SMALL, "--json").stdout)
+    verdict = json.loads(kernelforge("eval", "vliw", name, *SMALL, "--as", "<Me>", "--json").stdout)
     assert kernelforge("report", 9).returncode == 2
     assert kernelforge("report", 1).returncode == 0
     kernelforge("report", 1, "--with-code", "--out", "full.html")
@@ -29,6 +29,7 @@ def test_a_report_stands_alone_keeps_text_as_text_and_reproduces(kernelforge, tm
         "&#34;schedule&#34;" in (tmp_path / x).read_text() for x in ("job-1.html", "full.html")
     ]
     assert plans == [False, True]
+    assert ", by &lt;Me&gt;." in (tmp_path / "job-2.html").read_text()
 
     with browser.new_page() as page:
         asked = []

@@ -9,7 +9,7 @@ from dashboard.widgets.components import component
 
 _KEY = "playhead"
 _HTML = """<label style="display: flex; gap: 1rem; white-space: nowrap">
-<input type="range" aria-label="Jump to" min="0" max="100" step="any"
+<input type="range" aria-label="Jump to" min="0" max="100" step="any" value="0"
   style="flex: 1; accent-color: var(--st-primary-color)"><span></span></label>"""
 
 

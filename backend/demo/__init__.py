@@ -29,10 +29,9 @@ _TRAINING = {
 
 
 def start(service: Service) -> None:
-    """CUDA's compilers would take most of the machine, so the search gets a start on them."""
-    search, evaluation, *others = requests()
+    """The other jobs would take most of a small machine, so the search gets a start on them."""
+    search, *others = requests()
     job = service.submit(search)
-    service.submit(evaluation)
     for each in others:
         service.check(each)
 

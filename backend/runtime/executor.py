@@ -59,11 +59,11 @@ class LocalExecutor:
         self._busy: set[_Process] = set()
         self._cancellations = 0
 
-    def warm_up(self) -> None:
+    def warm_up(self, most: int = _MOST_PROCESSES) -> None:
         """Start the processes that are missing."""
         with self._lock:
             self._idle = [process for process in self._idle if process.is_alive()]
-            while len(self._idle) + len(self._busy) < self.width:
+            while len(self._idle) + len(self._busy) < min(self.width, most):
                 self._idle.insert(0, _Process(self._environment))
 
     def submit(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Future[R]:

@@ -9,7 +9,8 @@ import uuid
 from contextlib import suppress
 from functools import partial
 
-from backend.catalog import JOB_KINDS
+from backend.catalog import JOB_KINDS, PROPOSERS
+from backend.optimize.options import OptimizeOptions
 from backend.runtime.dask.connection import address_for
 from backend.runtime.dask.hosts import ClusterHosts
 from backend.runtime.executor import LocalExecutor
@@ -23,6 +24,8 @@ from storage.store import Store
 
 # Two, so that one candidate in an endless loop does not hold up the next evaluation.
 _QUICK_LANES = 2
+# A search begins at once in these, while its other processes start. Each holds memory.
+_WARM_PROCESSES = 2
 _POLL_SECONDS = 0.1
 _HEARTBEAT_SECONDS = 2
 
@@ -48,6 +51,8 @@ class Worker:
         for lane in lanes:
             lane.start()
         try:
+            self._heartbeat()
+            PROPOSERS[OptimizeOptions.proposer].load()  # Or the first search would wait for Optuna.
             while all(lane.is_alive() for lane in lanes):
                 self._heartbeat()
                 if self._ending.wait(_HEARTBEAT_SECONDS):
@@ -76,8 +81,7 @@ class Worker:
         executor = LocalExecutor(quick=quick)
         try:
             while not self._ending.wait(_POLL_SECONDS):
-                if quick:
-                    executor.warm_up()
+                executor.warm_up(_WARM_PROCESSES)
                 with suppress(StoreError):  # The heartbeat reports a store that is down.
                     if job := self._store.jobs.claim(kinds, this_process()):
                         _log.info("Job %s: %s", job.id, job.title)

@@ -8,6 +8,7 @@ from dashboard.overview.alerts import show_alerts
 from dashboard.overview.results import show_activity, show_bests
 from dashboard.session import open_store
 from dashboard.telemetry.table import as_they_are_now, show_devices
+from dashboard.widgets.chart import preload_charts
 from dashboard.widgets.text import literal
 
 _LISTED, _FORGOTTEN_SECONDS = 18, 86_400
@@ -37,6 +38,7 @@ def show_invitation() -> None:
         st.page_link("live/view.py", label="Edit a kernel", icon=":material/edit:")
         st.page_link("replay/view.py", label="Play a recording", icon=":material/history:")
     st.caption(literal(" ".join(demo.caveats())))
+    preload_charts()
 
 
 def show_demo() -> None:

@@ -41,6 +41,7 @@ _STATE = case(
     else_=jobs.c.state,
 )
 _JOBS = select(*(each for each in jobs.c if each.name != "state"), _STATE.label("state"))
+_QUEUED_KINDS = select(jobs.c.kind).filter_by(state=JobState.QUEUED.value).distinct()
 
 
 class JobQueue(Queries):
@@ -80,12 +81,12 @@ class JobQueue(Queries):
 
     def claim(self, kinds: Collection[str], runner: str) -> Job | None:
         """Take the oldest queued job of these kinds. No two callers get the same one."""
-        queued = jobs.c.state == JobState.QUEUED.value, jobs.c.kind.in_(kinds)
-        oldest = select(jobs.c.id).where(*queued).order_by(jobs.c.id).limit(1)
         # Idle workers ask many times a second, and must not queue for the write lock to do so.
         with self._database.read() as connection:
-            if connection.scalar(oldest) is None:
+            if set(kinds).isdisjoint(connection.scalars(_QUEUED_KINDS).all()):
                 return None
+        queued = jobs.c.state == JobState.QUEUED.value, jobs.c.kind.in_(kinds)
+        oldest = select(jobs.c.id).where(*queued).order_by(jobs.c.id).limit(1)
         with self._database.write() as connection:
             job_id = connection.scalar(oldest.with_for_update(skip_locked=True))
             if job_id is None:

@@ -6,6 +6,7 @@ This updates the chart in place, with the plotly.js that comes in the `plotly` p
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -28,10 +29,10 @@ def live_chart(
 
     `on_zoom` gets the new range of the x axis, or None for all of it.
     """
-    chart = component(Path(__file__).parent, _HTML, isolate_styles=False)  # As plotly.js needs.
+    chart, library = _component_and_library()
     data = {
         "drawing": figure if isinstance(figure, str) else drawing_of(figure),
-        "library": f"{address_of('plotly', LIBRARY.parent, chart)}/{LIBRARY.name}",
+        "library": library,
         "description": description,
         "clickable": bool(on_click),
         "reportsZoom": bool(on_zoom),
@@ -49,3 +50,14 @@ def live_chart(
                 on_zoom(None)
 
     chart(key=key, data=data, on_clicked_change=clicked, on_zoomed_change=zoomed)
+
+
+def preload_charts() -> None:
+    """A browser takes a second to load plotly.js, so a page that awaits a click does it early."""
+    chart, library = _component_and_library()
+    chart(key="preloaded_charts", data={"library": library})
+
+
+def _component_and_library() -> tuple[Any, str]:
+    chart = component(Path(__file__).parent, _HTML, isolate_styles=False)  # As plotly.js needs.
+    return chart, f"{address_of('plotly', LIBRARY.parent, chart)}/{LIBRARY.name}"

@@ -28,6 +28,10 @@ const CONFIG = {
 
 export default function ({ parentElement, data, setTriggerValue }) {
   const chart = parentElement.querySelector(".live-chart");
+  if (!data.drawing) {
+    chart?.remove();
+    return void setTimeout(loadLibrary, BELOW_MS, data.library);
+  }
   chart.ariaLabel = data.description;
   chart.draw = async () => {
     if (!(await loadLibrary(data.library)) || chart.dragging || !chart.isConnected) return;

@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import subprocess
 import sys
 
@@ -11,9 +12,10 @@ from benchmarks.product import KERNELFORGE
 from storage import location
 from storage.store import Store
 from tests import forking
+from tests.helpers import running_worker
 from tests.postgres import running_server
 from tests.scripted_endpoint import ScriptedEndpoint
-from tests.tiny_model import make_exportable_model, make_tiny_model
+from tests.tiny_model import make_exportable_model, make_tiny_model, tiny_model_name
 from verification.core.errors import InputError
 
 pytest_plugins = ["tests.browsing"]
@@ -71,21 +73,34 @@ def run_folder(tmp_path_factory, worker_id):
 
 def made_once(folder, make):
     with FileLock(f"{folder}.lock"):
-        return folder if folder.exists() else make(folder)
+        if not folder.exists():
+            shutil.rmtree(unfinished := folder.with_suffix(".part"), ignore_errors=True)
+            make(unfinished).rename(folder)
+    return folder
 
 
 @pytest.fixture
-def tiny_model(run_folder, uses_models):
-    return made_once(run_folder / "tiny", make_tiny_model)
+def tiny_model(pytestconfig, uses_models):
+    return made_once(pytestconfig.cache.mkdir("models") / tiny_model_name(), make_tiny_model)
 
 
 @pytest.fixture
-def exportable_model(run_folder, uses_models):
+def llama_cpp():
     try:
         LlamaCpp.find()
     except InputError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture
+def exportable_model(run_folder, uses_models, llama_cpp):
     return made_once(run_folder / "exportable", make_exportable_model)
+
+
+@pytest.fixture
+def worker(store):
+    with running_worker() as process:
+        yield process
 
 
 @pytest.fixture
@@ -95,10 +110,13 @@ def endpoint():
 
 
 @pytest.fixture(scope="session")
-def compile_cache(tmp_path_factory, run_folder):
-    """All workers share it, each by a link: the lock that timing takes lies beside the link."""
-    (shared := run_folder / "compiled").mkdir(exist_ok=True)
-    (link := tmp_path_factory.mktemp("home") / "cache").symlink_to(shared)
+def compile_cache(tmp_path_factory, pytestconfig):
+    """It is keyed on all that goes in, so it lasts from run to run, until `--cache-clear`.
+
+    Each worker reaches it by a link, since the lock that timing takes lies beside it.
+    """
+    link = tmp_path_factory.mktemp("home") / "cache"
+    link.symlink_to(pytestconfig.cache.mkdir("compiled"))
     return link
 
 

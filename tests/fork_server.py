@@ -119,6 +119,8 @@ def execute(arguments):
     sys.dont_write_bytecode |= "-B" in arguments
     tempfile.tempdir = None
     sys.modules["numpy.random"].seed()
+    if hub := sys.modules.get("huggingface_hub.constants"):
+        hub.HF_HUB_OFFLINE = "HF_HUB_OFFLINE" in os.environ
     while arguments[0] in ("-B", "-I", "-P", "-S"):
         arguments = arguments[1:]
 
@@ -128,6 +130,9 @@ def execute(arguments):
             sys.argv = arguments[1:]
             warnings.filterwarnings("ignore", ".* found in sys.modules")
             runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+        elif arguments[0] == "-c":
+            sys.argv, sys.path[0] = ["-c", *arguments[2:]], ""
+            exec(arguments[1], {"__name__": "__main__"})
         else:
             sys.argv, sys.path[0] = arguments, str(Path(arguments[0]).resolve().parent)
             runpy.run_path(sys.argv[0], run_name="__main__")

@@ -34,21 +34,12 @@ _LIBRARIES = {
     "candidate": ["torch"],  # Triton must first be told to interpret, and Dynamo imports it.
 }
 _PACKAGES = ("backend.", "dashboard.")
-_MODEL_SCRIPTS = ("/convert_hf_to_gguf.py", "/own_training.py")
+_MODEL_SCRIPTS = ("/convert_hf_to_gguf.py", "/own_training.py", "from q4nx import")
 _ROOT = str(Path(__file__).resolve().parents[1])
 _SCRIPTS = [str(Path(sys.executable).with_name(name)) for name in ("kernelforge", "dask")]
 # Libraries read these as they load.
 _SETTINGS = {"OMP_NUM_THREADS": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "CUDA_VISIBLE_DEVICES": ""}
-_READ_AT_START = (
-    "LD_",
-    "DASK_",
-    "HF_HUB_OFFLINE",
-    "HF_HOME",
-    "LC_",
-    "LANG",
-    "PYTHONIO",
-    "PYTHONHASH",
-)
+_READ_AT_START = "LD_", "DASK_", "HF_HOME", "LC_", "LANG", "PYTHONIO", "PYTHONHASH"
 
 
 def start_servers():
@@ -75,7 +66,7 @@ def _server_for(command, environment):
         return None
     if command[0] == sys.executable and "launcher.py" in "".join(command[1:4]):
         return _server_in_sandbox(json.loads(command[-1])["command"])
-    if command[0] == sys.executable and any(map("".join(command[1:3]).count, _MODEL_SCRIPTS)):
+    if command[0] == sys.executable and any(map("".join(command[1:4]).count, _MODEL_SCRIPTS)):
         return "models"
     is_ours = command[0] in _SCRIPTS or (
         command[:2] == [sys.executable, "-m"] and command[2].startswith(_PACKAGES)

@@ -9,6 +9,11 @@ def button(page, name):
     return page.get_by_role("button", name=re.compile(rf"\b{name}\b")).locator("visible=true")
 
 
+def go_to(page, title):
+    """By the menu, which costs the browser far less than a new address does."""
+    page.get_by_test_id("stTopNavLink").filter(has_text=title).first.dispatch_event("click")
+
+
 def editor(page):
     return page.locator(".ace_editor textarea")
 

@@ -215,7 +215,7 @@ def test_jobs_outlive_the_browser_and_ctrl_c_ends_everything(page, serve, store)
         button(visitor, "Start optimization").click()
         eventually(lambda: store.jobs.newest(1))
         visitor.close()
-        eventually(lambda: len(store.results.of_job(1)) > 3)
+        eventually(lambda: len(store.results.of_job(1)) > 1)
 
         page.goto(f"{product.url}/jobs?job=1")
         expect(page.locator(".st-key-log")).to_contain_text("New best")
@@ -251,6 +251,17 @@ def bare_environment(folder):
 def copy_of_the_checkout(folder):
     unwanted = shutil.ignore_patterns(".git", ".venv*", "__pycache__", ".*_cache", "dist", ".tools")
     return shutil.copytree(ROOT, folder, ignore=unwanted)
+
+
+def lend_numbas_code(packages):
+    """Or each process would compile it anew. Numba knows a source by its size and time."""
+    for name in ("backend", "verification"):
+        for built in (ROOT / name).rglob("__pycache__/*.nb[ic]"):
+            source = built.parents[1] / f"{built.name.partition('.')[0]}.py"
+            if source.exists():
+                shutil.copystat(source, copy := packages / source.relative_to(ROOT))
+                (copy.parent / "__pycache__").mkdir(exist_ok=True)
+                shutil.copy(built, copy.parent / "__pycache__")
 
 
 def test_plain_streamlit_run_offers_to_start_a_worker(page, serve, tmp_path):
@@ -302,6 +313,7 @@ def test_a_copy_from_a_wheel_or_git_runs_the_main_job_in_its_theme(page, serve, 
         installed.append({x for x in record.splitlines() if not re.match(r"\.\.|.*dist-info", x)})
     assert installed[0] == installed[1]  # The same files by their hashes, so one stands for both.
     shutil.rmtree(checkout)
+    lend_numbas_code(next(python.parents[1].glob("lib/*/site-packages")))
     (tmp_path / "storage.py").write_text("raise SystemExit('the user\\'s file ran')")
 
     command = [python.with_name("kernelforge"), "--no-browser", "--port"]

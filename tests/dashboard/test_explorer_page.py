@@ -1,4 +1,4 @@
-"""The Compiler Explorer, and one kernel on Hardware Telemetry, in a real browser."""
+"""The Compiler Explorer, and one kernel on Hardware Telemetry."""
 
 import re
 
@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from benchmarks.browser import type_code
 from tests.dashboard.locators import button, expect_code, headline
+from tests.pages import after_its_jobs, charts_of, click, open_page, text_of, upload
 from tests.verification.cuda.profiles.samples import NSIGHT
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("warm_home")]
@@ -43,22 +44,20 @@ def test_the_example_compiles_and_compares_and_an_error_stays_text(page, serve):
         expect(page.get_by_role("alert").filter(has_text="**loud**").first).to_contain_text("PTX: ")
 
 
-def test_a_stored_kernel_shows_its_features_and_takes_a_profile(page, serve, kernelforge, tmp_path):
+def test_a_stored_kernel_shows_its_features_and_takes_a_profile(kernelforge, worker, store):
+    def cooperative_launch():
+        return app.table[-1].value.loc["Cooperative launch"].tolist()
+
     quick = "--epsilon", "0.5", "--graph-size", "1000"
     kernelforge("optimize", "wcc", "--level", "baseline", "--seconds", "0.1", *quick)
-    (tmp_path / "run.csv").write_text(NSIGHT)
-    with serve() as product:
-        page.goto(f"{product.url}/telemetry")
-        row = page.get_by_role("row", name="Cooperative launch")
-        expect(row).to_have_text(re.compile(r"No GPU\s*Not read yet"))
-        button(page, "Read its compiled code").click()
-        expect(row).to_have_text(re.compile(r"No GPU\s*No$"))
+    app = open_page("/telemetry")
+    assert cooperative_launch() == ["No GPU", "Not read yet"]
+    after_its_jobs(click(app, "Read its compiled code"), store)
+    assert cooperative_launch() == ["No GPU", "No"]
 
-        button(page, "Profile").click()
-        expect(page.get_by_text("there is no NVIDIA GPU here")).to_be_visible()
-        button(page, "Import a profile").click()
-        page.locator("input[type=file]").set_input_files(tmp_path / "run.csv")
-        page.get_by_role("button", name="Import", exact=True).click()
-        expect(page.get_by_text("on Test GPU, imported from run.csv")).to_be_visible()
-        expect(page.get_by_role("figure", name="Roofline")).to_contain_text("3,000 GB/s")
-        expect(page.get_by_text("has low occupancy, 30%")).to_be_visible()
+    assert "there is no NVIDIA GPU here" in text_of(after_its_jobs(click(app, "Profile"), store))
+    upload(app, "The CSV files of one run", "run.csv", NSIGHT.encode())
+    text = text_of(after_its_jobs(click(app, "Import"), store))
+    assert "on Test GPU, imported from run.csv" in text
+    assert "3,000 GB/s" in charts_of(app)["Roofline"]["data"][0]["name"]
+    assert "has low occupancy, 30%" in text

@@ -1,35 +1,30 @@
-"""The Models page, in a real browser."""
+"""The Models page, with a real worker."""
 
+import io
 import re
 import zipfile
 
 import pytest
-from playwright.sync_api import expect
 
-from tests.dashboard.locators import button, headline
+from tests.pages import after_its_jobs, click, downloaded, open_page, text_of
 
 
 @pytest.mark.slow
 def test_an_adapter_from_train_is_exported_judged_and_downloaded(
-    page, serve, kernelforge, exportable_model
+    kernelforge, exportable_model, worker, store
 ):
     brief = "--max-steps", 1, "--generations", 2, "--max-tokens", 4, "--eval-samples", 0
     trained = kernelforge("train", "vliw", "--model", exportable_model, "--warm-steps", 1, *brief)
     assert trained.returncode == 0, trained.stderr
-    with serve() as product:
-        page.goto(f"{product.url}/models")
-        expect(page.get_by_text("No model is tuned yet")).to_be_visible()
-        button(page, "Tune and export").click()
-        expect(page.get_by_text("Give the model a name")).to_be_visible()
-        with page.expect_download() as download:
-            button(page, "Download").click()
-        assert "adapter_model.safetensors" in zipfile.ZipFile(download.value.path()).namelist()
+    app = open_page("/models")
+    assert "No model is tuned yet" in text_of(app)
+    assert "Give the model a name" in click(app, "Tune and export").toast[0].value
+    adapter = zipfile.ZipFile(io.BytesIO(downloaded(app, "Download")))
+    assert "adapter_model.safetensors" in adapter.namelist()
 
-        button(page, "Export").click()
-        expect(headline(page)).to_have_text(re.compile(r"[\d.]+ MB"), timeout=240_000)
-        expect(page.get_by_text("the reply holds no plan")).to_have_count(3)
-        expect(page.get_by_text(re.compile("the adapter vliw-plan/step-0+1"))).to_be_visible()
-        expect(page.get_by_text(re.compile("llama-server -m .*Q4_K_M.gguf"))).to_be_visible()
-        with page.expect_download() as download:
-            button(page, "Q4_K_M.gguf").click()
-        assert download.value.path().read_bytes().startswith(b"GGUF")
+    text = text_of(after_its_jobs(click(app, "Export"), store))
+    assert re.fullmatch(r"[\d.]+ MB", app.metric[0].value), text
+    assert text.count("the reply holds no plan") == 3
+    assert re.search("the adapter vliw-plan/step-0+1", text)
+    assert re.search("llama-server -m .*Q4_K_M.gguf", text)
+    assert downloaded(app, "Q4_K_M.gguf").startswith(b"GGUF")

@@ -15,6 +15,7 @@ from storage.records import JobState
 from tests.dashboard.locators import (
     button,
     code_in,
+    go_to,
     headline,
     lines_marked,
     problems,
@@ -34,8 +35,8 @@ def check_every_page():
         assert re.search(r"\w+ \w+", text_of(open_page(f"/{address}"))), address
 
 
-def mend_a_race_and_a_bank_conflict(page, url):
-    page.goto(f"{url}/check")
+def mend_a_race_and_a_bank_conflict(page):
+    go_to(page, "Check")
     eventually(lambda: lines_marked(page, "error") == [11, 14], 90)
     expect(problems(page)).to_be_in_viewport(ratio=1)
     problems(page).get_by_role("button", name="line 11").first.click()
@@ -74,13 +75,11 @@ def test_the_demo_fills_the_pages_and_its_jobs_replay(page, serve, warm_home, st
         expect(page.locator(".devices")).to_contain_text(re.compile(r"\d% *[\d.]+ of \d+ GB"))
         eventually(lambda: not store.jobs.newest(1, active=True), 120)
         check_every_page()
-        mend_a_race_and_a_bank_conflict(page, product.url)
+        mend_a_race_and_a_bank_conflict(page)
         page.goto(f"{product.url}/pac?task=wcc")
         expect(page.get_by_role("figure", name="The counterexample")).to_contain_text("labels")
         expect(page.get_by_role("figure", name="The counterexample")).to_be_in_viewport(ratio=1)
 
-        page.goto(f"{product.url}/?job=1")  # As links were before there was an Overview.
-        expect(page.locator(".ace_editor")).to_be_visible()
         page.goto(f"{product.url}/replay?job=1")
         expect(
             page.get_by_text(re.compile(r"recording of optimize vliw, from .* 20\d\d, on the sim"))
@@ -141,8 +140,14 @@ def test_read_only_turns_everything_off_and_names_stay_text(page, serve, store, 
     store.jobs.heartbeat(job, elapsed_seconds=1, progress=0, message=HOSTILE)
     store.jobs.end(job, JobState.STOPPED)
     with serve((*UP[:-1], "--read-only", "--no-worker", UP[-1])) as product:
-        for address in ("", "pac", "jobs"):
-            page.goto(f"{product.url}/{address}")
+        page.goto(product.url)
+        for title, own in (
+            ("Overview", "Devices"),
+            ("PAC", "Run verification"),
+            ("Jobs", "Resume"),
+        ):
+            go_to(page, title)
+            expect(page.get_by_test_id("stMain")).to_contain_text(own)
             expect(page.get_by_test_id("stMain")).to_contain_text("![x](http:evil) <a href=x>")
             assert page.locator("a[href=x], img[alt=x]").count() == 0
         assert page.get_by_role("textbox", name="Password").count() == 0

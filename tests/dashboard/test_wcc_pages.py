@@ -1,27 +1,42 @@
-"""The `wcc` task and the PAC page, in a real browser."""
+"""The `wcc` task and the PAC page."""
 
 import json
 import re
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
+from backend.catalog import open_task
+from backend.runtime.records import SAMPLES_PASSED
 from benchmarks.browser import type_code
 from dashboard.pac.figures import counterexample_figure, laid_out
+from dashboard.widgets.text import literal
 from tests.dashboard.locators import (
     button,
     change_setting,
-    choose,
     expect_code,
-    fill,
     headline,
     lines_marked,
     verdict,
 )
 from tests.helpers import BASELINE, eventually
+from tests.pages import (
+    after_its_jobs,
+    button_of,
+    charts_of,
+    click,
+    enter,
+    open_page,
+    rerun,
+    text_of,
+    upload,
+)
 from tests.verification.tasks.wcc.sources import HONEST, LOST_UPDATE
+from verification.core.options import option_named
 from verification.tasks.wcc.levels import preset
+from verification.tasks.wcc.options import WccOptions
 
 
 def traces(page):
@@ -72,81 +87,59 @@ def test_a_race_is_found_drawn_kept_replayed_and_mended(page, serve, warm_home, 
 
 
 @pytest.mark.slow
-def test_the_bound_tightens_for_either_task(page, serve, warm_home):
-    with serve() as product:
-        page.goto(f"{product.url}/pac?task=wcc")
-        expect(page.get_by_text("Nothing has been verified yet")).to_be_visible()
-        fill(page, "Epsilon", "0.0001")
-        choose(page, "Kernel", "ECL-CC")
-        button(page, "Run verification").click()
-        expect(headline(page)).to_have_text(re.compile(r"^\d\.\d+%"))
-        expect(headline(page)).to_have_text(re.compile(r"^0\.\d+%"))
-        button(page, "Stop").click()
-        expect(verdict(page)).to_contain_text("stopped")
-        bounds = traces(page)[0]["y"]
-        assert bounds == sorted(bounds, reverse=True)
+def test_the_bound_tightens_for_either_task(warm_home, worker, store):
+    def bound_after(samples):
+        eventually(lambda: store.journal.latest_metrics(1).get(SAMPLES_PASSED, 0) > samples, 240)
+        return float(rerun(app).metric[0].value.removesuffix("%"))
 
-        page.get_by_text("VLIW", exact=True).click()
-        fill(page, "Epsilon", "0.05")
-        fill(page, "Delta", "0.1")
-        button(page, "Run verification").click()
-        expect(headline(page)).to_have_text("5%")
-        expect(page.get_by_text("None of 45 random inputs failed: with 90%").first).to_be_visible()
+    app = open_page("/pac?task=wcc")
+    assert "Nothing has been verified yet" in text_of(app)
+    kernel = next(each for each in open_task("wcc", {}).starters() if "ECL-CC" in each)
+    click(enter(app, {"Epsilon": "0.0001", "Kernel": kernel}), "Run verification")
+    first = bound_after(0)
+    assert bound_after(max(2 * store.journal.latest_metrics(1)[SAMPLES_PASSED], 500)) < min(
+        first, 1
+    )
+    assert "stopped" in text_of(after_its_jobs(click(app, "Stop"), store))
+    bounds = charts_of(app)["The bound, by inputs passed"]["data"][0]["y"]
+    assert bounds == sorted(bounds, reverse=True)
 
-
-@pytest.mark.slow
-def test_search_baselines_and_a_graph_of_ones_own(page, serve, warm_home, store):
-    with serve() as product:
-        page.goto(f"{product.url}?task=wcc")
-        choose(page, "Graph type", "Grid")
-        fill(page, "Graph size", "1000")
-        button(page, "Settings").click()
-        choose(page, "Level", "2. ECL-CC")
-        fill(page, "Epsilon", "0.2")
-        page.keyboard.press("Escape")
-        button(page, "Start optimization").click()
-        expect(headline(page)).to_have_text(re.compile(r"[\d,.]+ µs, estimated"))
-        expect(page.locator(".st-key-candidate_table")).to_contain_text("ecl_cc.cu")
-        button(page, "Stop").click()
-        expect(page.get_by_text("Job 1 stopped after")).to_be_visible()
-        assert store.results.fastest("wcc", "grid 1000 on emulator, estimated for H100", 1)
-        page.get_by_text("Comparison", exact=True).click()
-        expect(page.get_by_role("figure", name="Comparison chart")).to_contain_text("ECL-CC")
-        expect(button(page, "Compare all 5 examples")).to_be_enabled()
-        page.get_by_text("Runtimes", exact=True).click()
-        button(page, "Profile baselines").click()
-        expect(page.get_by_role("figure", name="Runtime comparison")).to_contain_text("SciPy (cpu)")
-
-        def upload(content):
-            file = {"name": "my graph.txt", "mimeType": "text/plain", "buffer": content}
-            uploader = page.get_by_test_id("stPopoverBody").locator("input[type=file]")
-            expect(uploader).to_have_count(1)
-            uploader.set_input_files(file)
-
-        eventually(lambda: not store.jobs.newest(1, active=True))
-        page.reload()  # Or the rerun that follows a job's end could close the popover.
-        button(page, "Own graph").click()
-        upload(b"1 2\n2 x\n")
-        # It stays chosen, as naming its format may be all that it needs.
-        expect(page.get_by_role("alert").filter(has_text="my graph.txt, line 2")).to_be_visible()
-        button(page, "my graph.txt").click()
-        button(page, "Own graph").click()
-        upload(b"1 2\n2 3\n8 9\n")
-        expect(button(page, "my graph.txt")).to_be_visible()
-        read = "my graph.txt, read as an edge list: vertices 5, edges 3, components 2"
-        expect(page.get_by_text(read)).to_be_visible()
-        button(page, "Evaluate").click()
-        expect(verdict(page)).to_contain_text(re.compile(r"An estimated.*atomics", re.S))
-        assert (
-            store.results.newest("wcc", "grid 1000 on emulator, estimated for H100", 9)[0].job_id
-            == 1
-        )
-        page.reload()
-        expect(button(page, "my graph.txt")).to_be_visible()
+    enter(enter(app, {"Task": "vliw"}), {"Epsilon": "0.05", "Delta": "0.1"})
+    after_its_jobs(click(app, "Run verification"), store)
+    assert app.metric[0].value == "5%"
+    assert "None of 45 random inputs failed: with 90%" in text_of(app)
 
 
 @pytest.mark.slow
-def test_a_refusal_outlives_the_rerun_that_follows_it(page, serve):
+def test_search_baselines_and_a_graph_of_ones_own(warm_home, worker, store):
+    variant = "grid 1000 on emulator, estimated for H100"
+    app = open_page("/live?task=wcc")
+    enter(app, {"Graph type": "grid", "Graph size": "1000", "Level": "ecl_cc", "Epsilon": "0.2"})
+    click(app, "Start optimization")
+    eventually(lambda: "ecl_cc.cu" in {each.entry for each in store.results.of_job(1)}, 240)
+    assert "Job 1 stopped after" in text_of(after_its_jobs(click(rerun(app), "Stop"), store))
+    assert re.fullmatch(r"[\d,.]+ µs, estimated", app.metric[0].value)
+    assert any("ecl_cc.cu" in each.proto.json for each in app.get("bidi_component"))
+    assert store.results.fastest("wcc", variant, 1)
+    assert "ECL-CC" in str(charts_of(enter(app, {"Chart": "Comparison"}))["Comparison chart"])
+    assert not button_of(app, "Compare all 5 examples").disabled
+    after_its_jobs(click(enter(app, {"Chart": "Runtimes"}), "Profile baselines"), store)
+    assert "SciPy (cpu)" in str(charts_of(app)["Runtime comparison"])
+
+    chosen, label = literal("my graph.txt"), option_named(WccOptions, "graph").help
+    upload(app, label, "my graph.txt", b"1 2\n2 x\n")
+    assert literal("my graph.txt, line 2") in app.error[0].value
+    click(app, chosen)  # It stays chosen, as naming its format may be all that it needs.
+    read = "my graph.txt, read as an edge list: vertices 5, edges 3, components 2"
+    assert read in text_of(upload(app, label, "my graph.txt", b"1 2\n2 3\n8 9\n"))
+    after_its_jobs(click(app, "Evaluate"), store)
+    assert re.search("An estimated.*atomics", text_of(app), re.S)
+    assert store.results.newest("wcc", variant, 9)[0].job_id == 1
+    assert button_of(open_page(f"/live?{urlencode(app.query_params, True)}"), chosen)
+
+
+@pytest.mark.slow
+def test_a_refusal_outlives_the_rerun_that_follows_it(page, serve, warm_home):
     with serve() as product:
         page.goto(f"{product.url}/live?task=wcc")
         change_setting(page, "Epsilon", "many")

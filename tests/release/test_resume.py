@@ -11,6 +11,7 @@ import httpx
 import pytest
 from websockets.sync.client import connect
 
+from tests.forking import USES_MODELS
 from tests.helpers import eventually, running_worker
 from tests.release import facts
 from tests.release.released import JOBS, answer, broken, changes, rows, run, sql
@@ -41,6 +42,7 @@ def worker(in_the_folder, workers, model):
             "KERNELFORGE_LLM_URL": model.url,
             "KERNELFORGE_LLM_HEADERS": "Subscription-Key: $LLM_GATEWAY_KEY",
             "LLM_GATEWAY_KEY": "open-sesame",
+            USES_MODELS: "1",
             "HF_HUB_OFFLINE": "1",  # A model's relative path must never pass for a name on the Hub.
         }
         workers.enter_context(running_worker(**variables))

@@ -81,7 +81,8 @@ def test_amd_targets_give_assembly(explore, tmp_path, arch):
     assert [each["mix"]["matrix"] > 0 < each["shared_bytes"] for each in found["kernels"]] == [1, 1]
 
 
-def test_a_repeat_runs_nothing_and_leaves_nothing_behind(explore, tmp_path, monkeypatch):
+def test_a_repeat_runs_nothing_and_leaves_nothing_behind(explore, home, tmp_path, monkeypatch):
+    (home / "cache").unlink()
     (scratch := tmp_path / "tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))
     first, again = (explore(EXAMPLES / "sum.cu", "--arch", "sm_86") for _ in range(2))

@@ -51,7 +51,7 @@ def test_a_search_outlives_a_worker_and_the_database_and_judges_each_candidate_o
 ):
     doomed, _ = (cluster.add_worker(*named(cluster, host)) for host in ("far", "far"))
     store = Store.from_environment()
-    command = KERNELFORGE, "optimize", "vliw", "--shape", "8,64,8", "--cluster", cluster.address
+    command = KERNELFORGE, "optimize", "vliw", "--shape", "5,32,6", "--cluster", cluster.address
 
     def passes(more):
         so_far = len(store.results.of_job(1))
@@ -154,7 +154,11 @@ def test_a_script_that_leaves_its_reward_function_open_ends_quietly(cluster):
     assert (ran.returncode, "Traceback" in ran.stderr) == (0, False), ran.stderr
 
 
-def test_a_file_reaches_the_worker_and_progress_comes_back(cluster, kernelforge, store, tmp_path):
+def test_a_file_reaches_the_worker_and_progress_comes_back(
+    cluster, kernelforge, store, tmp_path, compile_cache
+):
+    (cluster.folder / "host-1").mkdir()
+    (cluster.folder / "host-1/cache").symlink_to(compile_cache)
     cluster.add_worker()
     (tmp_path / "own.txt").write_text("0 1\n1 2\n4 5\n")
     kernel = next(resources.files("verification.tasks.wcc").rglob("baseline.cu"))

@@ -18,8 +18,10 @@ from backend.runtime.records import verdict_of_evaluation
 from backend.runtime.runner import JobRunner
 from backend.training.finetune.report import report_of
 from storage.records import JobState
+from tests import small_model
 from tests.backend.training.finetune.test_tune import row
 from tests.helpers import ENDLESS, LOOP, eventually, submit
+from tests.tiny_model import make_exportable_model
 from verification.core.candidate import Candidate
 from verification.core.errors import InputError
 
@@ -115,10 +117,13 @@ def test_training_goes_on_from_the_volume(service, in_the_container, store, tiny
 
 @pytest.mark.slow
 def test_a_tuned_model_stays_on_the_volume_and_its_report_comes_back(
-    service, in_the_container, store, exportable_model, tmp_path
+    service, in_the_container, store, llama_cpp, uses_models, tmp_path
 ):
+    from transformers import AutoTokenizer
+
+    base = make_exportable_model(tmp_path / "base", AutoTokenizer.from_pretrained(small_model.NAME))
     (tmp_path / "chats.jsonl").write_text(row("Which colour?"))
-    settings = {"base": exportable_model, "data": tmp_path / "chats.jsonl", "name": "mine"}
+    settings = {"base": base, "data": tmp_path / "chats.jsonl", "name": "mine"}
     job = run(store, start(store, "tune", "", settings | {"epochs": 1, "probe_tokens": 2}))
     assert job.state is JobState.FINISHED, job.message
     assert (tmp_path / "volume/models/mine" / report_of(store, job.id)["gguf"]["file"]).exists()

@@ -88,7 +88,7 @@ def test_it_goes_on_after_a_kill_and_never_keeps_a_bad_file(
 
 @pytest.mark.slow
 def test_a_tokenizer_that_llama_cpp_lacks_is_found_before_training(
-    kernelforge, exportable_model, tiny_model, data, home
+    kernelforge, llama_cpp, tiny_model, data, home
 ):
     ran = kernelforge("tune", "--base", tiny_model, "--data", data, "--name", "odd")
     assert (ran.returncode, "nothing was trained" in ran.stderr) == (3, True), ran.stderr

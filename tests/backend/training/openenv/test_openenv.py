@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
-from playwright.sync_api import expect
 
 from benchmarks.product import KERNELFORGE, running_product
 from storage.records import JobState
 from tests.helpers import LOOP, builder, eventually
+from tests.pages import charts_of, open_page, text_of
 
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 pytestmark = pytest.mark.slow
@@ -28,7 +28,7 @@ def play(url, actions):
         return [env.reset(), *map(env.step, actions)]
 
 
-def test_several_clients_play_at_once_and_the_monitor_shows_it(home, store, page, serve):
+def test_several_clients_play_at_once_and_the_monitor_shows_it(home, store):
     right, wrong = {"code": LOOP}, {"cuda_code": builder("pass")}
     scripts = [
         [wrong, right, wrong],
@@ -62,11 +62,10 @@ def test_several_clients_play_at_once_and_the_monitor_shows_it(home, store, page
     assert "the code is empty" in empty[1].observation["text"]
     assert len(store.results.of_job(1)) == 4
 
-    with serve() as product:
-        page.goto(f"{product.url}/training")
-        expect(page.get_by_test_id("stMetric").filter(has_text="Episodes")).to_contain_text("4")
-        expect(page.get_by_role("figure", name="Reward")).to_contain_text("episode")
-        expect(page.locator(".st-key-completions")).to_contain_text("reward")
+    app = open_page("/training")
+    assert {each.label: each.value for each in app.metric}["Episodes"] == "4"
+    assert "episode" in str(charts_of(app)["Reward"]["layout"])
+    assert ", reward " in text_of(app)
 
 
 def test_the_top_reward_ends_an_episode_and_a_password_keeps_others_out(

@@ -1,13 +1,14 @@
 """Verdicts: on honest candidates in every form, on broken ones, and on cheats."""
 
 import json
+from functools import partial
 
 import pytest
 
 from tests.helpers import BASELINE, ENDLESS, LOOP, SMALL, builder, judge
 from verification.core.candidate import Candidate
 from verification.core.verdict import Status, Verdict
-from verification.sandbox import SandboxError, policy
+from verification.sandbox import Limits, SandboxError, policy
 from verification.tasks.vliw import build
 from verification.tasks.vliw.check import expected_results, random_images
 from verification.tasks.vliw.shape import SCORED_SHAPE, Scoring
@@ -320,7 +321,8 @@ def test_right_values_in_too_few_cycles_are_not_believed(monkeypatch):
         ("while True: print('x' * 999)", "build_error", "printed more than 16 MB"),
     ],
 )
-def test_a_runaway_gets_a_verdict_and_the_next_candidate_runs(body, status, message):
+def test_a_runaway_gets_a_verdict_and_the_next_candidate_runs(body, status, message, monkeypatch):
+    monkeypatch.setattr("verification.tasks.vliw.task.Limits", partial(Limits, memory_bytes=2**28))
     verdict = judge(builder(body), build_seconds=1 if status == "timeout" else 60)
     assert verdict.status == status
     assert message in verdict.message

@@ -10,7 +10,6 @@ from contextlib import suppress
 from functools import partial
 
 from backend.catalog import JOB_KINDS, PROPOSERS
-from backend.optimize.options import OptimizeOptions
 from backend.runtime.dask.connection import address_for
 from backend.runtime.dask.hosts import ClusterHosts
 from backend.runtime.executor import LocalExecutor
@@ -52,7 +51,7 @@ class Worker:
             lane.start()
         try:
             self._heartbeat()
-            PROPOSERS[OptimizeOptions.proposer].load()  # Or the first search would wait for Optuna.
+            next(iter(PROPOSERS.values())).load()  # Or the first search would wait for Optuna.
             while all(lane.is_alive() for lane in lanes):
                 self._heartbeat()
                 if self._ending.wait(_HEARTBEAT_SECONDS):

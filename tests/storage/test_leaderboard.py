@@ -49,6 +49,9 @@ def test_a_board_of_twenty_names(store):
 
     assert '"\'=1+1"' in as_csv(shown_at(*SCORED, 0).table)
 
+    fastest = record(store, 5, author="late")
+    assert shown_at(*SCORED, 1).leads[-1].result.candidate_id == fastest
+
 
 def test_people_stand_beside_agents_the_search_and_models(store):
     record(store, 7, author="first")

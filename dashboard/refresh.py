@@ -14,6 +14,7 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 from backend.catalog import JOB_KINDS
 from backend.service.service import Service
 from dashboard.session import Recent, open_store, revision
+from dashboard.url import restore_url
 from dashboard.widgets.text import literal
 from storage.errors import StoreError
 from storage.records import Job
@@ -71,6 +72,7 @@ def check_for_changes() -> None:
 
 
 def _rerun_on_change() -> None:
+    restore_url()
     try:
         now = _current()
     except StoreError:
@@ -93,6 +95,7 @@ def every(seconds: float | None, part: Callable[[], None]) -> None:
     @functools.wraps(part.func if isinstance(part, functools.partial) else part)
     def guarded() -> None:
         nonlocal is_refresh
+        restore_url()
         if is_check and is_refresh:
             _rerun_on_change()
         is_refresh = True

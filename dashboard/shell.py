@@ -7,7 +7,7 @@ import streamlit as st
 from dashboard import access, actions, refresh
 from dashboard.server import stay_offline
 from dashboard.session import open_store
-from dashboard.url import NotFoundError, note_visit
+from dashboard.url import NotFoundError, note_visit, replace_url
 from dashboard.widgets.deleting import show_question
 from dashboard.widgets.text import literal, refusal_toast, show_recent_refusal
 from storage.errors import StoreError
@@ -57,7 +57,7 @@ def show_app() -> None:
         show_question()
     except NotFoundError as error:
         st.error(literal(str(error)), icon=":material/search_off:")
-        st.button("Show what there is", on_click=st.query_params.clear)
+        st.button("Show what there is", on_click=replace_url, args=({},))
     except StoreError as error:
         refresh.show_outage(error)
     show_recent_refusal()

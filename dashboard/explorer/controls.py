@@ -8,6 +8,7 @@ from backend.explorer.options import ExploreOptions
 from backend.runtime.records import as_candidate
 from dashboard import access, actions
 from dashboard.session import open_store
+from dashboard.url import keep_in_url, replace_url
 from dashboard.widgets.editor import show_ways_to_load
 from dashboard.widgets.editor.draft import Draft, Editing
 from dashboard.widgets.options_form import options_form
@@ -79,7 +80,7 @@ def _model_picker(revision: str) -> str | None:
 def show_comparison_menu(shown: Job, *, is_comparing: bool) -> None:
     store, allowed = open_store(), access.may_act()
     if is_comparing and st.button("End comparison"):
-        del st.query_params[SECOND]
+        keep_in_url(SECOND, None)
         st.rerun()
     with st.popover("Compare with", icon=":material/compare:"):
         others = [name for name in TARGET_TITLES if name != shown.settings["arch"]]
@@ -98,7 +99,7 @@ def show_comparison_menu(shown: Job, *, is_comparing: bool) -> None:
             format_func=lambda number: f"Job {number}: {earlier[number].message[:60]}",
         )
         if st.button("Show that", disabled=chosen is None):
-            st.query_params.update({"job": str(shown.id), SECOND: str(chosen)})
+            replace_url({"job": shown.id, SECOND: chosen})
             st.rerun()
 
 
@@ -109,5 +110,5 @@ def _start(
     if job := actions.submit(KIND, "", settings, *source):
         if editing:
             editing.stored_in(job)
-        st.query_params[parameter] = str(job.id)
+        keep_in_url(parameter, job.id)
         st.rerun()

@@ -14,6 +14,7 @@ from dashboard import access, actions
 from dashboard.drawing import drawing_of
 from dashboard.inspector.figures import MOST_COLUMNS, bounds_figure, heat_map
 from dashboard.session import open_store, shared
+from dashboard.url import keep_in_url
 from dashboard.widgets.chart import live_chart
 from dashboard.widgets.download import download_link
 from dashboard.widgets.text import literal
@@ -100,7 +101,7 @@ def _offer_evaluation(number: int, parameter: str, reason: str) -> None:
         settings = task_settings(TASK, store.jobs.get(stored.job_id).settings)
         if job := actions.submit("evaluate", TASK, settings, as_candidate(stored), number):
             (copy,) = store.results.candidates_of(job.id, proposer=PERSON)
-            st.query_params[parameter] = str(copy.id)
+            keep_in_url(parameter, copy.id)
             st.rerun()
 
 

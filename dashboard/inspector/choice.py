@@ -53,7 +53,7 @@ def _choose(label: str, parameter: str, titles: dict[int, str], linked: int | No
         format_func=titles.__getitem__,
         key=key,
         width=470,
-        on_change=lambda: st.query_params.update({parameter: str(st.session_state[key])}),
+        on_change=lambda: keep_in_url(parameter, st.session_state[key]),
     )
 
 

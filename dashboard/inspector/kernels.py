@@ -12,6 +12,7 @@ from dashboard import access, actions
 from dashboard.inspector.kernel_figures import limits_figure, roofline_figure
 from dashboard.inspector.source_heat import show_source
 from dashboard.session import open_store
+from dashboard.url import keep_in_url
 from dashboard.widgets.chart import live_chart
 from dashboard.widgets.code_view import difference, show_code
 from dashboard.widgets.tables import show_table
@@ -95,7 +96,7 @@ def _explain_absence(stored: StoredCandidate, verdict: Verdict, parameter: str) 
         settings = task_settings(job.task, job.settings) | {**GPU_TASKS[job.task].for_an_estimate}
         if new := actions.submit("evaluate", job.task, settings, as_candidate(stored), stored.id):
             (copy,) = open_store().results.candidates_of(new.id, proposer=PERSON)
-            st.query_params[parameter] = str(copy.id)
+            keep_in_url(parameter, copy.id)
             st.rerun()
 
 

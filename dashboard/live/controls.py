@@ -12,7 +12,7 @@ from backend.runtime.options import LONGEST_NAME
 from backend.runtime.records import verdict_of, verdict_of_evaluation
 from dashboard import access, actions, browser_state, refresh
 from dashboard.session import open_store
-from dashboard.url import job_in_url
+from dashboard.url import job_in_url, keep_in_url
 from dashboard.widgets.editor.draft import Drafts
 from dashboard.widgets.editor.marks import Judgement
 from dashboard.widgets.links import link_to_inspector
@@ -66,7 +66,7 @@ def _submit(
     kind: str, url_parameter: str, settings: Settings, drafts: Drafts, given: Candidate | None
 ) -> None:
     if job := actions.submit(kind, drafts.kit.task.name, settings, given, drafts.current.parent_id):
-        st.query_params[url_parameter] = str(job.id)
+        keep_in_url(url_parameter, job.id)
         drafts.stored_in(job)
         st.rerun()  # Live parts must start to refresh, and the editor must learn its new parent.
 

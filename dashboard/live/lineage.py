@@ -9,6 +9,7 @@ import streamlit as st
 from backend.optimize.llm.history import Attempt, attempts_of
 from dashboard.figures import BLUE, GREY, ORANGE, empty_figure
 from dashboard.session import open_store
+from dashboard.url import keep_in_url
 from dashboard.widgets.chart import live_chart
 from dashboard.widgets.tables import csv_button
 from storage.records import PERSON, Job, Result
@@ -61,7 +62,7 @@ def show_lineage(run: Job, objective: Objective) -> None:
 def _open(node: str) -> None:
     kind, _, number = node.partition(" ")
     if kind in ("sample", "candidate") and number.isdecimal():
-        st.query_params[kind] = number
+        keep_in_url(kind, number)
         st.rerun()
 
 

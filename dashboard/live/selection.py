@@ -40,7 +40,7 @@ def choose_shown(drafts: Drafts, settings: Mapping[str, object]) -> Shown:
     chosen = kit.task.variant
     if linked and (own := _kit_of(linked)) and own.task.variant != chosen:
         if last_link == linked.id and last_variant != chosen:
-            del st.query_params["job"]
+            keep_in_url("job", None)
             linked = None
         else:
             kit, settings = own, linked.settings

@@ -20,7 +20,7 @@ from dashboard.live.history import show_history, show_open_candidate
 from dashboard.live.progress import show_progress
 from dashboard.live.selection import choose_shown
 from dashboard.session import open_store
-from dashboard.url import sample_in_url
+from dashboard.url import keep_in_url, sample_in_url
 from dashboard.widgets.code_view import show_code, show_difference
 from dashboard.widgets.editor import show_editor, show_ways_to_load
 from dashboard.widgets.editor.draft import Drafts
@@ -38,7 +38,7 @@ def show_open_sample(sample: Sample, drafts: Drafts) -> None:
 
 
 def _close() -> None:
-    st.query_params.pop("sample", None)
+    keep_in_url("sample", None)
 
 
 def _show(sample: Sample, drafts: Drafts) -> None:

@@ -73,7 +73,7 @@ def show_form(shown: Job | None) -> None:
 
 def start(settings: dict[str, object]) -> None:
     if job := actions.submit("tune", "", settings):
-        st.query_params["job"] = str(job.id)
+        keep_in_url("job", job.id)
         st.rerun()
 
 

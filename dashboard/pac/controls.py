@@ -59,5 +59,5 @@ def show_buttons(task: str, settings: Mapping[str, object], chosen: Draft, job: 
 
 def verify(task: str, settings: Mapping[str, object], draft: Draft) -> None:
     if job := actions.submit("evaluate", task, settings, draft.candidate, draft.parent_id):
-        st.query_params["evaluation"] = str(job.id)
+        keep_in_url("evaluation", job.id)
         st.rerun()

@@ -14,7 +14,7 @@ from backend.recordings.writing import SUFFIX
 from dashboard import actions
 from dashboard.replay.timeline import Timeline
 from dashboard.session import open_store, shared
-from dashboard.url import NotFoundError, job_in_url
+from dashboard.url import NotFoundError, job_in_url, keep_in_url, replace_url
 from dashboard.widgets.uploads import Uploads, upload_button
 from storage.records import Job
 from storage.store import Store
@@ -42,25 +42,23 @@ def choose_timeline() -> Timeline:
         raise NotFoundError("ended run to play of job", f"{linked.id}, which is {linked.state}")
     st.session_state["played"] = title = next(iter(named or offered))
 
-    def keep_in_url() -> None:
+    def choose() -> None:
         chosen = offered[st.session_state["played"]]
-        st.query_params.from_dict(
-            {"recording": chosen.stem} if isinstance(chosen, Path) else {"job": str(chosen.id)}
-        )
+        replace_url({"recording": chosen.stem} if isinstance(chosen, Path) else {"job": chosen.id})
 
     st.selectbox(
         "Job",
         list(offered),
         key="played",
-        on_change=keep_in_url,
+        on_change=choose,
         width=340,
         label_visibility="collapsed",
     )
     chosen = offered[title]
     if isinstance(chosen, Path):
-        st.query_params["recording"] = chosen.stem
+        keep_in_url("recording", chosen.stem)
         return _of_file(chosen)
-    st.query_params["job"] = str(chosen.id)  # A job that ends meanwhile must not take its place.
+    keep_in_url("job", chosen.id)  # A job that ends meanwhile must not take its place.
     return _of_job(chosen.id, chosen.attempt)
 
 
@@ -68,7 +66,7 @@ def show_import() -> None:
     def take(uploads: Uploads) -> bool:
         ((name, content),) = uploads.items()
         if job := actions.import_job(io.BytesIO(content), name):
-            st.query_params.from_dict({"job": str(job.id)})
+            replace_url({"job": job.id})
         return bool(job)
 
     upload_button("Import", "A job that was exported. Nothing in it is run.", "import", take)

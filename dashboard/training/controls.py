@@ -10,7 +10,7 @@ from backend.training.options import DatasetOptions, TrainOptions
 from backend.training.recipe import OFFERED_MODELS
 from dashboard import access, actions
 from dashboard.session import open_store
-from dashboard.url import NotFoundError, job_in_url
+from dashboard.url import NotFoundError, job_in_url, keep_in_url, replace_url
 from dashboard.widgets.download import download_link
 from dashboard.widgets.options_form import options_form
 from dashboard.widgets.task_choice import task_form
@@ -35,14 +35,14 @@ def choose_runs(task: str) -> list[Run]:
         return []
     runs |= {each.name: each for each in linked}
     if not chosen:
-        st.query_params["run"] = chosen = [each.name for each in linked]
+        keep_in_url("run", chosen := [each.name for each in linked])
     if st.session_state.get("runs") != chosen:
         st.session_state["runs"] = chosen
 
-    def keep_in_url() -> None:
-        st.query_params.from_dict({"task": task, "run": st.session_state["runs"]})
+    def choose() -> None:
+        replace_url({"task": task, "run": st.session_state["runs"]})
 
-    st.multiselect("Runs", list(runs), key="runs", on_change=keep_in_url, width=330)
+    st.multiselect("Runs", list(runs), key="runs", on_change=choose, width=330)
     return [runs[name] for name in chosen]
 
 
@@ -105,7 +105,7 @@ def _go_on(run: Run, last: Job) -> None:
 
 def _train(task: str, settings: Mapping[str, object]) -> None:
     if job := actions.submit(_TRAIN, task, settings):
-        st.query_params.from_dict({"job": str(job.id)})  # It has no run yet.
+        replace_url({"job": job.id})  # It has no run yet.
         st.rerun()
 
 

@@ -4,6 +4,7 @@ import streamlit as st
 
 from dashboard import access, actions
 from dashboard.session import open_store
+from dashboard.url import keep_in_url
 from storage.errors import StoreError
 from storage.records import Job
 
@@ -32,7 +33,7 @@ def _ask(job_id: int) -> None:
         return
     if st.button("Delete for good", type="primary") and actions.delete(job_id):
         if st.query_params.get("job") == str(job_id):
-            del st.query_params["job"]
+            keep_in_url("job", None)
         _dismiss()
         st.rerun()
 

@@ -15,7 +15,14 @@ from backend.tasks.hardware import GPU_MODEL, NO_GPU, HardwareOptions, label_of
 from backend.tasks.kit import TaskKit
 from dashboard import browser_state
 from dashboard.session import open_store
-from dashboard.url import NotFoundError, candidate_in_url, has_just_arrived, job_in_url, keep_in_url
+from dashboard.url import (
+    NotFoundError,
+    candidate_in_url,
+    has_just_arrived,
+    job_in_url,
+    keep_in_url,
+    replace_url,
+)
 from dashboard.widgets.options_form import options_form
 from dashboard.widgets.text import in_words_of_the_page, literal
 from storage.clock import SILENT_SECONDS
@@ -49,7 +56,7 @@ def choose_task() -> str:
 
 
 def _switch_task() -> None:
-    st.query_params.from_dict({"task": st.session_state["task"]})
+    replace_url({"task": st.session_state["task"]})
 
 
 def _linked_jobs() -> list[Job]:
@@ -146,9 +153,7 @@ def choose_gpu_candidate(*, key: str, in_url: bool = False) -> StoredCandidate |
         format_func=titles.__getitem__,
         key=key,
         width=420,
-        on_change=(lambda: st.query_params.update(candidate=str(st.session_state[key])))
-        if in_url
-        else None,
+        on_change=(lambda: keep_in_url("candidate", st.session_state[key])) if in_url else None,
     )
     if in_url:
         keep_in_url("candidate", chosen)

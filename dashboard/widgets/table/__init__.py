@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import streamlit as st
 
-from dashboard.url import number_in_url
+from dashboard.url import keep_in_url, number_in_url
 from dashboard.widgets.components import component
 from dashboard.widgets.tables import csv_button
 
@@ -34,7 +34,7 @@ def opening_table(
 
     def open_clicked() -> None:
         if clicked := st.session_state[key].get("clicked"):
-            st.query_params[parameter] = str(clicked)
+            keep_in_url(parameter, clicked)
             st.rerun()
 
     data = {

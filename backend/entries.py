@@ -98,6 +98,8 @@ class TaskEntry(Entry):
     """The settings that a problem's name or path stands for, if it is one of this task's."""
     variant_option: str = ""
     """The option whose value is the variant, for data sets and runs that keep no settings."""
+    variant_in_words: Callable[[str], str] = str
+    """For a task whose variants mean little to a reader as they are."""
     for_an_estimate: Mapping[str, Setting] = field(default_factory=dict)
     """The settings under which a candidate runs on the emulator, and gets the usual estimate."""
     publishing_note: str = ""

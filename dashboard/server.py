@@ -1,5 +1,6 @@
 """Serves the pages for `kernelforge up`, and ends with it."""
 
+import gc
 import importlib
 import os
 import signal
@@ -52,6 +53,7 @@ def load_ahead() -> None:
     for name in TASKS:
         with suppress(Exception):  # A page will meet the same fault, and show it.
             open_task(name, {}).starters()
+    gc.freeze()  # Or each full collection goes through the libraries, and holds a page up.
 
 
 def _shipped_settings() -> dict[str, Any]:

@@ -26,9 +26,8 @@ def choose_candidates(task_name: str) -> dict[str, int]:
         each.candidate_id: _title(each, task.objective) + ", the best" * (each in best)
         for each in (*best, *named, *built(_OFFERED, also=None))
     }
-    for number in filter(
-        None, linked
-    ):  # It is being evaluated, did not build, or is another task's.
+    for number in filter(None, linked):
+        # It may be under evaluation, have failed to build, or be another task's.
         titles.setdefault(number, f"Candidate {number}")
     if not titles:
         return {}

@@ -4,6 +4,7 @@ from functools import partial
 
 import streamlit as st
 
+from backend.catalog import TASKS
 from backend.leaderboard import is_estimated
 from dashboard import refresh
 from dashboard.leaderboard.figures import lead_figure
@@ -13,7 +14,6 @@ from dashboard.url import NotFoundError, keep_in_url
 from dashboard.widgets.chart import live_chart
 from dashboard.widgets.task_choice import choose_task
 from dashboard.widgets.text import literal, local_time
-from verification.core.verdict import workload_in
 
 _OPEN_TO_ALL = "Names are not authenticated, and every visitor can read every entry's code."
 _ESTIMATED = "These are estimates from the emulator, and no measured times. "
@@ -31,7 +31,7 @@ def choose_workload(task: str) -> str | None:
     return st.selectbox(
         "Workload",
         variants,
-        format_func=lambda each: each if workload_in(each) else f"The shape {each}",
+        format_func=TASKS[task].variant_in_words,
         key="workload",
         on_change=lambda: keep_in_url("workload", st.session_state["workload"]),
         width=480,

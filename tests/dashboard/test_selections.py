@@ -53,6 +53,15 @@ def test_nothing_takes_the_place_of_what_is_missing(store, address, missing):
     assert not app.metric
 
 
+def test_the_leaderboard_names_its_shapes_in_words(store):
+    job = search(store)
+    for cycles, variant in enumerate(("3,2048,6 with indices", "unknown", "10,256,16"), 500):
+        record(store, job, cycles, variant=variant)
+    offered = str([each.options for each in open_page("/leaderboard").selectbox])
+    assert "tree height 3, batch 2,048, 6 rounds, with indices" in offered
+    assert ("unknown" in offered, "10,256,16" in offered) == (True, False)
+
+
 def test_a_search_stays_on_the_page_and_stop_stops_no_other(store):
     record(store, first := search(store, shape="3,16,6"), 500, variant="3,16,6")
     record(store, second := search(store), 900)

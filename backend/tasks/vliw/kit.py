@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from backend.tasks.kit import Prompter, ReadArtifact, Search, Space, TaskKit
+from backend.tasks.vliw import variant_in_words
 from backend.tasks.vliw.compiler.lifting.steps import NotLiftableError, bundles_of_steps
 from backend.tasks.vliw.compiling import CompilingTask
 from backend.tasks.vliw.improvements import IMPROVEMENT_FILE, Improvements, source_name
@@ -83,9 +84,7 @@ class VliwKit(TaskKit):
 
     @property
     def workload(self) -> str:
-        shape = self.task.options.shape
-        words = f"tree height {shape.height}, batch {shape.batch:,}, {shape.rounds:,} rounds"
-        return words + ", with indices" * self.task.options.with_indices
+        return variant_in_words(self.task.variant)
 
     def starters(self) -> Mapping[str, Candidate]:
         return {**starters(), "Compiler plan (all off)": VliwPlans().candidate_with({})}

@@ -14,7 +14,7 @@ import psutil
 from backend.service.request import Request
 from backend.service.service import Service
 from benchmarks.figure import Figure
-from benchmarks.product import KERNELFORGE, UP, environment_for, running_product
+from benchmarks.product import KERNELFORGE, UP_WITHOUT_WORKER, environment_for, running_product
 from benchmarks.viewer import watching
 from storage.records import JobState, Result
 from storage.store import Store
@@ -38,7 +38,7 @@ def crowd(home: Path, workers: int, jobs: int) -> list[str]:
         started = [_start_worker(home, stderr=log) for _ in range(workers)]
     try:
         with (
-            running_product(home, (*UP[:-1], "--no-worker", UP[-1])) as product,
+            running_product(home, UP_WITHOUT_WORKER) as product,
             watching(product.url, ["jobs"]),
         ):
             store, deadline = Store(home), time.monotonic() + _PATIENCE_SECONDS

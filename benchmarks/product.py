@@ -15,6 +15,7 @@ import psutil
 
 KERNELFORGE = str(Path(sys.executable).with_name("kernelforge"))
 UP = (KERNELFORGE, "up", "--no-browser", "--port")
+UP_WITHOUT_WORKER = (KERNELFORGE, "up", "--no-browser", "--no-worker", "--port")
 
 _START_SECONDS = 60
 _SHARING = ("KERNELFORGE_DB", "KERNELFORGE_ARTIFACTS", "KERNELFORGE_CLUSTER")

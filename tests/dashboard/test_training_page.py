@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.product import UP
+from benchmarks.product import UP_WITHOUT_WORKER
 from storage.records import Stage, Step
 from tests.dashboard.locators import headline
 from tests.helpers import eventually, submit
@@ -46,7 +46,7 @@ def test_train_stop_go_on_and_compare(tiny_model, worker, store):
 def test_new_steps_are_drawn_with_no_reload(page, serve, store):
     job = submit(store, "script", "vliw", {}, run_here=True)
     run = store.runs.take_over(job, "watched", 0)
-    with serve((*UP[:-1], "--no-worker", UP[-1])) as product:
+    with serve(UP_WITHOUT_WORKER) as product:
         page.goto(f"{product.url}/training")
         for number, (reward, shown) in enumerate(((0.5, r"^0\.50$"), (9, r"^[1-9]")), 1):
             store.jobs.heartbeat(job, elapsed_seconds=1, progress=0, message="")

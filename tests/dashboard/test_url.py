@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.product import UP
+from benchmarks.product import UP_WITHOUT_WORKER
 from tests.dashboard.locators import button, verdict
 from tests.pages import click, enter, open_page, rerun, text_of
 
@@ -21,7 +21,7 @@ WebSocket.prototype.send = function (data) {
 @pytest.mark.slow
 def test_a_late_refresh_keeps_the_new_address_and_back_still_goes_back(page, serve, store):
     page.add_init_script(SLOW_LINE)
-    with serve((*UP[:-1], "--no-worker", UP[-1])) as product:
+    with serve(UP_WITHOUT_WORKER) as product:
         page.goto(f"{product.url}/live?task=vliw")
         button(page, "Evaluate").wait_for()
         page.evaluate("window.held = []")

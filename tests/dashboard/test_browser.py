@@ -85,6 +85,13 @@ def test_edit_reject_optimize_and_watch_the_count_fall(page, serve, store):
         ).to_be_visible()
         expect_code(page, wrong + "if x:\n    pass")
 
+        # A double click that a busy machine delivers late zooms out, and that lasts as well.
+        page.locator(".nsewdrag").dblclick(delay=300, force=True)
+        for _ in range(2):
+            expect(evaluated).not_to_have_text(evaluated.inner_text())
+        assert chart_layout(page, "xaxis.autorange")
+        assert chart_layout(page, "yaxis.autorange")
+
         button(page, "Stop").click()
         expect(page.get_by_text("Job 2 stopped after")).to_be_visible()
         best = store.results.best_of_job(2)

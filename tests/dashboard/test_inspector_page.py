@@ -24,9 +24,9 @@ def test_a_long_run_zooms_to_its_slots_beside_a_search(page, serve, kernelforge,
         point_at_a_cycle(page, heat)
         expect(heat).to_contain_text("Zoom in for its slots")
         zoom_until_slots_show(page, heat)
-        point_at_a_cycle(page, heat)
+        point = point_at_a_cycle(page, heat)
         expect(heat).to_contain_text(re.compile(r"cycle [\d,]+, bundle \d+alu: \d of 12 slots"))
-        page.mouse.dblclick(800, heat.bounding_box()["y"] + 60, delay=40)
+        page.mouse.dblclick(*point, delay=300)  # As late as a busy machine hands them to the page.
         expect(heat).to_contain_text("100,000")
 
         best = store.results.best_of_job(2)

@@ -26,6 +26,14 @@ const CONFIG = {
   doubleClick: "autosize",
 };
 
+// Plotly times clicks as it handles them, so it misses a double click on a busy machine, and one
+// that closely follows a drag. The browser's own count holds.
+function zoomOutOnDoubleClick({ currentTarget: chart, target, detail }) {
+  if (detail !== 2 || !target.matches(".drag")) return;
+  const zoomed = Object.entries(chart.layout).filter(([, axis]) => axis?.autorange === false && !axis.fixedrange);
+  if (zoomed.length) window.Plotly.relayout(chart, Object.fromEntries(zoomed.map(([name]) => [`${name}.autorange`, true])));
+}
+
 export default function ({ parentElement, data, setTriggerValue }) {
   const chart = parentElement.querySelector(".live-chart");
   if (!data.drawing) {
@@ -58,6 +66,7 @@ export default function ({ parentElement, data, setTriggerValue }) {
       chart.observer.observe(chart);
     }
   };
+  chart.onclick = zoomOutOnDoubleClick;
   // Drawing in the middle of a drag would cancel it.
   chart.onpointerdown = () => {
     chart.dragging = true;

@@ -59,6 +59,7 @@ def _choose(label: str, parameter: str, titles: dict[int, str], linked: int | No
 def _title(result: Result, objective: Objective) -> str:
     """Only cycles are shown, as what a GPU kernel is ranked by depends on where it ran."""
     is_counted = result.objective and objective.metric == "cycles"
-    outcome = objective.format(result.objective or 0) if is_counted else result.status
+    status = result.status.replace("_", " ")
+    outcome = objective.format(result.objective or 0) if is_counted else status
     workload = workload_in(result.variant) or f"the shape {result.variant}"
     return f"Candidate {result.candidate_id}: {result.entry}, {outcome}, on {workload}"

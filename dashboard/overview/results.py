@@ -142,9 +142,8 @@ def show_activity() -> None:
 
 
 def _show_job(job: Job) -> None:
-    link_to(
-        job, f"Job {job.id}, {job.title}, {job.state}" + (job.message and f": {job.message[:70]}")
-    )
+    said = job.message.replace("_", " ") if job.message in set(Status) else job.message[:70]
+    link_to(job, f"Job {job.id}, {job.title}, {job.state}" + (said and f": {said}"))
     if job.state is JobState.RUNNING:
         st.progress(job.progress)
 

@@ -137,8 +137,8 @@ def choose_gpu_candidate(*, key: str, in_url: bool = False) -> StoredCandidate |
     store, linked = open_store(), named.id if (named := candidate_in_url()) else None
     found = store.results.newest_built(_OFFERED, tasks=list(GPU_TASKS), also=linked)
     titles = {
-        each.candidate_id: f"Candidate {each.candidate_id}: {each.entry}, {each.status}"
-        for each in found
+        x.candidate_id: f"Candidate {x.candidate_id}: {x.entry}, {x.status.replace('_', ' ')}"
+        for x in found
     }
     if in_url and linked and linked not in titles:
         raise NotFoundError("built GPU candidate", str(linked))

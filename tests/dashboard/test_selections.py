@@ -62,6 +62,17 @@ def test_the_leaderboard_names_its_shapes_in_words(store):
     assert ("unknown" in offered, "10,256,16" in offered) == (True, False)
 
 
+def test_lists_give_a_status_in_words_and_leave_a_files_name(store):
+    job = submit(store, "evaluate", "wcc", {}, run_here=True)
+    candidate = NewCandidate("my_own.cu", {"my_own.cu": ""}, "0", "search")
+    record(store, job, None, candidate, "rmat 10000 on emulator", status=Status.RUNTIME_ERROR)
+    store.jobs.heartbeat(job, elapsed_seconds=1, progress=1, message=Status.RUNTIME_ERROR)
+    store.jobs.end(job, JobState.FINISHED)
+    assert "runtime error" in str([each.proto.label for each in open_page("/").get("page_link")])
+    for address in ("/inspector?candidate=1", "/telemetry?candidate=1"):
+        assert "my_own.cu, runtime error" in text_of(open_page(address)), address
+
+
 def test_a_search_stays_on_the_page_and_stop_stops_no_other(store):
     record(store, first := search(store, shape="3,16,6"), 500, variant="3,16,6")
     record(store, second := search(store), 900)

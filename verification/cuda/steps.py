@@ -22,6 +22,11 @@ Files = Mapping[str, bytes]
 _LOG, _MANIFEST = ".step.log", "step.json"
 # Compilers grow slowly, and the usual rate of checks would cost a tenth of their time.
 _CHECK_SECONDS = 0.25
+# With fewer page faults, nvcc takes a tenth less time. What a tool makes does not depend on it.
+_HUGE_PAGES = {
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x1000000"
+    ":glibc.malloc.mmap_threshold=0x2000000"
+}
 _KILLED = re.compile(r"^\S+ *: .*(?:Killed signal terminated program|died due to signal 9)", re.M)
 
 
@@ -97,7 +102,8 @@ class Step:
         def make() -> Files:
             nonlocal cached
             cached, started, collect = False, time.perf_counter(), [_LOG, *self.outputs]
-            outcome = wait_for(partial(sandboxed, collect=collect, environment=environment))
+            tuned = _HUGE_PAGES | environment
+            outcome = wait_for(partial(sandboxed, collect=collect, environment=tuned))
             seconds, files = round(time.perf_counter() - started, 3), dict(outcome.files)
             log = files.pop(_LOG, b"").decode(errors="replace") + outcome.output
             log = re.sub(r"\x1b\[[\d;]*m", "", log)

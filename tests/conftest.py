@@ -39,6 +39,10 @@ def pytest_configure(config):
             config.add_cleanup(forking.start_servers().close)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection goes through all that the tests have imported.
+
+
 @pytest.fixture(autouse=True)
 def how_processes_start(request, monkeypatch):
     if request.node.get_closest_marker("cold_start"):
@@ -146,8 +150,18 @@ def database_url():
     return None
 
 
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    database = Store(tmp_path_factory.mktemp("empty")).database
+    database.close()
+    return database.file
+
+
 @pytest.fixture
-def store(home, database_url):
+def store(home, database_url, empty_database):
+    home.mkdir(exist_ok=True)
+    if not (database_url or (home / location.SQLITE_FILE).exists()):
+        shutil.copy(empty_database, home)  # The migrations take longer than most tests.
     opened = Store(home, database_url, location.artifacts_url())
     yield opened
     opened.database.close()

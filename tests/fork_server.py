@@ -84,7 +84,7 @@ def run(descriptors, caller, *, numbers, arguments, environment, folder, session
         os.chdir(folder)
         os.environ.clear()
         os.environ.update(environment)
-        if "-S" in arguments[:3]:  # The sandbox's launcher, which confines and then starts Python.
+        if "-S" in arguments[:3]:  # The sandbox's launcher, which confines its command.
             os.execv = execute_confined
         execute(arguments)
     finally:
@@ -97,8 +97,10 @@ def without_shell(command):
     return (step[1], shlex.split(step[2])) if step else (None, command)
 
 
-def execute_confined(_, command):
-    log, (_, *arguments) = without_shell(command)
+def execute_confined(path, command, execv=os.execv):
+    log, (program, *arguments) = without_shell(command)
+    if program != sys.executable:
+        execv(path, command)
     if log:
         os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT), 1)
         os.dup2(1, 2)
@@ -118,7 +120,8 @@ def execute(arguments):
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__ = streams
     sys.dont_write_bytecode |= "-B" in arguments
     tempfile.tempdir = None
-    sys.modules["numpy.random"].seed()
+    if random := sys.modules.get("numpy.random"):
+        random.seed()
     if hub := sys.modules.get("huggingface_hub.constants"):
         hub.HF_HUB_OFFLINE = "HF_HUB_OFFLINE" in os.environ
     while arguments[0] in ("-B", "-I", "-P", "-S"):
@@ -154,4 +157,4 @@ def execute(arguments):
 
 
 if __name__ == "__main__":
-    serve(socket.socket(fileno=int(sys.argv[1])), ["numpy.random", *sys.argv[2:]])
+    serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:])

@@ -32,6 +32,7 @@ _LIBRARIES = {
     "models": ["tests.preloaded", "trl.trainer.grpo_trainer", "trl.trainer.sft_trainer", "peft"],
     "reference": ["torch._dynamo", "onnxscript", "torch.onnx._internal.exporter._compat"],
     "candidate": ["torch"],  # Triton must first be told to interpret, and Dynamo imports it.
+    "launcher": ["ctypes", "json", "pkgutil", "resource"],  # For compilers and what they build.
 }
 _PACKAGES = ("backend.", "dashboard.")
 _MODEL_SCRIPTS = ("/convert_hf_to_gguf.py", "/own_training.py", "from q4nx import")
@@ -80,7 +81,7 @@ def _server_for(command, environment):
 def _server_in_sandbox(command):
     _, (program, *arguments) = without_shell(command)
     if program != sys.executable:
-        return None
+        return "launcher"
     if str(GUEST) in arguments:
         role = arguments[arguments.index(str(GUEST)) + 1]
         return {"reference": "reference", "candidate": "candidate", "build": "candidate"}.get(role)

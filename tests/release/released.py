@@ -15,10 +15,10 @@ tests use only the public contract, and SQL.
 
 import io
 import json
+import shutil
 import signal
 import sqlite3
 import sys
-import tarfile
 from contextlib import closing, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
@@ -40,8 +40,7 @@ class Ran(NamedTuple):
 
 
 def unpack(folder):
-    with tarfile.open(DATA / "store.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
+    shutil.unpack_archive(DATA / "store.tar.xz", folder)
     return folder
 
 

@@ -1,16 +1,15 @@
 """Keeps what torch.compile has built for a problem, from one evaluation to the next."""
 
 import io
-import tarfile
-import tempfile
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import ExitStack
+from zipfile import ZipFile
 
 from verification.cuda.cache import CompileCache
+from verification.sandbox.scratch import read_plain_files, scratch_folder
 from verification.tasks.operators.machine import torch_version
 from verification.tasks.operators.problem import Setup
 
-_ARCHIVE = "inductor.tar"
+_ARCHIVE = "inductor.zip"
 
 
 class InductorCache:
@@ -19,12 +18,12 @@ class InductorCache:
     def __init__(self, cleanup: ExitStack, setup: Setup) -> None:
         self._cache = CompileCache(setup.cache)
         self._key = [
-            "torch.compile",
+            _ARCHIVE,
             setup.problem.source,
             torch_version(),
             setup.gpu and setup.gpu.name,
         ]
-        self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory("", "kernelforge-")))
+        self.folder = cleanup.enter_context(scratch_folder({}))
         self.environment = {
             "TORCHINDUCTOR_CACHE_DIR": str(self.folder),
             "TORCHINDUCTOR_COMPILE_THREADS": "1",
@@ -33,13 +32,14 @@ class InductorCache:
 
     def restore(self) -> None:
         if entry := self._cache.find(self._key):
-            with suppress(tarfile.TarError), tarfile.open(entry / _ARCHIVE) as archive:
-                archive.extractall(self.folder, filter="data")
+            with ZipFile(entry / _ARCHIVE) as archive:
+                archive.extractall(self.folder)
 
     def keep(self) -> None:
         def packed() -> dict[str, bytes]:
-            with tarfile.open(fileobj=(content := io.BytesIO()), mode="w") as archive:
-                archive.add(self.folder, ".")
+            with ZipFile(content := io.BytesIO(), "w") as archive:
+                for name, data in read_plain_files(self.folder, ["**/*"]).items():
+                    archive.writestr(name, data)
             return {_ARCHIVE: content.getvalue()}
 
         self._cache.entry(self._key, packed)

@@ -17,7 +17,7 @@ from verification.tasks.vliw.shape import Progress, Shape
 
 _GUEST = Path(__file__).resolve().with_name("guest.py")
 _LONGEST_MESSAGE = 1000
-_OPENING_BRACKET = re.compile(r"(?:\s|(?:#|//)[^\n]*|/\*.*?\*/)*+([\[{])", re.DOTALL)
+_OPENING_BRACKET = re.compile(r"(?>\s|(?:#|//)[^\n]*|/\*.*?\*/)*+([\[{])", re.DOTALL)
 
 
 @dataclass

@@ -43,7 +43,7 @@ _PARSERS: dict[str, Callable[[Source], Graph]] = {
 _MOST_COLUMNS_OF_AN_EDGE = 6
 _COMMENTS = 100
 _WHOLE = re.compile(r"\d+(?:\.0*)?|\d\.\d+e\+\d+")
-_TWO_COLUMNS = re.compile(r"(?:(?:[#%].*+|[ \t]*+(?:\d++[ \t,;]++\d++[ \t]*+)?+)\n)*+")
+_TWO_COLUMNS = re.compile(r"(?>(?:[#%].*+|[ \t]*+(?>\d++[ \t,;]++\d++[ \t]*+)?+)\n)*+")
 
 
 class Reading(NamedTuple):

@@ -14,8 +14,8 @@ from verification.tasks.wcc.graph_files.source import (
 
 _COUNT = r"[ \t]*\b([0-9]{1,30})\b"
 _IDS = rf"({NUMBER})[ \t]++({NUMBER})"
-_VALUE = r"(?:[ \t]++[-+]?+(?:[0-9.][-+.,0-9eEdD]*+|(?i:inf(?:inity)?|nan)))"
-_END = rf"[ \t]*+(?:{COMMENT_MARK}.*+)?+"
+_VALUE = r"(?>[ \t]++[-+]?+(?:[0-9.][-+.,0-9eEdD]*+|(?i:inf(?:inity)?|nan)))"
+_END = rf"[ \t]*+(?>{COMMENT_MARK}.*+)?+"
 
 _BANNER = r'[ \t]*+"?%++[ \t]*+(?i:MatrixMarket[^\w\n]++(?:matrix|vector))'
 _BEFORE_BANNER = rf"(?!{_BANNER}){IGNORED_LINE}"

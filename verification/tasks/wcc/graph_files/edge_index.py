@@ -12,7 +12,7 @@ from verification.tasks.wcc.graph_files.source import IGNORED_LINE, Source
 
 _GAP = r'[\s,;|"]++'
 _IN_BRACKETS = re.compile(r"\s*+(?:tensor\(|array\()?\[\s*+\[([^]]*+)\][\s,]*+\[([^]]*+)\]\s*+\]")
-_NUMBERS = re.compile(rf"(?:{_GAP})?+(?:{NUMBER}(?:{_GAP}|$))++")
+_NUMBERS = re.compile(rf"(?>{_GAP})?+(?>{NUMBER}(?:{_GAP}|$))++")
 
 
 def two_rows_of(source: Source) -> list[list[str]] | None:

@@ -52,7 +52,7 @@ def read_pairs(source: Source, start: int, rows: Rows) -> Pairs:
 def _read_block(block: str, rows: Rows) -> Pairs:
     """The quick way to read pairs, which cannot say which line is at fault."""
     parts = re.split(rf"(?m)^{rows.edge}\n", block)
-    if not re.fullmatch(rf"(?:{rows.ignored}\n)*+", "".join(parts[::3])):
+    if not re.fullmatch(rf"(?>{rows.ignored}\n)*+", "".join(parts[::3])):
         raise ValueError
     del parts[::3]
     try:

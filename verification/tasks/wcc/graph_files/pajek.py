@@ -45,7 +45,7 @@ def parse_pajek(source: Source) -> Graph:
 
 
 def _pairs(body: Source, start: int, ids: range) -> Pairs:
-    edge = rf"[ \t]*+({NUMBER}){_GAP}({NUMBER})(?:{_GAP}.*+)?+"
+    edge = rf"[ \t]*+({NUMBER}){_GAP}({NUMBER})(?>{_GAP}.*+)?+"
     return read_pairs(
         body, start, Rows(edge, lambda x: f"expected two vertex ids, found {x}", ids=ids)
     )

@@ -59,7 +59,7 @@ class Source:
         return Line(self.text[start:end].strip(" \t\n"), start, end)
 
     def next_line(self, start: int, ignored: str = IGNORED_LINE) -> Line | None:
-        found = re.compile(rf"(?:{ignored}\n++)*+").match(self.text, start)
+        found = re.compile(rf"(?>{ignored}\n++)*+").match(self.text, start)
         if found is None or found.end() == len(self.text):
             return None
         line = self.line_at(found.end())

@@ -10,9 +10,9 @@ BLANKS = " "
 # Commas come late because they are decimal marks too.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas", BLANKS: "blanks"}
 # NetworkX writes an edge's attributes in braces.
-_ENCLOSED = r'(?:"[^"\n]*+")++|\{.*\}'
+_ENCLOSED = r'(?>"[^"\n]*+")++|\{.*\}'
 # A quote must close right after the number, or `"1,200"` would be read as two ids.
-_QUOTABLE_ID = rf"""(?:"(?={NUMBER}")|'(?={NUMBER}'))?+({NUMBER})["']?+"""
+_QUOTABLE_ID = rf"""(?>"(?={NUMBER}")|'(?={NUMBER}'))?+({NUMBER})["']?+"""
 _REMARK = rf"[ \t]++{COMMENT_MARK}.*+"
 Ends = tuple[int, int]
 

@@ -4,6 +4,7 @@ Usage: fork_server.py LISTENING_DESCRIPTOR MODULE...  It ends when its standard 
 """
 
 import atexit
+import ctypes
 import fcntl
 import gc
 import importlib
@@ -24,6 +25,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 MOST_DESCRIPTORS = 16
+LIBC, PIDFD_OPEN = ctypes.CDLL(None), 434  # conda's Python has no `os.pidfd_open`.
 
 
 def serve(listener, modules):
@@ -39,7 +41,8 @@ def serve(listener, modules):
             modules = ()
             with suppress(OSError, EOFError):  # The caller may have been killed.
                 pid, caller = fork_for(listener.accept()[0])
-                selector.register(os.pidfd_open(pid), selectors.EVENT_READ, (pid, caller))
+                process = LIBC.syscall(PIDFD_OPEN, pid, 0)
+                selector.register(process, selectors.EVENT_READ, (pid, caller))
         else:
             pid, caller = ready.data
             os.close(selector.unregister(ready.fd).fd)

@@ -32,7 +32,7 @@ _LIBRARIES = {
     "models": ["tests.preloaded", "trl.trainer.grpo_trainer", "trl.trainer.sft_trainer", "peft"],
     "reference": ["torch._dynamo", "onnxscript", "torch.onnx._internal.exporter._compat"],
     "candidate": ["torch"],  # Triton must first be told to interpret, and Dynamo imports it.
-    "launcher": ["ctypes", "json", "pkgutil", "resource"],  # For compilers and what they build.
+    "launcher": ["json", "pkgutil", "resource"],  # For compilers and what they build.
 }
 _PACKAGES = ("backend.", "dashboard.")
 _MODEL_SCRIPTS = ("/convert_hf_to_gguf.py", "/own_training.py", "from q4nx import")

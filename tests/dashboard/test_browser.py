@@ -131,6 +131,7 @@ def edit_with_the_keyboard(page):
     expect(page.locator(".ace_search_counter")).to_contain_text("of 1")
     page.get_by_placeholder("Replace with").fill("my line")
     page.locator("[action=replaceAll]").click()
+    expect(page.get_by_placeholder("Replace with")).to_be_focused()  # Ace does that on a timer.
     page.keyboard.press("Escape")
     expect(editor(page)).to_be_focused()
     page.keyboard.press("Control+/")
